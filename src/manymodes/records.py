@@ -1,0 +1,76 @@
+"""The records that pass between modules."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from string import ascii_uppercase
+from typing import Any, Literal
+
+Kind = Literal["choice", "number", "math", "text"]
+
+OPTION_LETTERS = ascii_uppercase
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    id: str
+    question: str
+    answer: str
+    """The gold answer; a capital letter when there are choices."""
+    kind: Kind
+    choices: tuple[str, ...] | None = None
+    solution: str | None = None
+    """A worked solution that came with the data."""
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    """The row's other columns, as JSON values. Custom rewards receive them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Splits:
+    train: list[Problem]
+    validation: list[Problem]
+    test: list[Problem]
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    """What a sampler wrote. Endpoints give no token ids or log-probabilities."""
+
+    text: str
+    finished: bool
+    """False when the token limit cut it off."""
+    length: int
+    token_ids: tuple[int, ...] = ()
+    """Includes the stop token when finished."""
+    logprobs: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Grade:
+    answer: str | None
+    """The final answer found in the text, or None if there is no single one."""
+    correct: bool
+    error: str | None = None
+    """Set when the grader itself failed or ran out of time, which is not a wrong answer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trajectory:
+    """A graded completion, as stored by collection and evaluation."""
+
+    problem_id: str
+    text: str
+    finished: bool
+    length: int
+    answer: str | None
+    correct: bool
+
+
+@dataclass(frozen=True, slots=True)
+class RolloutGroup:
+    """The completions of one prompt, which GRPO ranks against each other."""
+
+    problem: Problem
+    prompt_ids: tuple[int, ...]
+    completions: list[Completion]
+    grades: list[Grade]
+    rewards: list[float]
