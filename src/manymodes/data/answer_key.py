@@ -1,0 +1,144 @@
+"""Which option each answer means. Where one row could mean two, the rest of the file decides."""
+
+import logging
+import re
+from collections.abc import Collection, Sequence
+from enum import Enum
+from typing import Literal
+
+from manymodes.data.entries import Entry, Options
+from manymodes.errors import InputError
+from manymodes.records import OPTION_LETTERS
+
+logger = logging.getLogger(__name__)
+
+Base = Literal[0, 1]
+
+_LABEL = re.compile(r"(?:(?:option|choice) )?[(\[]?(\w+)(?:[.:)\]]+\s*(.*))?", re.IGNORECASE | re.DOTALL)
+_POSITION = re.compile(r"([0-9]{1,2})(?:\.0+)?")
+_SET_BASE = "set data.answer_base in the recipe, or --answer-base on the command line, to 0 or 1"
+
+
+class Notation(Enum):
+    LABEL = "an option's letter"
+    TEXT = "an option's text"
+    POSITION = "an option's position"
+
+
+Readings = dict[Notation, list[int]]
+"""The options that an answer names in each notation that fits it. Positions still include their base."""
+
+
+class AnswerKey:
+    """How one file writes its answers, as shown by the rows that can be read in only one way."""
+
+    def __init__(
+        self, source: str, entries: Sequence[Entry], notations: Collection[Notation], base: Base | None
+    ) -> None:
+        self._source = source
+        self._notations = notations
+        self._declared_base = base
+        self._witnesses: dict[Notation, Entry] = {}
+        self._base_witnesses: dict[Base, Entry] = {}
+        for entry in entries:
+            if entry.options:
+                self._observe(entry, entry.options)
+        self._refuse_mixture(self._witnesses.get(Notation.TEXT), self._witnesses.get(Notation.POSITION))
+        self._base = self._decide_base()
+
+    def letter(self, answer: str, options: Options) -> str:
+        readings = self._readings(answer, options)
+        if not readings:
+            last = OPTION_LETTERS[len(options.texts) - 1]
+            raise ValueError(f"the answer {answer!r:.60} names none of the options A to {last}")
+        notations = self._likely(readings)
+        if Notation.POSITION in notations:
+            if self._base is None:
+                or_text = ", or is the option's text" if Notation.TEXT in notations else ""
+                raise ValueError(
+                    f"nothing in the file shows whether the answer {answer!r} counts options from 0 or "
+                    f"from 1{or_text}; {_SET_BASE}, or write the answers as letters"
+                )
+            readings[Notation.POSITION] = [readings[Notation.POSITION][0] - self._base]
+        indices = {index for notation in notations for index in readings[notation]}
+        if len(indices) > 1 or not 0 <= min(indices) < len(options.texts):
+            meanings = " or ".join(notation.value for notation in notations)
+            raise ValueError(
+                f"the answer {answer!r:.60}, read as {meanings}, does not single out one option; "
+                "write the right option's letter in brackets, such as (B)"
+            )
+        return OPTION_LETTERS[indices.pop()]
+
+    def _readings(self, answer: str, options: Options) -> Readings:
+        readings = {notation: _MATCHERS[notation](answer, options) for notation in self._notations}
+        return {notation: indices for notation, indices in readings.items() if indices}
+
+    def _likely(self, readings: Readings) -> list[Notation]:
+        if witnessed := [notation for notation in readings if notation in self._witnesses]:
+            return witnessed
+        if self._declared_base is not None and Notation.POSITION in readings:
+            return [Notation.POSITION]
+        return list(readings)
+
+    def _observe(self, entry: Entry, options: Options) -> None:
+        readings = self._readings(entry.answer, options)
+        if len(readings) != 1:
+            return
+        [(notation, [index, *_])] = readings.items()
+        self._witnesses.setdefault(notation, entry)
+        if notation is Notation.POSITION and index in (0, len(options.texts)):
+            self._base_witnesses.setdefault(1 if index else 0, entry)
+
+    def _decide_base(self) -> Base | None:
+        self._refuse_mixture(self._base_witnesses.get(0), self._base_witnesses.get(1))
+        if not self._base_witnesses:
+            return self._declared_base
+        # One setting serves two files, and MedMCQA's come in both bases: the evidence wins.
+        [(base, entry)] = self._base_witnesses.items()
+        if self._declared_base not in (None, base):
+            logger.warning(
+                f"{self._source} counts options from {base}, whatever answer_base says: "
+                f"row {entry.row.number} has the answer {entry.answer}"
+            )
+        return base
+
+    def _refuse_mixture(self, one: Entry | None, other: Entry | None) -> None:
+        if one and other:
+            raise InputError(
+                f"{self._source}: row {one.row.number} (answer {one.answer!r:.60}) and row "
+                f"{other.row.number} (answer {other.answer!r:.60}) cannot be naming their options in the "
+                "same way; correct one of them, or write the answers as letters"
+            )
+
+
+def _match_label(answer: str, options: Options) -> list[int]:
+    """`B`, `b`, `(B)`, `Option B`, or `B. Paris` where Paris is option B."""
+    match = _LABEL.fullmatch(answer)
+    labels = options.labels or tuple(OPTION_LETTERS[: len(options.texts)])
+    if match and match[1].isalpha() and labels[0].isdigit():  # Prompts letter the options regardless.
+        labels = tuple(OPTION_LETTERS[: len(labels)])
+    if not match or match[1].upper() not in labels:
+        return []
+    index = labels.index(match[1].upper())
+    return [index] if not match[2] or index in _match_text(match[2], options) else []
+
+
+def _match_text(answer: str, options: Options) -> list[int]:
+    # Exact matches first, since case is all that sets the genotypes Tt and tt apart.
+    exact = [index for index, text in enumerate(options.texts) if text == answer]
+    return exact or [index for index, text in enumerate(options.texts) if _loose(text) == _loose(answer)]
+
+
+def _match_position(answer: str, options: Options) -> list[int]:
+    match = _POSITION.fullmatch(answer)
+    if not match or any(label.isdigit() for label in options.labels):
+        return []
+    return [int(match[1])] if int(match[1]) <= len(options.texts) else []
+
+
+def _loose(text: str) -> str:
+    """Without what spreadsheets and typists change: case, spacing, a final full stop or `.0`."""
+    return " ".join(text.casefold().split()).removesuffix(".0").removesuffix(".")
+
+
+_MATCHERS = {Notation.LABEL: _match_label, Notation.TEXT: _match_text, Notation.POSITION: _match_position}

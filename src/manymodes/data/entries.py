@@ -1,0 +1,125 @@
+"""A row's question, options and answer as they were written, in the layouts that people use."""
+
+import json
+from dataclasses import dataclass
+from itertools import count, takewhile
+from typing import Any
+
+from manymodes.data.rows import QUESTION_COLUMNS, Row, as_text
+from manymodes.records import OPTION_LETTERS
+
+ANSWER_COLUMNS = ("answer", "correct answer", "correct option", "answer key", "correct", "gold", "label")
+MAX_PROBLEM_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    texts: tuple[str, ...]
+    labels: tuple[str, ...] = ()
+    """The file's own names for the options, if it has any. ARC has both letters and digits."""
+
+    def __post_init__(self) -> None:
+        if not 2 <= len(self.texts) <= len(OPTION_LETTERS):
+            raise ValueError(f"a question takes 2 to {len(OPTION_LETTERS)} options, not {len(self.texts)}")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A problem whose answer is yet to be interpreted, which can take the whole file's evidence."""
+
+    row: Row
+    id: str
+    question: str
+    answer: str
+    options: Options | None = None
+    solution: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.question:
+            raise ValueError("the question is missing; it belongs in a column named 'question'")
+        if not self.answer:
+            raise ValueError("the answer is missing; it belongs in a column named 'answer'")
+        texts = (self.question, self.answer, *(self.options.texts if self.options else ()))
+        if sum(map(len, texts)) > MAX_PROBLEM_CHARACTERS:
+            raise ValueError(f"the problem is over the limit of {MAX_PROBLEM_CHARACTERS:,} characters")
+
+
+def read_entry(row: Row) -> Entry:
+    """Read a row of the user's own file."""
+    return Entry(
+        row,
+        id=row.take_text("id"),
+        question=row.take_text(*QUESTION_COLUMNS),
+        answer=row.take_text(*ANSWER_COLUMNS),
+        options=read_options(row.take("options", "choices")) or _option_columns(row),
+        solution=row.take_text("solution"),
+    )
+
+
+def read_options(value: Any) -> Options | None:
+    """Options held in one column: a list of texts, or any of the usual labelled forms."""
+    match value:
+        case None | "" | []:
+            return None
+        case str():
+            return read_options(_parse_cell(value))
+        case {"label": list(labels), "text": list(texts)} if len(labels) == len(texts):
+            return _labelled(list(zip(labels, texts, strict=True)))
+        case dict():
+            return _labelled(list(value.items()))
+        case [dict(), *_]:
+            return _labelled([_label_and_text(option) for option in value])
+        case list():
+            return _without_blanks(value)
+    raise ValueError(f"the options must be a list, not {value!r:.60}")
+
+
+def _parse_cell(cell: str) -> Any:
+    try:
+        value = json.loads(cell, parse_int=str, parse_float=str)
+    except ValueError:
+        value = None
+    if not isinstance(value, list | dict):
+        raise ValueError(
+            f'cannot tell the options apart in {cell!r:.60}; write a JSON list such as ["red", "blue"], '
+            "or use columns A, B, C..."
+        )
+    return value
+
+
+def _label_and_text(option: Any) -> tuple[Any, Any]:
+    match option:
+        case {"label": label, "text": text} | {"letter": label, "content": text}:
+            return label, text
+    raise ValueError(f"an option needs a 'label' and a 'text', unlike {option!r:.60}")
+
+
+def _labelled(pairs: list[tuple[Any, Any]]) -> Options | None:
+    by_label = {as_text(label, "option's label").upper(): text for label, text in pairs}
+    if len(by_label) < len(pairs):
+        raise ValueError("two options have the same label")
+    labels = sorted(by_label, key=lambda label: (len(label), label))  # 10 comes after 9.
+    return _without_blanks([by_label[label] for label in labels], tuple(labels))
+
+
+def _option_columns(row: Row) -> Options | None:
+    """Options in columns A, B, C..., or Option A..., Choice 1... and the like."""
+    for prefix in ("", "option", "choice", "answer", "op"):
+        for suffixes in (OPTION_LETTERS, count(0), count(1)):
+            columns = list(takewhile(row.has, (f"{prefix}{suffix}" for suffix in suffixes)))
+            if len(columns) > 1:
+                return _without_blanks([row.take(column) for column in columns])
+    return None
+
+
+def _without_blanks(values: list[Any], labels: tuple[str, ...] = ()) -> Options | None:
+    """A question may have fewer options than the sheet has columns, but a gap would shift its letters."""
+    texts = [as_text(value, "option") for value in values]
+    while texts and not texts[-1]:
+        texts.pop()
+    if not texts:
+        return None
+    options = Options(tuple(texts), labels[: len(texts)])
+    if "" in texts:
+        raise ValueError(f"option {OPTION_LETTERS[texts.index('')]} is empty, but a later one is not")
+    return options

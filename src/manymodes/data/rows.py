@@ -1,0 +1,73 @@
+"""A row of any file format, whose columns are found whatever their case and spacing."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+QUESTION_COLUMNS = ("question", "problem")
+
+
+class Row:
+    """Readers take the columns that they understand; the rest become the problem's fields."""
+
+    def __init__(self, number: int, cells: Mapping[str, Any]) -> None:
+        self.number = number
+        self._cells = dict(cells)
+        self._names = _names_by_key(tuple(cells))
+
+    def has(self, *columns: str) -> bool:
+        return all(column_key(column) in self._names for column in columns)
+
+    def peek(self, column: str) -> Any:
+        names = self._names.get(column_key(column))
+        return self._cells.get(names[0]) if names else None
+
+    def take(self, *synonyms: str) -> Any:
+        """Remove and return the first of these columns that the row has, or None."""
+        for column in synonyms:
+            if names := self._names.get(column_key(column)):
+                if len(names) > 1:
+                    raise ValueError(f"the columns {names[0]!r} and {names[1]!r} mean the same; remove one")
+                return self._cells.pop(names[0], None)
+        return None
+
+    def take_text(self, *synonyms: str) -> str:
+        return as_text(self.take(*synonyms), synonyms[0])
+
+    def rest(self) -> dict[str, Any]:
+        return {name: _as_json_value(value) for name, value in self._cells.items()}
+
+
+@lru_cache(maxsize=1024)
+def column_key(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def as_text(value: Any, what: str) -> str:
+    """A single value as it was typed; empty if it is missing."""
+    if isinstance(value, list | dict | bytes):
+        raise ValueError(f"the {what} must be text or a number, not a {type(value).__name__}")
+    return "" if _is_missing(value) else str(value).replace("\r\n", "\n").strip()
+
+
+@lru_cache(maxsize=64)
+def _names_by_key(names: tuple[str, ...]) -> dict[str, list[str]]:
+    by_key: dict[str, list[str]] = {}
+    for name in names:
+        by_key.setdefault(column_key(name), []).append(name)
+    return by_key
+
+
+def _as_json_value(value: Any) -> Any:
+    if _is_missing(value):
+        return None
+    if isinstance(value, str | int | float):
+        return value
+    return json.loads(json.dumps(value, default=str))  # Parquet also has dates and decimals.
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
