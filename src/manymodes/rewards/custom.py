@@ -1,0 +1,103 @@
+"""Loads a user's reward function and calls it as TRL's GRPOTrainer would."""
+
+import asyncio
+import inspect
+import math
+import pkgutil
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from manymodes.errors import InputError, TrainingError
+from manymodes.records import Completion, Problem
+
+Messages = list[dict[str, str]]
+
+
+class CustomReward:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._function = _load(name)
+
+    def __call__(
+        self,
+        problems: Sequence[Problem],
+        prompts: Sequence[Messages],
+        completions: Sequence[Completion],
+        trainer_state: object,
+    ) -> list[float | None]:
+        """One score for each completion; None where the function does not apply."""
+        arguments = _columns(problems) | {
+            "prompts": [[dict(message) for message in prompt] for prompt in prompts],
+            "completions": [[{"role": "assistant", "content": each.text}] for each in completions],
+            "completion_ids": [list(each.token_ids) for each in completions],
+            "trainer_state": trainer_state,
+            "log_extra": _discard,
+            "log_metric": _discard,
+        }
+        try:
+            result = self._function(**arguments)
+            if inspect.iscoroutine(result):
+                result = asyncio.run_coroutine_threadsafe(result, self._loop).result()
+        except Exception as error:
+            error.add_note(f"Raised by the reward function {self._name}, given: {', '.join(arguments)}.")
+            raise
+        return self._checked(result, problems)
+
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        """One loop for the whole run, because async clients stay bound to the loop they first used."""
+        loop = asyncio.new_event_loop()
+        threading.Thread(target=loop.run_forever, daemon=True).start()
+        return loop
+
+    def _checked(self, result: Any, problems: Sequence[Problem]) -> list[float | None]:
+        returned = f"The reward function {self._name} returned"
+        try:
+            scores = [None if score is None else float(score) for score in result]
+        except (TypeError, ValueError) as error:
+            raise TrainingError(f"{returned} {result!r:.80}; expected a list of numbers.") from error
+        if len(scores) != len(problems):
+            raise TrainingError(f"{returned} {len(scores)} rewards for {len(problems)} completions.")
+        for problem, score in zip(problems, scores, strict=True):
+            if score is not None and not math.isfinite(score):
+                raise TrainingError(
+                    f"{returned} {score} for problem {problem.id}. Return None to leave a completion unscored."
+                )
+        return scores
+
+
+def _load(name: str) -> Callable[..., Any]:
+    if (folder := str(Path.cwd())) not in sys.path:
+        sys.path.append(folder)
+    try:
+        function = pkgutil.resolve_name(name)
+    except Exception as error:
+        raise InputError(
+            f"reward.function: cannot load {name!r} ({type(error).__name__}: {error}). "
+            "Write it as module.function, with the module installed or in the current directory."
+        ) from error
+    if not callable(function) or inspect.isclass(function):
+        raise InputError(f"reward.function: {name!r} is not a function.")
+    parameters = inspect.signature(function).parameters.values()
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        raise InputError(f"reward.function: {name!r} must accept **kwargs, as it is passed every column.")
+    return function
+
+
+def _columns(problems: Sequence[Problem]) -> dict[str, Any]:
+    names = dict.fromkeys(name for problem in problems for name in problem.fields)
+    return {name: [problem.fields.get(name) for problem in problems] for name in names} | {
+        "id": [problem.id for problem in problems],
+        "question": [problem.question for problem in problems],
+        "choices": [list(problem.choices) if problem.choices else None for problem in problems],
+        "answer": [problem.answer for problem in problems],
+        "solution": [problem.solution or problem.fields.get("solution") for problem in problems],
+    }
+
+
+def _discard(*args: object, **kwargs: object) -> None:
+    """Stands in for TRL's logging hooks."""

@@ -1,0 +1,35 @@
+"""Grades a JSON Lines file of completions."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from manymodes.errors import InputError
+from manymodes.jsonl import read_jsonl
+from manymodes.records import Grade
+from manymodes.rewards.grading import grade
+
+
+def grade_file(path: Path) -> Iterator[Grade]:
+    """Grade each row, given as `completion`, `gold`, `kind` and optional `choices`."""
+    for number, row in read_jsonl(path):
+        try:
+            yield _grade_row(row)
+        except ValueError as error:
+            raise InputError(f"{path}, row {number}: {error}") from error
+
+
+def _grade_row(row: dict[str, Any]) -> Grade:
+    for name in ("completion", "gold", "kind"):
+        if row.get(name) is None:
+            raise ValueError(f"`{name}` is missing")
+    if not isinstance(row["completion"], str):
+        raise ValueError("`completion` must be text")
+    if not isinstance(row["gold"], str | int | float):
+        raise ValueError("`gold` must be text or a number")
+    choices = row.get("choices")
+    if choices is not None:
+        if not isinstance(choices, list) or not all(isinstance(item, str | int | float) for item in choices):
+            raise ValueError("`choices` must be a list of texts")
+        choices = [str(choice) for choice in choices]
+    return grade(row["completion"], str(row["gold"]), row["kind"], choices)

@@ -1,0 +1,41 @@
+"""Reads short free-text answers, ignoring case, articles and punctuation."""
+
+import re
+import unicodedata
+
+from manymodes.rewards.prose import plain
+
+_POLAR = ("yes", "no", "true", "false")
+_PUNCTUATION = re.compile(r"[;:!?\"'“”‘’*_。]|,|\.(?!\d)|(?<=\w)-(?=[^\W\d])")
+_ARTICLE = re.compile(r"^(?:the|an?) (?=\S)")
+# A full stop after an initial or a short title ("J. Smith", "St. Louis") does not end the answer.
+_CLAIM_END = re.compile(r"(?<!\b[A-Z])(?<!\b[DMSJ][rts])[.!]\s|,? (?:because|since)\b|, (?:as|which)\b")
+_ALTERNATIVE = re.compile(r"\b(?:or|maybe|perhaps|possibly)\b|\n|(?<=[^\W\d])/(?=[^\W\d])", re.I)
+
+
+def normalise_text(text: str) -> str:
+    text = plain(unicodedata.normalize("NFKC", text)) or text
+    words = _PUNCTUATION.sub(" ", re.sub(r"(?<=\d),(?=\d{3})", "", text).casefold()).split()
+    return _ARTICLE.sub("", " ".join(words))
+
+
+class TextReader:
+    def __init__(self, gold: str) -> None:
+        self._gold = gold
+
+    def stated(self, text: str) -> list[str]:
+        # A gold answer may itself hold "or" or a full stop, so the whole text gets the first try.
+        if normalise_text(text) == self._gold:
+            return [self._gold]
+        claim = _CLAIM_END.split(text, maxsplit=1)[0]
+        answers = [answer for part in _ALTERNATIVE.split(claim) if (answer := normalise_text(part))]
+        if len(answers) == 1 and (opening := normalise_text(claim.partition(",")[0])) in _POLAR:
+            return [opening, *(word for word in answers[0].split()[1:3] if word in _POLAR)]
+        return answers
+
+    def alone(self, line: str) -> list[str]:
+        answer = normalise_text(line).strip("()")
+        return [answer] if answer.isalnum() and not line.rstrip("* ").endswith(":") else []
+
+    def concluded(self, sentence: str) -> list[str]:
+        return self.stated(sentence) if len(sentence.split()) <= len(self._gold.split()) + 3 else []

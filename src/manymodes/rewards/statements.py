@@ -1,0 +1,77 @@
+"""Finds the places where a completion announces an answer, whatever its kind."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from manymodes.rewards.prose import first_sentence
+
+MAX_ANSWER_CHARS = 1000
+MAX_STATEMENTS = 32
+
+_VERB = r"(?:is|(?:would|should|must|will|has to|seems to|appears to) be)\b"
+_LEAD_IN = rf"[*_\"' ]{{0,4}}(?:[:=：]|{_VERB}[*_ ]{{0,3}}:?)"
+
+# Each pattern starts with a literal, which `re` finds much faster than it finds alternatives.
+_MARKERS = (
+    re.compile(
+        r"answer(?:(?P<tag>>)|(?:[_ ](?:choice|option|letter)| here| to [^\n.:]{1,60}?| \([a-z ]{1,20}\))?"
+        rf"{_LEAD_IN}|(?<=[#*l] answer)\**(?=\r?\n)|(?<=\*answer)\*+(?=\r?\n))"
+    ),
+    re.compile(r"\\(?P<box>boxed|fbox) ?"),
+    re.compile(rf"correct (?:option|choice|letter){_LEAD_IN}"),
+)
+_NOT_OWN_ANSWER = ("this ", "that ", "wrong ", "incorrect ", "your ", "/", "in")
+_OPENING = re.compile(r"(?:\s|\*\*|:|\\\[|\$\$){0,40}")
+_QUOTED = re.compile(r'"((?:[^"\\\n]|\\.)*)"(?=\s*(?:}|,\s*"|$))')
+_BRACE = re.compile(r"\\.|[{}]")
+
+
+class Statement(NamedTuple):
+    text: str
+    """What was announced: the inside of a box, tag or JSON string, or else the rest of the line."""
+    start: int
+    end: int
+    """Where the closing delimiter, or else the first sentence, ends."""
+
+
+def statements_from_last(text: str) -> Iterator[Statement]:
+    # U+0130 is the one character that grows when lowered, which would shift every position.
+    lowered = text.replace("İ", "I").lower()
+    markers = [marker for pattern in _MARKERS for marker in pattern.finditer(lowered)]
+    markers.sort(key=re.Match.start, reverse=True)
+    for marker in markers[:MAX_STATEMENTS]:
+        if marker.lastgroup != "box" and lowered.endswith(_NOT_OWN_ANSWER, 0, marker.start()):
+            continue
+        following = text[marker.end() : marker.end() + MAX_ANSWER_CHARS]
+        if body := _BODY_READERS[marker.lastgroup](following):
+            announced, length = body
+            yield Statement(announced.strip(), marker.start(), marker.end() + length)
+
+
+def _box(following: str) -> tuple[str, int] | None:
+    if not following.startswith("{"):
+        return _line(following.partition("$")[0])
+    depth = 0
+    for brace in _BRACE.finditer(following):
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if depth == 0:
+            return following[1 : brace.start()], brace.end()
+    return None
+
+
+def _tag(following: str) -> tuple[str, int] | None:
+    closing = re.search(r"</(?:final_)?answer>", following, re.I)
+    return (following[: closing.start()], closing.end()) if closing else None
+
+
+def _line(following: str) -> tuple[str, int]:
+    opening = _OPENING.match(following)
+    start = opening.end() if opening else 0
+    if quoted := _QUOTED.match(following, start):
+        return quoted[1].replace("\\\\", "\\"), quoted.end()
+    line = following[start:].partition("\n")[0]
+    return line, start + len(first_sentence(line))
+
+
+_BODY_READERS = {"box": _box, "tag": _tag, None: _line}
