@@ -74,3 +74,19 @@ class RolloutGroup:
     completions: list[Completion]
     grades: list[Grade]
     rewards: list[float]
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """A conversation and its tokens. Local models read the tokens, endpoints the messages."""
+
+    messages: list[dict[str, str]]
+    token_ids: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """A completion to score or train on, given its prompt."""
+
+    prompt_ids: tuple[int, ...]
+    completion_ids: tuple[int, ...]

@@ -1,13 +1,40 @@
 """Every recipe setting, with its type and default."""
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from manymodes.records import Kind
-from typing import Literal
+
+StageName = Literal["collect", "sft", "grpo", "eval", "export"]
+DtypeName = Literal["auto", "bfloat16", "float32"]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+STAGES: tuple[StageName, ...] = get_args(StageName)
+PROJECTIONS = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
+DEFAULT_TEACHER = "deepseek-ai/DeepSeek-R1-Distill-Qwen-7B"
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _switches_are_not_numbers(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
+            raise ValueError("this setting is not a true/false switch")
+        return value
 
 
 class DataConfig(Section):
@@ -35,3 +62,136 @@ class RewardConfig(Section):
     """Dotted name of a reward function with TRL's signature. Default: 1 for an exact match, else 0."""
     grade_truncated: bool = False
     """Let a completion that hit the token limit earn credit, in rewards, filtering and evaluation."""
+
+
+class LoraConfig(Section):
+    r: PositiveInt = 32
+    alpha: PositiveInt = 64
+    target_modules: Annotated[tuple[str, ...], Field(min_length=1)] = PROJECTIONS
+
+
+class TeacherConfig(Section):
+    model: str = DEFAULT_TEACHER
+    base_url: str | None = None
+    """An OpenAI-compatible endpoint. Left out, the teacher runs on this machine."""
+    api_key_env: str | None = None
+    """The environment variable that holds the endpoint's key. Left out, no key is sent."""
+    concurrency: PositiveInt = 16
+
+
+class CollectConfig(Section):
+    trajectories: str | None = None
+    """Use ready-made trajectories: a JSON Lines file, or `solutions` for those that came with the data."""
+    teacher: TeacherConfig | None = None
+    """Who writes the trajectories. Default: the model itself, or the default teacher for `standard`."""
+    max_problems: PositiveInt | None = None
+    samples: PositiveInt = 4
+    temperature: NonNegativeFloat = 0.7
+    top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
+
+
+class TrainingConfig(Section):
+    learning_rate: PositiveFloat = 1e-4
+    weight_decay: NonNegativeFloat = 0.001
+    warmup_ratio: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    max_grad_norm: PositiveFloat = 1.0
+    save_steps: PositiveInt = 50
+
+
+class SftConfig(TrainingConfig):
+    epochs: PositiveInt = 12
+    batch_size: PositiveInt = 8
+    """Trajectories in an optimiser step, over all processes."""
+    keep: Literal["correct", "all"] = "correct"
+    per_problem: PositiveInt = 1
+    """At most this many trajectories of each problem are trained on."""
+    loader: Literal["transformers", "unsloth"] = "transformers"
+
+
+class GrpoConfig(TrainingConfig):
+    steps: PositiveInt = 1500
+    prompts_per_step: PositiveInt = 2
+    num_generations: Annotated[int, Field(ge=2)] = 8
+    temperature: PositiveFloat = 1.0
+    loss_type: Literal["grpo", "dr_grpo", "dapo"] = "dapo"
+    scale_rewards: Literal["group", "batch", "none"] = "group"
+    epsilon: Share = 0.2
+    epsilon_high: NonNegativeFloat | None = None
+    beta: NonNegativeFloat = 0.0
+    """Weight of the KL penalty towards the model that GRPO starts from."""
+    mask_truncated_completions: bool = False
+    eval_steps: PositiveInt = 100
+    max_tied_groups: PositiveInt = 200
+    """Stop after this many tied groups in a row."""
+    max_logprob_gap: PositiveFloat = 0.15
+    """Stop when sampler and trainer differ by more than this many nats a token."""
+
+
+class EvalConfig(Section):
+    temperature: NonNegativeFloat = 0.0
+
+
+class ExportConfig(Section):
+    merge: bool = True
+    """False exports one adapter that holds both stages, without the base weights."""
+    dtype: DtypeName = "auto"
+
+
+class SamplerConfig(Section):
+    backend: Literal["auto", "vllm", "builtin"] = "auto"
+    batch_size: PositiveInt = 64
+    """Completions that the built-in sampler decodes together."""
+    kv_cache_gb: PositiveFloat = 6.0
+    """vLLM's key-value cache. With its copy of the weights, this is its share of the GPU."""
+
+
+class MemoryConfig(Section):
+    micro_batch_tokens: PositiveInt = 3072
+    """Tokens in one forward and backward pass. It changes memory and speed, not the gradient."""
+    gradient_checkpointing: bool = False
+    check: bool = True
+    """Refuse to start when the memory estimate exceeds the device."""
+
+
+class WandbConfig(Section):
+    project: str | None = None
+    """Naming a project switches W&B on."""
+    entity: str | None = None
+    mode: Literal["online", "offline"] | None = None
+
+
+class Recipe(Section):
+    model: str
+    revision: str | None = None
+    dtype: DtypeName = "auto"
+    load_in_4bit: bool = False
+    output: str
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    stages: Annotated[tuple[StageName, ...], Field(min_length=1)] = STAGES
+    strategy: str = "composite"
+    prompt: str | None = None
+    """A template with `{question}` and optionally `{answer_format}`, in place of the strategy's."""
+    system_prompt: str | None = None
+    max_prompt_tokens: PositiveInt = 2048
+    max_new_tokens: PositiveInt = 1024
+    data: DataConfig = DataConfig()
+    reward: RewardConfig = RewardConfig()
+    lora: LoraConfig = LoraConfig()
+    collect: CollectConfig = CollectConfig()
+    sft: SftConfig = SftConfig()
+    grpo: GrpoConfig = GrpoConfig()
+    eval: EvalConfig = EvalConfig()
+    export: ExportConfig = ExportConfig()
+    sampler: SamplerConfig = SamplerConfig()
+    memory: MemoryConfig = MemoryConfig()
+    wandb: WandbConfig = WandbConfig()
+
+    @model_validator(mode="after")
+    def _stages_have_their_inputs(self) -> Self:
+        if "sft" in self.stages and "collect" not in self.stages and not self.collect.trajectories:
+            raise ValueError("sft needs trajectories: add collect to stages, or set collect.trajectories")
+        if "export" in self.stages and not {"sft", "grpo"} & set(self.stages):
+            raise ValueError("export needs a trained adapter: add sft or grpo to stages, or drop export")
+        if self.collect.trajectories and self.collect.teacher:
+            raise ValueError("set collect.trajectories or collect.teacher, not both")
+        return self

@@ -1,0 +1,1 @@
+"""Loading models and adapters, rendering prompts, and scoring tokens."""

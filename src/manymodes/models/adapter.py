@@ -1,0 +1,105 @@
+"""LoRA weights as plain tensors: stacked, stored in peft's format, and applied without merging."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import torch
+from peft import LoraConfig
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+WEIGHTS_FILE = "adapter_model.safetensors"
+PEFT_PREFIX = "base_model.model."
+
+
+class Factors(NamedTuple):
+    """A weight changes by `up @ down`. LoRA's scaling is folded into `up`."""
+
+    down: Tensor
+    up: Tensor
+
+
+def add_low_rank(output: Tensor, inputs: Tensor, down: Tensor, up: Tensor, scale: float = 1.0) -> Tensor:
+    narrow = inputs.flatten(0, -2) @ down.to(inputs.dtype).T
+    return torch.addmm(output.flatten(0, -2), narrow, up.to(inputs.dtype).T, alpha=scale).view(output.shape)
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """Factors by module name. The empty adapter is the base model."""
+
+    factors: dict[str, Factors] = field(default_factory=dict)
+
+    @property
+    def rank(self) -> int:
+        return max((len(down) for down, _ in self.factors.values()), default=0)
+
+    @classmethod
+    def stack(cls, adapters: Iterable[Self]) -> Self:
+        """One adapter whose update is exactly the sum of theirs; the ranks add up."""
+        by_module: dict[str, list[Factors]] = {}
+        for adapter in adapters:
+            for name, factors in adapter.factors.items():
+                by_module.setdefault(name, []).append(factors)
+        return cls(
+            {
+                name: Factors(torch.cat([f.down for f in parts]), torch.cat([f.up for f in parts], dim=1))
+                for name, parts in by_module.items()
+            }
+        )
+
+    @classmethod
+    def from_peft(cls, weights: dict[str, Tensor], config: Any) -> Self:
+        scale, suffix = config.lora_alpha / config.r, ".lora_A.weight"
+        modules = [key.removesuffix(suffix) for key in sorted(weights) if key.endswith(suffix)]
+        return cls(
+            {
+                module.removeprefix(PEFT_PREFIX): Factors(
+                    weights[module + suffix].detach().clone(),
+                    weights[f"{module}.lora_B.weight"].detach() * scale,
+                )
+                for module in modules
+            }
+        )
+
+    @classmethod
+    def load(cls, folder: Path, device: torch.device) -> Self:
+        weights = {key: tensor.to(device) for key, tensor in load_file(folder / WEIGHTS_FILE).items()}
+        return cls.from_peft(weights, LoraConfig.from_pretrained(folder))
+
+    def peft_weights(self) -> dict[str, Tensor]:
+        return {
+            f"{PEFT_PREFIX}{name}.lora_{letter}.weight": tensor.contiguous()
+            for name, factors in self.factors.items()
+            for letter, tensor in zip("AB", factors, strict=True)
+        }
+
+    def peft_config(self, base_model: str | None = None, revision: str | None = None) -> Any:
+        return LoraConfig(
+            task_type="CAUSAL_LM",
+            r=self.rank,
+            lora_alpha=self.rank,
+            target_modules=sorted({name.rpartition(".")[2] for name in self.factors}),
+            base_model_name_or_path=base_model,
+            revision=revision,
+            inference_mode=True,
+        )
+
+    def save(self, folder: Path, base_model: str | None = None, revision: str | None = None) -> None:
+        self.peft_config(base_model, revision).save_pretrained(folder)
+        save_file(self.peft_weights(), folder / WEIGHTS_FILE, metadata={"format": "pt"})
+
+    def attach(self, model: nn.Module) -> list[Any]:
+        """Add this update to the model's outputs, leaving its weights alone. Returns the hooks' handles."""
+        dtype = next(model.parameters()).dtype
+        return [
+            model.get_submodule(name).register_forward_hook(partial(_adapt, down.to(dtype), up.to(dtype)))
+            for name, (down, up) in self.factors.items()
+        ]
+
+
+def _adapt(down: Tensor, up: Tensor, _module: nn.Module, args: tuple[Tensor], output: Tensor) -> Tensor:
+    return add_low_rank(output, args[0], down, up)

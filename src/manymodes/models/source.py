@@ -1,0 +1,92 @@
+"""A model by name: what can be known from its small files, and its weights on demand."""
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, GenerationConfig
+
+from manymodes.config.schema import DtypeName
+from manymodes.errors import InputError
+from manymodes.models.chat import ChatFormat
+from manymodes.storage import digest, file_digest
+
+
+@dataclass
+class ModelSource:
+    name: str
+    revision: str | None = None
+    dtype_name: DtypeName = "auto"
+    load_in_4bit: bool = False
+
+    @property
+    def device(self) -> torch.device:
+        return PartialState().device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        if self.dtype_name != "auto":
+            return getattr(torch, self.dtype_name)
+        return torch.bfloat16 if self.device.type == "cuda" else torch.float32
+
+    @cached_property
+    def config(self) -> Any:
+        try:
+            return AutoConfig.from_pretrained(self.name, revision=self.revision, trust_remote_code=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot read the model {self.name!r}: {error}") from error
+
+    @property
+    def commit(self) -> str | None:
+        """The hub commit that every file is read from; None for a local folder."""
+        return None if Path(self.name).is_dir() else self.config._commit_hash
+
+    @cached_property
+    def chat(self) -> ChatFormat:
+        tokenizer = AutoTokenizer.from_pretrained(self.name, revision=self.commit, trust_remote_code=False)
+        try:
+            generation = GenerationConfig.from_pretrained(self.name, revision=self.commit)
+        except OSError:  # The file is optional.
+            generation = GenerationConfig.from_model_config(self.config)
+        stops = generation.eos_token_id
+        return ChatFormat(tokenizer, [stops] if isinstance(stops, int) else stops or [])
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """Changes whenever the model's outputs could."""
+        files = (path for path in sorted(Path(self.name).glob("*")) if path.is_file())
+        return {
+            "weights": self.commit or digest([file_digest(path) for path in files]),
+            "dtype": str(self.dtype),
+            "load_in_4bit": self.load_in_4bit,
+        }
+
+    @cached_property
+    def skeleton(self) -> Any:
+        """The architecture without weights, for sizing."""
+        with torch.device("meta"):
+            return AutoModelForCausalLM.from_config(copy.deepcopy(self.config), trust_remote_code=False)
+
+    def instance(self) -> Any:
+        """A model of one's own to adapt. All instances share one copy of the frozen weights."""
+        shared = {id(tensor): tensor for tensor in chain(self._frozen.parameters(), self._frozen.buffers())}
+        return copy.deepcopy(self._frozen, shared)
+
+    def load(self, **options: Any) -> Any:
+        return AutoModelForCausalLM.from_pretrained(
+            self.name, revision=self.commit, trust_remote_code=False, **options
+        )
+
+    @cached_property
+    def _frozen(self) -> Any:
+        options: dict[str, Any] = {"dtype": self.dtype, "device_map": {"": self.device}}
+        if self.load_in_4bit:
+            options["quantization_config"] = BitsAndBytesConfig(
+                load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=self.dtype
+            )
+        return self.load(**options).requires_grad_(False).eval()

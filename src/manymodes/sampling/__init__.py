@@ -1,0 +1,1 @@
+"""Completions from vLLM, the built-in sampler or an endpoint, behind one interface."""
