@@ -32,7 +32,8 @@ def _is_arc(row: Row) -> bool:
 def _read_arc(row: Row) -> Entry:
     question, choices = row.take("question"), row.take("choices")
     if isinstance(question, dict):  # Ai2 nests what the hub keeps side by side.
-        question, choices = question.get("stem"), question.get("choices")
+        choices = question.get("choices")
+        question = question.get("stem")
     options = read_options(choices)
     return Entry(row, row.take_text("id"), as_text(question, "question"), row.take_text("answerKey"), options)
 

@@ -1,10 +1,9 @@
 """Keeping test problems out of training."""
 
-import hashlib
-import json
 import logging
 import re
 import unicodedata
+from typing import NamedTuple
 
 from manymodes.data.sources import Source
 from manymodes.errors import InputError
@@ -18,14 +17,22 @@ MAX_PUBLISHED_OVERLAP = 0.05
 _TOKEN = re.compile(r"""\w+|[^\w\s"'‘’“”]""")
 
 
-def fingerprint(problem: Problem) -> bytes:
+class Fingerprint(NamedTuple):
     """Equal for the same question and options, whatever their case, spacing, quotes and option order."""
-    content = [_normalise(problem.question), sorted(map(_normalise, problem.choices or ()))]
-    return hashlib.sha256(json.dumps(content).encode()).digest()
+
+    question: str
+    options: tuple[str, ...]
 
 
-def distinct_problems(source: Source) -> dict[bytes, Problem]:
-    """One copy of each problem, by fingerprint, so that no repeat can land in two splits."""
+Pool = dict[Fingerprint, Problem]
+
+
+def fingerprint(problem: Problem) -> Fingerprint:
+    return Fingerprint(_normalise(problem.question), tuple(sorted(map(_normalise, problem.choices or ()))))
+
+
+def distinct_problems(source: Source) -> Pool:
+    """One copy of each problem, so that no repeat can land in two splits."""
     by_id = sorted(source.problems, key=lambda problem: problem.id, reverse=True)
     distinct = {fingerprint(problem): problem for problem in by_id}
     if repeats := len(by_id) - len(distinct):
@@ -33,31 +40,29 @@ def distinct_problems(source: Source) -> dict[bytes, Problem]:
     return distinct
 
 
-def without_test_problems(pool: dict[bytes, Problem], train: Source, test: Source) -> dict[bytes, Problem]:
-    """Drop the few problems that a publisher put in both splits, and refuse any other overlap."""
+def without_test_problems(pool: Pool, train: Source, test: Source) -> Pool:
+    """Drop the few questions that a publisher put in both splits, and refuse any other overlap."""
     tested = {fingerprint(problem): problem for problem in test.problems}
     shared = [(pool[key], problem) for key, problem in tested.items() if key in pool]
-    if not shared:
-        return pool
+    one_benchmark = train.benchmark is not None and train.benchmark is test.benchmark
     # A publisher's repeats have ids of their own; rows copied from the test file keep theirs.
-    published = (
-        train.benchmark is not None
-        and train.benchmark is test.benchmark
-        and all(ours.id != theirs.id for ours, theirs in shared)
-        and len(shared) <= MAX_PUBLISHED_OVERLAP * len(tested)
-    )
-    if not published:
-        examples = "".join(
-            f"\n  {ours.id} = {theirs.id}: {ours.question!r:.80}" for ours, theirs in shared[:3]
-        )
+    copied = any(ours.id == theirs.id for ours, theirs in shared)
+    if shared and (not one_benchmark or copied or len(shared) > MAX_PUBLISHED_OVERLAP * len(tested)):
+        examples = [f"\n  {ours.id} = {theirs.id}: {ours.question!r:.80}" for ours, theirs in shared[:3]]
         raise InputError(
             f"{len(shared)} test problem(s) of {test.name} are also in the training data, {train.name}, "
-            f"which would inflate the scores. Remove them from one side, or leave data.test out. "
-            f"For example:{examples}"
+            "which would inflate the scores. Remove them from one side, or leave data.test out. "
+            f"For example:{''.join(examples)}"
         )
-    ids = ", ".join(ours.id for ours, _ in shared[:10]) + (", ..." if len(shared) > 10 else "")
-    logger.warning(f"{train.name}: left out {len(shared)} problem(s) also published in {test.name}: {ids}")
-    return {key: problem for key, problem in pool.items() if key not in tested}
+    return _without_questions(pool, {key.question for key in tested}, train) if one_benchmark else pool
+
+
+def _without_questions(pool: Pool, questions: set[str], train: Source) -> Pool:
+    """The question alone counts here, since ARC repeats some with one option reworded."""
+    if ids := [problem.id for key, problem in pool.items() if key.question in questions]:
+        named = ", ".join(ids[:10]) + (", ..." if len(ids) > 10 else "")
+        logger.warning(f"{train.name}: left out {len(ids)} problem(s) that repeat a test question: {named}")
+    return {key: problem for key, problem in pool.items() if key.question not in questions}
 
 
 def _normalise(text: str) -> str:

@@ -1,12 +1,13 @@
 """Seeded training, validation and test problems that share nothing."""
 
 import hashlib
+import json
 from collections.abc import Iterable
 from dataclasses import replace
 
 from manymodes.config.schema import DataConfig
 from manymodes.data.generated import generate_problems
-from manymodes.data.overlap import distinct_problems, fingerprint, without_test_problems
+from manymodes.data.overlap import Fingerprint, distinct_problems, fingerprint, without_test_problems
 from manymodes.data.sources import GENERATED, GENERATED_TEST_SIZE, Source, load_source, named_benchmark
 from manymodes.errors import InputError
 from manymodes.records import Problem, Splits
@@ -72,15 +73,20 @@ def _load_test(name: str, config: DataConfig) -> Source:
 
 
 def _draw_test(test: Source, config: DataConfig) -> list[Problem]:
+    if test.name == GENERATED:
+        return test.problems
     keyed = ((fingerprint(problem), problem) for problem in test.problems)
     return _shuffled(keyed, config.seed)[: config.max_test]
 
 
-def _shuffled(keyed: Iterable[tuple[bytes, Problem]], seed: int) -> list[Problem]:
+def _shuffled(keyed: Iterable[tuple[Fingerprint, Problem]], seed: int) -> list[Problem]:
     """Ranked by a seeded hash of their content, which ignores the order of the file."""
-    salt = f"{seed}:".encode()
-    ranked = sorted(keyed, key=lambda pair: (hashlib.sha256(salt + pair[0]).digest(), pair[1].id))
-    return [problem for _, problem in ranked]
+
+    def rank(pair: tuple[Fingerprint, Problem]) -> tuple[bytes, str]:
+        content, problem = pair
+        return hashlib.sha256(json.dumps([seed, content]).encode()).digest(), problem.id
+
+    return [problem for _, problem in sorted(keyed, key=rank)]
 
 
 def _divide(pool: list[Problem], test: list[Problem], config: DataConfig) -> Splits:

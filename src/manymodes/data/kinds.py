@@ -1,0 +1,60 @@
+"""How each answer will be compared, where the user has not said."""
+
+import re
+from collections.abc import Sequence
+
+from manymodes.data.entries import Entry
+from manymodes.records import Kind
+from manymodes.rewards import check_gold
+
+_LATEX = re.compile(r"\\[a-zA-Z{]|\w\^")
+_FORMULA = re.compile(r"[\d+*/=<>]| - ")
+_WORD = re.compile(r"\b(?!sqrt|sin|cos|tan|log|exp)[^\W\d]{2}")
+_CODE_OR_DATE = re.compile(r"[A-Z]\w*\d\w*|\d+(?:[-/.]\d+){2}|\d+:\d\d")
+_LETTER = re.compile(r"\(?[A-Ja-j]\)?")
+_PLACEHOLDER = re.compile(r"#[A-Z/0]+[!?]|#?n/a|nan|null|tbd|[?-]+", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{1,2}|\d{4,}))")
+
+
+class KindChooser:
+    def __init__(self, entries: Sequence[Entry], declared: Kind | None) -> None:
+        golds = [entry.answer for entry in entries if not entry.options]
+        self._declared = declared
+        self._has_latex = any(map(_LATEX.search, golds))
+        self._is_multiple_choice = len(golds) < len(entries) or all(map(_LETTER.fullmatch, golds))
+
+    def choose(self, entry: Entry) -> Kind:
+        if entry.options:
+            return "choice"
+        if self._declared:
+            return self._declared
+        gold = entry.answer
+        if doubt := self._doubt(gold):
+            raise ValueError(
+                f"the answer {gold!r} {doubt}. To keep it as it is, set data.kind in the recipe, "
+                "or --kind on the command line, to text or math"
+            )
+        if _is_number(gold):
+            return "number"
+        is_formula = _FORMULA.search(gold) and not _WORD.search(gold) and not _CODE_OR_DATE.fullmatch(gold)
+        return "math" if is_formula or _LATEX.search(gold) else "text"
+
+    def _doubt(self, gold: str) -> str | None:
+        if self._is_multiple_choice and _LETTER.fullmatch(gold):
+            return (
+                "looks like an option's letter, but the row has no options; "
+                "give them as a list named 'options' or as columns A, B, C"
+            )
+        if _PLACEHOLDER.fullmatch(gold):
+            return "looks like a missing value; fill it in or remove the row"
+        if _DECIMAL_COMMA.fullmatch(gold) and not self._has_latex:
+            return "could be a decimal or a list; write decimals with a point"
+        return None
+
+
+def _is_number(gold: str) -> bool:
+    try:
+        check_gold(gold, "number", None)
+    except ValueError:
+        return False
+    return True
