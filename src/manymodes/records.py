@@ -90,3 +90,8 @@ class Example:
 
     prompt_ids: tuple[int, ...]
     completion_ids: tuple[int, ...]
+
+    @property
+    def input_ids(self) -> tuple[int, ...]:
+        """What the model reads. The last token is only ever predicted."""
+        return self.prompt_ids + self.completion_ids[:-1]

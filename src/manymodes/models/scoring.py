@@ -1,0 +1,126 @@
+"""Log-probabilities of completions, and gradients of losses on them. SFT and GRPO both train through this."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from manymodes.models.tree import PrefixTree, hidden_states, shared_length
+from manymodes.processes import own_share, sum_over_processes
+from manymodes.records import Example
+
+LOGITS_PER_CHUNK = 2**23
+
+
+@dataclass(frozen=True)
+class Scorer:
+    model: Any
+    share_prefixes: bool
+    """False sends each example alone through the model's own forward, which suits any architecture."""
+    micro_batch_tokens: int
+    temperature: float = 1.0
+
+    def logprobs(self, examples: Sequence[Example]) -> list[Tensor]:
+        """Each example's log-probability for every completion token, without gradients."""
+        scored: dict[int, Tensor] = {}
+        with torch.no_grad():
+            for indices, logprobs in self._passes(examples, range(len(examples))):
+                scored.update(zip(indices, logprobs, strict=True))
+        return [scored[index] for index in range(len(examples))]
+
+    def backward(self, examples: Sequence[Example], loss_of: Callable[[int, Tensor], Tensor]) -> Tensor:
+        """Set the gradients to those of the sum of `loss_of(index, logprobs)`, and return that sum.
+
+        Every process passes the same examples and computes its share of them.
+        """
+        parameters = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
+        gradients = []
+        for parameter in parameters:
+            parameter.grad = torch.zeros_like(parameter)
+            gradients.append(parameter.grad)
+        total = torch.zeros((), device=parameters[0].device)
+        for indices, logprobs in self._passes(examples, own_share(range(len(examples)))):
+            loss = torch.stack([loss_of(*scored) for scored in zip(indices, logprobs, strict=True)]).sum()
+            loss.backward()
+            total += loss.detach()
+        sum_over_processes([total, *gradients])
+        return total
+
+    def _passes(
+        self, examples: Sequence[Example], indices: Sequence[int]
+    ) -> Iterator[tuple[list[int], Sequence[Tensor]]]:
+        if self.share_prefixes:
+            for batch in micro_batches(examples, indices, self.micro_batch_tokens):
+                yield batch, self._score_as_tree([examples[index] for index in batch])
+        else:
+            for index in indices:
+                yield [index], [self._score_alone(examples[index])]
+
+    def _score_as_tree(self, examples: Sequence[Example]) -> Sequence[Tensor]:
+        head = self.model.get_output_embeddings().weight
+        tree = PrefixTree([example.input_ids for example in examples], head.device)
+        hidden = hidden_states(self.model, tree.tokens, tree.positions, tree.attend)[0]
+        lengths = [len(example.completion_ids) for example in examples]
+        nodes = torch.cat([path[-length:] for path, length in zip(tree.paths, lengths, strict=True)])
+        targets = torch.tensor([id_ for example in examples for id_ in example.completion_ids]).to(nodes)
+        # Rollouts that agree so far make the same prediction, which is scored once.
+        predictions, repeats = torch.unique(nodes * len(head) + targets, return_inverse=True)
+        hidden = hidden.index_select(0, predictions // len(head))
+        logprobs = ChunkedLogprobs.apply(hidden, head, predictions % len(head), self.temperature)
+        return logprobs.index_select(0, repeats).split(lengths)
+
+    def _score_alone(self, example: Example) -> Tensor:
+        targets = torch.tensor(example.completion_ids, device=self.model.device)
+        inputs = torch.tensor([example.input_ids], device=self.model.device)
+        logits = self.model(input_ids=inputs, logits_to_keep=len(targets), use_cache=False).logits
+        scaled = logits[0, -len(targets) :].float() / self.temperature
+        return -torch.nn.functional.cross_entropy(scaled, targets, reduction="none")
+
+
+def micro_batches(examples: Sequence[Example], indices: Sequence[int], budget: int) -> Iterator[list[int]]:
+    """Fill batches up to `budget` tree nodes. A prompt's completions stay together unless they exceed it."""
+
+    def nodes(batch: list[int]) -> int:
+        sequences = [examples[index].input_ids for index in batch]
+        return sum(map(len, sequences)) - sum(map(shared_length, sequences, sequences[1:]))
+
+    batch: list[int] = []
+    in_tree_order = sorted(indices, key=lambda index: examples[index].input_ids)
+    for _, members in groupby(in_tree_order, key=lambda index: examples[index].prompt_ids):
+        group = list(members)
+        for part in [group] if nodes(group) <= budget else [[index] for index in group]:
+            if batch and nodes(batch + part) > budget:
+                yield batch
+                batch = []
+            batch += part
+    if batch:
+        yield batch
+
+
+class ChunkedLogprobs(torch.autograd.Function):
+    """Target log-probabilities under a frozen output layer, a few rows of logits at a time.
+
+    Each row's gradient is taken while its logits exist, so they are neither stored nor computed twice.
+    """
+
+    @staticmethod
+    def forward(context: Any, hidden: Tensor, head: Tensor, targets: Tensor, temperature: float) -> Tensor:
+        rows = max(256, LOGITS_PER_CHUNK // len(head))
+        logprobs, slopes = [], []
+        for states, wanted in zip(hidden.split(rows), targets[:, None].split(rows), strict=True):
+            distribution = (states @ head.T).float().div_(temperature).log_softmax(-1)
+            chosen = distribution.gather(1, wanted)
+            logprobs.append(chosen[:, 0])
+            if context.needs_input_grad[0]:
+                excess = distribution.exp_().scatter_(1, wanted, chosen.expm1())  # softmax minus one-hot
+                slopes.append(excess.to(head.dtype) @ head / -temperature)
+        context.save_for_backward(torch.cat(slopes) if slopes else None)
+        return torch.cat(logprobs)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        (slopes,) = context.saved_tensors
+        return (gradient[:, None] * slopes).to(slopes.dtype), None, None, None

@@ -1,0 +1,43 @@
+"""Sharing work between the processes that accelerate started. With one process, all of it is a no-op."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import torch
+from accelerate import PartialState
+from accelerate.utils import gather_object
+from torch import Tensor
+
+T = TypeVar("T")
+
+
+def is_main() -> bool:
+    return PartialState().is_main_process
+
+
+def process_count() -> int:
+    return PartialState().num_processes
+
+
+def own_share(items: Sequence[T]) -> Sequence[T]:
+    """This process's contiguous slice, which may be empty."""
+    rank, count = PartialState().process_index, process_count()
+    return items[len(items) * rank // count : len(items) * (rank + 1) // count]
+
+
+def gather(items: list[T]) -> list[T]:
+    """Every process's items, in the order that `own_share` dealt them."""
+    return gather_object(items)
+
+
+def on_main(action: Callable[[], T]) -> T:
+    """Run on the main process while the others wait, and give all of them its result."""
+    return gather([action()] if is_main() else [])[0]
+
+
+def sum_over_processes(tensors: Sequence[Tensor]) -> None:
+    if process_count() > 1:
+        flat = torch.cat([tensor.flatten() for tensor in tensors])
+        torch.distributed.all_reduce(flat)
+        for tensor, summed in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
+            tensor.copy_(summed.view_as(tensor))
