@@ -1,7 +1,7 @@
 """Reads multiple-choice answers, given by letter or by the option's text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from manymodes.records import OPTION_LETTERS
@@ -15,15 +15,18 @@ _LETTER = re.compile(
     # "A" and "I" before an ordinary word are English, and "B-cell" and "B12" are names.
     r"|(?![AI] (?!(?:or|and|is|because|since|as|but|if|with|for|seems)\b)[a-z])([A-Z])(?!\w|['’+]|-\w\w))"
 )
+# Letters put forward in prose: "(B)" or "option B"; "it is B."; "B is correct".
 _LABELLED = re.compile(r"(?<!\w)\(([A-Z])\)|\b(?i:option|choice) ([A-Z])\b|(?<![\w(])([A-Z])\)")
 _NAMED = re.compile(r"\b(?:is|be|choose|pick|select|with|likely|probably|clearly):? ([A-Z])(?=[.,:)]|$| or )")
-_PRAISED = re.compile(r"\b([A-Z]) is (?:the )?(?:correct|right|best|answer)\b")
+_PRAISED = re.compile(r"\b([A-Z]) (?:is|could be|might be) (?:the )?(?:correct|right|best|answer|also)\b")
 _JOINT = re.compile(r"(?:[\s,;/&|+\-(\[]|\b(?:or|and|to|through|maybe|perhaps|possibly|also)\b)*+", re.I)
-_ALTERNATIVE = re.compile(r"\b(?:or|and|but|maybe|perhaps|possibly)\b", re.I)
-_ITEM_END = re.compile(r"[\s.)\]\"']*(?:$|[,;/\n]|(?:or|and)\b|\(?[A-Z][.):])")
+_ALTERNATIVE = re.compile(r"\b(?:or|and|but|though|otherwise|else|maybe|perhaps|possibly)\b", re.I)
+# What follows an option that is offered, where one that is discussed would have more words.
+_ITEM_END = re.compile(r"[\s.)\]\"']*(?:$|[,;/\n]|(?:or|and)\b|\(?[A-Z](?:[.):]|$| [A-Z]\b))")
 _LIST_ITEM = re.compile(r"(?<!\S)\(?([A-Z])[.):] ")
 _CONCLUSION = re.compile(
-    r"\b(?:therefore|thus|hence|so|answer|correct|best|choose|pick|select|go with)\b", re.I
+    r"\b(?:therefore|thus|hence|so|answer|correct|best|closest|corresponds|matches|choose|pick|select)\b",
+    re.I,
 )
 _SPACING = " \t.):-–—*\"'"
 
@@ -59,29 +62,34 @@ class ChoiceReader:
         return match[1].upper() if match and match[1].upper() in self._letters else None
 
     @cached_property
+    def _fold(self) -> Callable[[str], str]:
+        """Case is ignored unless it tells options apart, as in the genotypes "Aa" and "aa"."""
+        return str.lower if len({each.lower() for each in self._choices}) == len(set(self._choices)) else str
+
+    @cached_property
     def _texts(self) -> dict[str, str]:
-        """Each option's text by letter, longest first so that "No change" is tried before "No"."""
-        texts = zip(
-            self._letters, (plain(choice).rstrip(".").lower() for choice in self._choices), strict=False
-        )
-        return dict(sorted((item for item in texts if item[1]), key=lambda item: -len(item[1])))
+        """Each unambiguous text by letter, longest first so that "No change" is tried before "No"."""
+        texts = [self._fold(plain(choice).rstrip(".")) for choice in self._choices]
+        options = sorted(zip(self._letters, texts, strict=False), key=lambda option: -len(option[1]))
+        return {letter: text for letter, text in options if text and texts.count(text) == 1}
 
     def _leading_option(self, text: str) -> tuple[str | None, str]:
         """The option that the text starts with, and what follows its letter and its own words."""
         label = _LETTER.match(text)
-        for letter in self._texts:
+        labelled = label[label.lastindex or 0].upper() if label else "?"
+        for letter, own in self._texts.items():
             rest = self._after_text_of(letter, text)
-            if rest is not None and _ITEM_END.match(rest) and not (label and len(self._texts[letter]) <= 1):
+            if rest is not None and _ITEM_END.match(rest) and (len(own) > 1 or labelled not in self._letters):
                 return letter, rest
-        if label and (letter := label[label.lastindex or 0].upper()) in self._letters:
-            rest = text[label.end() :]
-            after_text = self._after_text_of(letter, rest.lstrip(_SPACING + ",("))
-            return letter, rest if after_text is None else after_text
-        return None, text
+        if label is None or labelled not in self._letters:
+            return None, text
+        rest = text[label.end() :]
+        after_text = self._after_text_of(labelled, rest.lstrip(_SPACING + ",("))
+        return labelled, rest if after_text is None else after_text
 
     def _after_text_of(self, letter: str, text: str) -> str | None:
         own = self._texts.get(letter)
-        if not own or text[: len(own)].lower() != own or re.match(r"\w|[.,/]\d", text[len(own) :]):
+        if not own or self._fold(text[: len(own)]) != own or re.match(r"\w|[.,/]\d", text[len(own) :]):
             return None
         return text[len(own) :]
 
@@ -89,16 +97,18 @@ class ChoiceReader:
         """Other options offered with the first one. Options that are only discussed do not count."""
         if not rest.strip(_SPACING):
             return []
-        if (joint := _JOINT.match(following := rest.lstrip(_SPACING))) is not None:
-            letter, after = self._leading_option(following[joint.end() :])
-            if letter and letter != first and (_ITEM_END.match(after) or _ALTERNATIVE.search(joint[0])):
-                return [letter]
-        claim = before_reason(first_sentence(rest.lstrip(".)")))
+        following = _JOINT.sub("", rest.lstrip(_SPACING), count=1)
+        letter, after = self._leading_option(following)
+        is_alternative = _ALTERNATIVE.search(rest.removesuffix(following))
+        if letter and letter != first and (is_alternative or _ITEM_END.match(after)):
+            return [letter]
         if DENIAL.search(rest):
             return []
+        claim = before_reason(first_sentence(rest.lstrip(".)")))
         if alternative := _ALTERNATIVE.search(claim):
             other = claim[alternative.end() :].strip()
-            return self._labels(other) or (self.alone(other) if self._choices else [])
+            letter, after = self._leading_option(other)
+            return [letter] if letter and _ITEM_END.match(after) else self._labels(other)
         listed = _LIST_ITEM.findall(rest)
         return listed if listed and ord(listed[0]) == ord(first) + 1 else []
 
@@ -111,11 +121,13 @@ class ChoiceReader:
             return letters + [letter for other in others if (letter := self._only_letter(other))]
         if sentence.lower().startswith(("either ", "both ", "one of ")):
             return [letter for letter in re.findall(r"\b[A-Z]\b", sentence) if letter in self._letters]
-        lowered = sentence.lower()
+        unmatched = self._fold(sentence)
         for letter, text in self._texts.items():
-            lowered, found = re.subn(rf"(?<![\w.-]){re.escape(text)}(?!\w|[.,/]\d)", "\0", lowered)
-            if found and (len(text) > 1 or text.isdigit()):
-                letters.append(letter)
+            # A text of one letter would be found in the article "a".
+            if text in unmatched and (len(text) > 1 or text.isdigit()):
+                unmatched, found = re.subn(rf"(?<![\w.-]){re.escape(text)}(?!\w|[.,/]\d)", "#", unmatched)
+                if found:
+                    letters.append(letter)
         return letters
 
     def _labels(self, text: str) -> list[str]:

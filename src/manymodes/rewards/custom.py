@@ -65,7 +65,7 @@ class CustomReward:
         for problem, score in zip(problems, scores, strict=True):
             if score is not None and not math.isfinite(score):
                 raise TrainingError(
-                    f"{returned} {score} for problem {problem.id}. Return None to leave a completion unscored."
+                    f"{returned} {score} for problem {problem.id}. Use None to leave a completion unscored."
                 )
         return scores
 

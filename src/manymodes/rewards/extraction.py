@@ -7,19 +7,23 @@ from typing import Protocol
 from manymodes.rewards.prose import DOUBT, last_sentence
 from manymodes.rewards.statements import MAX_ANSWER_CHARS, Statement, statements_from_last
 
+MAX_COMPLETION_CHARS = 50_000
 NEARBY_CHARS = 200
 
 _PLACEHOLDER = re.compile(r"\W*<(letter|number|answer)>(?!.*</\1>)", re.I)
 _DENIED = re.compile(r"\W*(?:not|neither)\b", re.I)
 _CORRECTION = re.compile(r"\b(?:wait|actually|sorry|oops|correction|mistake|wrong|i mean|no[,.!])", re.I)
-_ONLY_FILLER = re.compile(r"(?:\W|\b(?:the|and|also|correct|final|answer|is|text)\b)*+", re.I)
+_FILLER = re.compile(r"[,;]? ?\b(?:the|and|or|also|correct|final|answer|is|text)\b", re.I)
 _AFTERTHOUGHT = re.compile(
-    r"(?:^[\W_]{0,12}(?:or|and)|[.,;(\n] ?or|\b(?:maybe|perhaps|possibly|alternatively|otherwise)"
+    r"(?:^[\W_]{0,12}(?:or|and)|[.;(\n] ?or|\b(?:maybe|perhaps|possibly|alternatively|otherwise)"
     r"|\b(?:could|might|may)(?: also| well)? be)\b(?:[ ,]{1,2}(?:maybe|perhaps|possibly|it is|it's))?[ ,:]*",
     re.I,
 )
+_CLAUSE_END = re.compile(r"[.,;!?]\s|\n| (?:if|too|as|is)\b")
 _FORETHOUGHT = re.compile(r"(?<!\S)(\S{1,40}) or [$\\(* ]{0,4}$")
-_TASK = re.compile(r"\?\W*$|^\W*(?:find|compute|calculate|determine|solve|evaluate|simplify|let)\b", re.I)
+_TASK = re.compile(
+    r"\?\W{0,9}$|^(?:Find|Compute|Calculate|Determine|Solve|Evaluate|Simplify|Write|Express|Convert|Factor)\s"
+)
 
 
 class Reader(Protocol):
@@ -37,7 +41,7 @@ class Reader(Protocol):
 
 def final_answers(completion: str, reader: Reader) -> list[str]:
     """The distinct answers that the completion ends on."""
-    text = completion.rpartition("</think>")[2].strip()
+    text = completion[-MAX_COMPLETION_CHARS:].rpartition("</think>")[2].strip()
     statements = statements_from_last(text)
     denied: list[str] = []
     for statement in statements:
@@ -59,18 +63,18 @@ def _stated_alongside(text: str, last: Statement, earlier: Iterator[Statement], 
     for statement in earlier:
         if last.start - statement.end > NEARBY_CHARS:
             break
-        both = text[statement.start : last.start]
+        if _CORRECTION.search(text, statement.start, last.start):
+            break
+        if _is_final(text, last) and not _is_final(text, statement):
+            break
         gap = text[statement.end : last.start]
-        if _CORRECTION.search(both) or _is_final(text, last) > _is_final(text, statement):
+        if re.search(r"\w", _FILLER.sub("", gap)) and not DOUBT.search(last_sentence(gap)):
             break
-        if not (_ONLY_FILLER.fullmatch(gap) or DOUBT.search(last_sentence(gap))):
-            break
-        overlap = statement.end > last.start
-        announced = (
-            statement.text.partition(text[last.start : last.start + 6])[0] if overlap else statement.text
-        )
-        if not _PLACEHOLDER.match(statement.text):
-            answers = reader.stated(announced) + answers
+        if statement.end > last.start:  # Both are in one sentence.
+            between = text[statement.marker_end : last.start]
+            answers = reader.alone(_FILLER.sub("", between).strip(",; ")) + answers
+        elif not _PLACEHOLDER.match(statement.text):
+            answers = reader.stated(statement.text) + answers
         last = statement
     return answers
 
@@ -80,15 +84,15 @@ def _is_final(text: str, statement: Statement) -> bool:
 
 
 def _offered_nearby(text: str, statement: Statement, reader: Reader) -> list[str]:
-    """Answers slipped in around a statement: "A or \\boxed{B}", "B. Or maybe C", one more on the next line."""
+    """Answers slipped in around a statement: "A or \\boxed{B}", "B. Or maybe C", or on the next line."""
     answers = []
     before = text[max(0, statement.start - 50) : statement.start]
     if " or " in before and (forethought := _FORETHOUGHT.search(before)):
         answers += reader.alone(forethought[1])
-    if after := text[statement.end : statement.end + NEARBY_CHARS]:
+    after = text[statement.end : statement.end + NEARBY_CHARS]
+    if after.strip('$.)*\\"}] \n'):
         for afterthought in _AFTERTHOUGHT.finditer(after):
-            clause = re.split(r"[.,;!?]\s|\n| (?:if|too|as|is)\b", after[afterthought.end() :])[0]
-            answers += reader.alone(clause)
+            answers += reader.alone(_CLAUSE_END.split(after[afterthought.end() :], maxsplit=1)[0])
         answers += reader.alone(after.partition("\n")[2].partition("\n")[0])
     return answers
 
@@ -96,14 +100,16 @@ def _offered_nearby(text: str, statement: Statement, reader: Reader) -> list[str
 def _unannounced(text: str, reader: Reader) -> list[str]:
     """A bare answer on the last line or the first, or else what the last sentence concludes."""
     closing, opening = _lines(text[-MAX_ANSWER_CHARS:])[::-1], _lines(text[:MAX_ANSWER_CHARS])
-    if not closing:
+    if not closing or not opening:
         return []
-    if answers := _run_of_answers(closing, reader):
-        return answers
-    sentence = last_sentence(closing[0])
-    if _TASK.search(sentence):
+    # A reply that ends on a question or an order is repeating the prompt.
+    if _TASK.search(re.split(r"(?<=[.!?])\s+", text[-MAX_ANSWER_CHARS:])[-1]):
         return []
-    return reader.concluded(sentence) or _run_of_answers(opening, reader)
+    return (
+        _run_of_answers(closing, reader)
+        or reader.concluded(last_sentence(closing[0]))
+        or _run_of_answers(opening, reader)
+    )
 
 
 def _run_of_answers(lines: list[str], reader: Reader) -> list[str]:

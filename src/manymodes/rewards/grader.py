@@ -3,19 +3,22 @@
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from statistics import mean
+from typing import TYPE_CHECKING
 
-from manymodes.config.schema import RewardConfig
 from manymodes.errors import TrainingError
 from manymodes.records import Completion, Grade, Problem
 from manymodes.rewards.custom import CustomReward, Messages
 from manymodes.rewards.grading import NO_ANSWER, grade
+
+if TYPE_CHECKING:  # Importing pydantic would take longer than grading a file does.
+    from manymodes.config.schema import RewardConfig
 
 ERROR_WINDOW = 200
 MAX_ERRORS_IN_WINDOW = 20
 
 
 class Grader:
-    def __init__(self, config: RewardConfig) -> None:
+    def __init__(self, config: "RewardConfig") -> None:
         self.errors = 0
         """How many completions the grader failed on. These are not the model's wrong answers."""
         self._grade_truncated = config.grade_truncated

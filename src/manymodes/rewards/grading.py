@@ -7,11 +7,13 @@ from manymodes.records import OPTION_LETTERS, Grade, Kind
 from manymodes.rewards.choices import ChoiceReader
 from manymodes.rewards.extraction import Reader, final_answers
 from manymodes.rewards.math_process import MathCheckError
-from manymodes.rewards.maths import MathReader, equivalent, split_list, tidy_math
+from manymodes.rewards.maths import MathReader, equivalent, is_complete, split_list, tidy_math
 from manymodes.rewards.numeric import NumberReader, parse_number
 from manymodes.rewards.short_text import TextReader, normalise_text
 from manymodes.rewards.statements import MAX_ANSWER_CHARS
 
+MAX_GOLD_CHARS = MAX_ANSWER_CHARS // 2
+MAX_RESTATEMENTS = 2
 NO_ANSWER = Grade(answer=None, correct=False)
 
 
@@ -29,8 +31,8 @@ def check_gold(gold: str, kind: Kind, choices: Sequence[str] | None = None) -> s
     gold = gold.strip()
     if not gold:
         raise ValueError("the answer is empty")
-    if len(gold) > MAX_ANSWER_CHARS // 2:
-        raise ValueError(f"the answer is longer than the limit of {MAX_ANSWER_CHARS // 2} characters")
+    if len(gold) > MAX_GOLD_CHARS:
+        raise ValueError(f"the answer is longer than the limit of {MAX_GOLD_CHARS} characters")
     match kind:
         case "choice":
             return _gold_letter(gold, choices)
@@ -61,8 +63,7 @@ def _gold_expression(gold: str) -> str | None:
     expression = tidy_math(gold)
     if expression.startswith("\\boxed{") and expression.endswith("}"):
         expression = expression.removeprefix("\\boxed{")[:-1].strip()
-    grouping = expression.replace("\\{", "").replace("\\}", "")
-    return expression if grouping.count("{") == grouping.count("}") else None
+    return expression if is_complete(expression) and split_list(expression) else None
 
 
 def _reader(kind: Kind, gold: str, choices: Sequence[str] | None) -> Reader:
@@ -80,12 +81,14 @@ def _reader(kind: Kind, gold: str, choices: Sequence[str] | None) -> Reader:
 
 
 def _grade_math(answers: list[str], gold: str) -> Grade:
-    gold_items = split_list(gold)
-    # Several values are one answer where the question asks for several, and a hedge elsewhere.
-    if not answers or (len(answers) > 1 and len(gold_items) == 1):
+    if not answers:
         return NO_ANSWER
-    answer = ", ".join(answers)
+    gold_items = list(dict.fromkeys(split_list(gold)))
+    # Several values are one answer where the gold has several. Elsewhere they must all be the same value.
+    answer, *others = [", ".join(answers)] if len(gold_items) > 1 else answers[::-1]
     try:
-        return Grade(answer, equivalent(answer, ", ".join(dict.fromkeys(gold_items))))
+        if len(others) > MAX_RESTATEMENTS or not all(equivalent(other, answer) for other in others):
+            return NO_ANSWER
+        return Grade(answer, equivalent(answer, ", ".join(gold_items)))
     except MathCheckError as error:
         return Grade(answer, correct=False, error=str(error))

@@ -10,10 +10,11 @@ from manymodes.rewards.prose import DENIAL, DOUBT, before_reason
 _DELIMITED = re.compile(r"(?<!\\)\$\$?([^$]+)\$|\\\((.+?)\\\)|\\\[(.+?)\\\]")
 _DELIMITER = re.compile(r"(?<!\\)(?:\$|\\[()\[\]])|\*\*(?![\d(])|^\*\*|`")
 _COMMAND = re.compile(r"\\(?:text\w*|mbox|mathrm|operatorname|begin|end) ?\{[^{}]*\}|\\[a-zA-Z]+")
-_PROSE = re.compile(r"\b(?!sqrt|sin|cos|tan|log|exp|and)[a-zA-Z]{3,} +[a-zA-Z]{2,}|^[a-z]{4,}(?<!sqrt)\b")
+_WORD = r"(?!(?:sqrt|a?(?:rc)?(?:sin|cos|tan)|log|exp|and)\b)[a-zA-Z]"
+_PROSE = re.compile(rf"\b{_WORD}{{3,}} +[a-zA-Z]{{2}}|(?:^|\d +){_WORD}{{4}}|^I ")
 _BRACKET_OR_JOINT = re.compile(
     r"(?P<open>[(\[{])|(?P<close>[)\]}])|\\[,;]|(?<=\d),(?=\d{3}(?!\d)|\\!)"
-    r"|(?P<joint>[,;]|\\text\{ ?(?:or|and) ?\}|\b(?:or|and|maybe|perhaps|possibly)\b)"
+    r"|(?P<comma>[,;]|\\text\{ ?and ?\}|\band\b)|(?P<or>\\text\{ ?or ?\}|\b(?:or|maybe|perhaps|possibly)\b)"
 )
 _LAYOUT = re.compile(r"\\(?:left|right|displaystyle|q?quad)(?![a-z])|(?<!\\)\\[,;! ]|(?<=\\)[dt](?=frac)")
 
@@ -28,10 +29,15 @@ def split_list(expression: str) -> list[str]:
     items, start, depth = [], 0, 0
     for token in _BRACKET_OR_JOINT.finditer(expression):
         depth += (token.lastgroup == "open") - (token.lastgroup == "close")
-        if token.lastgroup == "joint" and depth == 0:
+        if token.lastgroup == "or" or (token.lastgroup == "comma" and depth == 0):
             items.append(expression[start : token.start()])
             start = token.end()
     return [item.strip() for item in [*items, expression[start:]] if item.strip()]
+
+
+def is_complete(expression: str) -> bool:
+    grouping = expression.replace("\\{", "").replace("\\}", "")
+    return grouping.count("{") == grouping.count("}")
 
 
 def equivalent(answer: str, gold: str) -> bool:
@@ -48,7 +54,8 @@ def equivalent(answer: str, gold: str) -> bool:
 
 
 def _skeleton(expression: str) -> str:
-    return re.sub(r"\\text\{([^{}]*)\}", r"\1", expression).replace(" ", "")
+    """Without \\text and without spaces, except those between digits: "1 1/2" is not "11/2"."""
+    return re.sub(r"(?<!\d) | (?!\d)", "", re.sub(r"\\text\{([^{}]*)\}", r"\1", expression))
 
 
 class MathReader:
@@ -56,17 +63,19 @@ class MathReader:
         claim = re.split(r"(?<!\.[a-z])\.\s+(?=[A-Z])", text, maxsplit=1)[0]
         if "\\text" not in claim:
             claim = before_reason(claim)
-        if _is_prose(claim) or re.search(r"\(or\b", claim):
+        if _is_prose(claim):
             return _formulas(claim) or NumberReader().stated(claim)
         return _items(claim)
 
     def alone(self, line: str) -> list[str]:
         line = line.strip().lstrip("#")
-        is_formula = re.search(r"[\d\\]", line) and not re.search("[a-zA-Z]{2}|=", _COMMAND.sub("", line))
-        return _items(line) if is_formula and "\\boxed" not in line else []
+        is_formula = re.search(r"\d|\\(?:pi|frac|sqrt)", line) and not re.search(
+            "[a-zA-Z]{2}|=", _COMMAND.sub("", line)
+        )
+        return _items(line) if is_formula else []
 
     def concluded(self, sentence: str) -> list[str]:
-        if DENIAL.search(sentence):
+        if DENIAL.search(sentence) or not is_complete(sentence):
             return []
         formulas = _formulas(sentence) if _is_prose(sentence) else _items(sentence)
         if DOUBT.search(sentence) or not _is_prose(sentence):
@@ -85,4 +94,6 @@ def _formulas(prose: str) -> list[str]:
 
 
 def _items(text: str) -> list[str]:
-    return split_list(tidy_math(text))
+    items = split_list(tidy_math(text))
+    # A box that was readable has been read as a statement of its own.
+    return [] if "\\boxed" in text or (len(items) == 1 and not is_complete(items[0])) else items

@@ -1,13 +1,14 @@
 """Reads numbers exactly, so that "$1,250.50", "1250.5" and "2501/2" are one answer."""
 
 import re
-from decimal import Context, Decimal, Inexact
+from decimal import Context, Inexact
 from fractions import Fraction
 
 from manymodes.rewards.prose import DENIAL, DOUBT, before_reason, first_sentence, plain
 
 MAX_DIGITS = 200
 
+_EXACT = Context(prec=10 * MAX_DIGITS, traps=[Inexact])
 _WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
     "sixteen seventeen eighteen nineteen twenty"
@@ -22,12 +23,14 @@ _NUMBER = re.compile(
     rf"| (?P<scale>{'|'.join(_SCALES)})\b)?"
 )
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac ?(?:\{(-?\d+)\}|(\d))(?:\{(\d+)\}|(\d))")
-_DECORATION = re.compile(r"<<[^<>]*>>|[€£¥₹°%]|\^\{?\\circ|(?<=[a-z}])\^\{?[23]\b|\\approx|≈")
+_DECORATION = re.compile(r"<<[^<>]*>>|[€£¥₹°%]|\^\{?\\circ|(?<=[a-z])\}?\^\{?[23]\b|\\approx|≈")
 _NOT_A_VALUE = re.compile(
     r"\\(?:sqrt|pi|[dt]?frac|pm|log|ln|sin|cos|tan|[lg]eq?|neq?)(?![a-z])|[√π±^<>≤≥≠]|\d[xyn]\b"
-    r"|\b(?:(?:more|less|greater|fewer) than|at (?:least|most))\b"
+    r"|\b(?:(?:more|less|greater|fewer) than|at (?:least|most)|or (?:more|less|fewer))\b"
 )
 _QUALIFIER = re.compile(r"(?<=[\w.]) (?:per|for|in|after|over|on|at|each|every|out of)\b| \((?=[^)]*[a-z=])")
+_UNIT = re.compile(r" [a-z]+\.?$")
+_OPERATOR = re.compile(r"\d ?[-+*×x:] ?\d|\\times|\\cdot")
 _LIST_JOINT = re.compile(r"[\s,;/&:+*×x–-]*(?:(?:[a-z]+ )?(?:and|to) )?")
 
 
@@ -42,13 +45,16 @@ class NumberReader:
         claim = before_reason(first_sentence(_tidy(text).replace("\n", ", ")))
         if spelled := _SPELLED.get(claim.strip(". ").lower()):
             return [spelled]
-        if DOUBT.search(claim) or " and " in claim:
+        if DOUBT.search(claim):
+            return _numbers(" ".join(_SPELLED.get(word, word) for word in claim.lower().split()))
+        if " and " in claim:
             return _numbers(claim)
         head = _QUALIFIER.split(claim, maxsplit=1)[0]
         return _results(head) or _results(claim)
 
     def alone(self, line: str) -> list[str]:
-        number = parse_number(line.lstrip("#").removeprefix("A:").rstrip(")"))
+        value = line.lstrip("#").removeprefix("A:").rstrip(")")
+        number = parse_number(value) or parse_number(_UNIT.sub("", value))
         return [number] if number else []
 
     def concluded(self, sentence: str) -> list[str]:
@@ -80,11 +86,7 @@ def _numbers(text: str) -> list[str]:
         return []
     numbers = [number for match in _NUMBER.finditer(text) if (number := _normal_form(match))]
     # "2 + 2" is a sum left undone, not the number 2 said twice.
-    return (
-        []
-        if len(set(numbers)) == 1 and re.search(r"\d ?[-+*×x:] ?\d|\\times|\\cdot", text) and len(numbers) > 1
-        else numbers
-    )
+    return [] if len(numbers) > 1 and len(set(numbers)) == 1 and _OPERATOR.search(text) else numbers
 
 
 def _normal_form(match: re.Match[str]) -> str | None:
@@ -96,6 +98,6 @@ def _normal_form(match: re.Match[str]) -> str | None:
     if match["sign"] == "-":
         value = -value
     try:
-        return f"{Context(prec=10 * MAX_DIGITS, traps=[Inexact]).divide(Decimal(value.numerator), value.denominator):f}"
-    except Inexact:
+        return f"{_EXACT.divide(value.numerator, value.denominator):f}"
+    except Inexact:  # No decimal writes a third.
         return str(value)

@@ -14,7 +14,9 @@ _ALTERNATIVE = re.compile(r"\b(?:or|maybe|perhaps|possibly)\b|\n|(?<=[^\W\d])/(?
 
 
 def normalise_text(text: str) -> str:
-    text = plain(unicodedata.normalize("NFKC", text)) or text
+    text = unicodedata.normalize("NFKC", text)
+    if re.search(r"\w", text):  # In an answer made of symbols, braces are not markup.
+        text = plain(text)
     words = _PUNCTUATION.sub(" ", re.sub(r"(?<=\d),(?=\d{3})", "", text).casefold()).split()
     return _ARTICLE.sub("", " ".join(words))
 
@@ -29,13 +31,18 @@ class TextReader:
             return [self._gold]
         claim = _CLAIM_END.split(text, maxsplit=1)[0]
         answers = [answer for part in _ALTERNATIVE.split(claim) if (answer := normalise_text(part))]
-        if len(answers) == 1 and (opening := normalise_text(claim.partition(",")[0])) in _POLAR:
+        if len(answers) == 1 and (opening := _opening_word(claim)) in _POLAR:
             return [opening, *(word for word in answers[0].split()[1:3] if word in _POLAR)]
         return answers
 
     def alone(self, line: str) -> list[str]:
         answer = normalise_text(line).strip("()")
-        return [answer] if answer.isalnum() and not line.rstrip("* ").endswith(":") else []
+        return [answer] if answer.isalnum() and not line.rstrip("* ").endswith((":", "!")) else []
 
     def concluded(self, sentence: str) -> list[str]:
-        return self.stated(sentence) if len(sentence.split()) <= len(self._gold.split()) + 3 else []
+        is_short = len(sentence.split()) <= len(self._gold.split()) + 3
+        return self.stated(sentence) if is_short or _opening_word(sentence) in _POLAR else []
+
+
+def _opening_word(text: str) -> str:
+    return normalise_text(text.partition(",")[0])
