@@ -2,6 +2,10 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +15,10 @@ def benchmark_data():
     if not folder:
         pytest.skip("MANYMODES_TEST_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def llama(tmp_path_factory):
+    from tiny import make_model
+
+    return make_model(tmp_path_factory.mktemp("llama"))

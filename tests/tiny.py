@@ -4,7 +4,7 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from manymodes.config.schema import PROJECTIONS
+from manymodes.config.schema import PROJECTIONS, Recipe
 from manymodes.models.adapter import Adapter, Factors
 from manymodes.models.source import ModelSource
 
@@ -83,3 +83,7 @@ def plain_logprobs(model, prompt_ids, completion_ids, temperature=1.0):
     token_ids = torch.tensor([[*prompt_ids, *completion_ids]], device=model.device)
     logits = model(token_ids).logits[0, len(prompt_ids) - 1 : -1].float() / temperature
     return logits.log_softmax(-1).gather(1, token_ids[0, len(prompt_ids) :, None])[:, 0]
+
+
+def recipe_for(source, **settings):
+    return Recipe(**{"model": source.name, "output": "unused", "lora": {"r": 4, "alpha": 8}} | settings)

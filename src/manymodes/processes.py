@@ -1,6 +1,7 @@
 """Sharing work between the processes that accelerate started. With one process, all of it is a no-op."""
 
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from typing import TypeVar
 
 import torch
@@ -11,17 +12,22 @@ from torch import Tensor
 T = TypeVar("T")
 
 
+def state() -> PartialState:
+    # Processes wait for one another through whole generation chunks and exports.
+    return PartialState(cpu=not torch.cuda.is_available(), timeout=timedelta(hours=1))
+
+
 def is_main() -> bool:
-    return PartialState().is_main_process
+    return state().is_main_process
 
 
 def process_count() -> int:
-    return PartialState().num_processes
+    return state().num_processes
 
 
 def own_share(items: Sequence[T]) -> Sequence[T]:
     """This process's contiguous slice, which may be empty."""
-    rank, count = PartialState().process_index, process_count()
+    rank, count = state().process_index, process_count()
     return items[len(items) * rank // count : len(items) * (rank + 1) // count]
 
 

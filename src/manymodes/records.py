@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from string import ascii_uppercase
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 Kind = Literal["choice", "number", "math", "text"]
 
@@ -29,6 +29,14 @@ class Splits:
     train: list[Problem]
     validation: list[Problem]
     test: list[Problem]
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """A conversation and its tokens. Local models read the tokens, endpoints the messages."""
+
+    messages: list[dict[str, str]]
+    token_ids: tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +71,24 @@ class Trajectory:
     length: int
     answer: str | None
     correct: bool
+    grader_error: str | None = None
+
+    @classmethod
+    def of(cls, problem: Problem, completion: Completion, grade: Grade) -> Self:
+        return cls(
+            problem.id,
+            completion.text,
+            completion.finished,
+            completion.length,
+            grade.answer,
+            grade.correct,
+            grade.error,
+        )
+
+    @property
+    def unparsed(self) -> bool:
+        """It ended by itself, yet holds no single answer."""
+        return self.finished and self.answer is None and self.grader_error is None
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,18 +96,21 @@ class RolloutGroup:
     """The completions of one prompt, which GRPO ranks against each other."""
 
     problem: Problem
-    prompt_ids: tuple[int, ...]
+    prompt: Prompt
     completions: list[Completion]
     grades: list[Grade]
-    rewards: list[float]
+    rewards: list[float] = field(default_factory=list)
+    """Filled in by GRPO."""
 
+    @property
+    def tied(self) -> bool:
+        return len(set(self.rewards)) == 1
 
-@dataclass(frozen=True, slots=True)
-class Prompt:
-    """A conversation and its tokens. Local models read the tokens, endpoints the messages."""
-
-    messages: list[dict[str, str]]
-    token_ids: tuple[int, ...]
+    @property
+    def trajectories(self) -> list[Trajectory]:
+        return [
+            Trajectory.of(self.problem, *pair) for pair in zip(self.completions, self.grades, strict=True)
+        ]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The model being trained: frozen weights, the adapters of earlier stages, and one new peft adapter."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,10 +10,13 @@ from peft.tuners import lora
 from torch import Tensor, nn
 
 from manymodes.config.schema import Recipe
-from manymodes.models.adapter import Adapter, add_low_rank
+from manymodes.errors import InputError
+from manymodes.models.adapter import WEIGHTS_FILE, Adapter, add_low_rank
 from manymodes.models.scoring import Scorer
 from manymodes.models.source import ModelSource
 from manymodes.models.tree import can_share_prefixes
+from manymodes.processes import on_main
+from manymodes.storage import file_digest, whole_folder
 
 
 class FusedLoraLinear(lora.Linear):
@@ -29,7 +33,9 @@ def frozen_scorer(source: ModelSource, adapter: Adapter, recipe: Recipe, tempera
     return Scorer(model, can_share_prefixes(source.config), recipe.memory.micro_batch_tokens, temperature)
 
 
-def trainable_scorer(source: ModelSource, parent: Adapter, recipe: Recipe, temperature: float = 1.0) -> Scorer:
+def trainable_scorer(
+    source: ModelSource, parent: Adapter, recipe: Recipe, temperature: float = 1.0
+) -> Scorer:
     """A new adapter on top of `parent`, which stays frozen and unmerged."""
     frozen = frozen_scorer(source, parent, recipe, temperature)
     if recipe.memory.gradient_checkpointing:
@@ -54,3 +60,24 @@ def trained_adapter(model: Any) -> Adapter:
     """A snapshot of a peft model's own adapter."""
     weights = get_peft_model_state_dict(model, save_embedding_layers=False)
     return Adapter.from_peft(weights, model.peft_config["default"])
+
+
+def publish_adapter(adapter: Adapter, source: ModelSource, stage_folder: Path) -> str:
+    """Store a stage's adapter, and return the digest by which later stages know it."""
+
+    def save() -> str:
+        with whole_folder(stage_folder / "adapter") as folder:
+            adapter.save(folder, source.name, source.commit)
+            return file_digest(folder / WEIGHTS_FILE)
+
+    return on_main(save)
+
+
+def published_adapter(source: ModelSource, stage_folder: Path, digest: str) -> Adapter:
+    file = stage_folder / "adapter" / WEIGHTS_FILE
+    if not file.is_file() or file_digest(file) != digest:
+        raise InputError(
+            f"{file} is missing or is not the file that training wrote; restore it, "
+            f"or move {stage_folder} away to train that stage again"
+        )
+    return Adapter.load(file.parent, source.device)

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import PartialState
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, GenerationConfig
 
 from manymodes.config.schema import DtypeName
 from manymodes.errors import InputError
 from manymodes.models.chat import ChatFormat
+from manymodes.processes import state
 from manymodes.storage import digest, file_digest
 
 
@@ -26,7 +26,7 @@ class ModelSource:
 
     @property
     def device(self) -> torch.device:
-        return PartialState().device
+        return state().device
 
     @property
     def dtype(self) -> torch.dtype:
@@ -76,6 +76,9 @@ class ModelSource:
         """A model of one's own to adapt. All instances share one copy of the frozen weights."""
         shared = {id(tensor): tensor for tensor in chain(self._frozen.parameters(), self._frozen.buffers())}
         return copy.deepcopy(self._frozen, shared)
+
+    def unload(self) -> None:
+        vars(self).pop("_frozen", None)
 
     def load(self, **options: Any) -> Any:
         return AutoModelForCausalLM.from_pretrained(

@@ -74,7 +74,9 @@ class PrefixTree:
 
         # Query heads that share a key head become extra rows of its block.
         query = functional.pad(query[0], (0, 0, 0, blocks * QUERY_BLOCK - nodes))
-        query = query.unflatten(1, (blocks, QUERY_BLOCK)).transpose(0, 1).reshape(blocks, key_heads, -1, width)
+        query = (
+            query.unflatten(1, (blocks, QUERY_BLOCK)).transpose(0, 1).reshape(blocks, key_heads, -1, width)
+        )
         output = functional.scaled_dot_product_attention(
             query, gather(key), gather(value), attn_mask=self._bias, scale=scale
         )
@@ -105,7 +107,15 @@ def hidden_states(model: Any, tokens: Tensor, positions: Tensor, attend: Attend)
 
 
 def _delegate(
-    module: Any, query: Tensor, key: Tensor, value: Tensor, _mask: None, *, scaling: float, attend: Attend, **_: Any
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    _mask: None,
+    *,
+    scaling: float,
+    attend: Attend,
+    **_: Any,
 ) -> tuple[Tensor, None]:
     return attend(module.layer_idx, query, key, value, scaling), None
 

@@ -50,7 +50,10 @@ class BuiltinSampler:
         self._hooks = adapter.attach(self._model)
 
     def sample(
-        self, requests: Sequence[Request], decoding: Decoding, advance: Callable[[int], object] = ignore_progress
+        self,
+        requests: Sequence[Request],
+        decoding: Decoding,
+        advance: Callable[[int], object] = ignore_progress,
     ) -> list[list[Completion]]:
         groups = [(r.prompt.token_ids, [Row(Random(seed)) for seed in r.seeds]) for r in requests]
         if self._sharing and groups:
@@ -109,7 +112,9 @@ def draw(logits: Tensor, uniforms: list[float], decoding: Decoding) -> tuple[Ten
         in_tail = ranked.cumsum(-1) - ranked >= decoding.top_p
         logprobs = logprobs.masked_fill(in_tail.scatter(1, order, in_tail), -torch.inf).log_softmax(-1)
     cumulative = logprobs.exp().cumsum(-1, dtype=torch.float64)
-    thresholds = torch.tensor(uniforms, dtype=torch.float64, device=logits.device)[:, None] * cumulative[:, -1:]
+    thresholds = (
+        torch.tensor(uniforms, dtype=torch.float64, device=logits.device)[:, None] * cumulative[:, -1:]
+    )
     tokens = torch.searchsorted(cumulative, thresholds, right=True).clamp_(max=logits.shape[1] - 1)
     return tokens[:, 0], logprobs.gather(1, tokens)[:, 0]
 

@@ -65,7 +65,9 @@ class SharingDecoder:
             cache[:, rows, :, positions] = torch.stack([key[:, :, 0], value[:, :, 0]], dim=1)
             keys, values = cache[:, : len(rows)]
             grouped = query.reshape(len(rows), key.shape[1], -1, query.shape[-1])
-            output = functional.scaled_dot_product_attention(grouped, keys, values, attn_mask=bias, scale=scale)
+            output = functional.scaled_dot_product_attention(
+                grouped, keys, values, attn_mask=bias, scale=scale
+            )
             return output.reshape(len(rows), 1, -1, query.shape[-1])
 
         hidden = hidden_states(self._model, tokens[:, None], positions[:, None], attend)

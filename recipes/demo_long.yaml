@@ -1,0 +1,18 @@
+# Keep the next line and the last one: they let `accelerate launch` run this file.
+_launch: ...; from manymodes import launch; launch(globals()); r'''
+
+# The demo with enough GRPO to beat its own SFT model, and enough test problems to show it.
+extends: demo.yaml
+
+data:
+  max_train: 1500
+  validation_size: 128
+  max_test: 500
+
+grpo:
+  learning_rate: 2.0e-4
+  steps: 100
+  prompts_per_step: 8
+  eval_steps: 25
+  save_steps: 10
+# '''

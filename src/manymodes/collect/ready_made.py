@@ -1,0 +1,65 @@
+"""Trajectories that the user already has: a file of them, or the data's own worked solutions."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from manymodes.errors import InputError
+from manymodes.jsonl import read_jsonl
+from manymodes.models.chat import ChatFormat
+from manymodes.records import Completion, Problem, Trajectory
+from manymodes.rewards import Grader
+
+SOLUTIONS = "solutions"
+
+log = logging.getLogger(__name__)
+
+
+def load_ready_made(
+    name: str, problems: Sequence[Problem], chat: ChatFormat, grader: Grader
+) -> list[Trajectory]:
+    texts = _solutions(problems) if name == SOLUTIONS else _rows(Path(name), problems)
+    trajectories = []
+    for problem, text, finished in texts:
+        completion = Completion(text, finished, len(chat.completion_ids(text, finished)))
+        trajectories.append(Trajectory.of(problem, completion, grader.grade(problem, completion)))
+    if not trajectories:
+        raise InputError(f"collect.trajectories: {name} has nothing for any of the training problems")
+    return trajectories
+
+
+def _solutions(problems: Sequence[Problem]) -> Iterator[tuple[Problem, str, bool]]:
+    for problem in problems:
+        if text := (problem.solution or "").strip():
+            ends_as_asked = text.splitlines()[-1].lower().startswith("answer:")
+            yield problem, text if ends_as_asked else f"{text}\nAnswer: {problem.answer}", True
+
+
+def _rows(path: Path, problems: Sequence[Problem]) -> Iterator[tuple[Problem, str, bool]]:
+    # Training ids that clash with test ids were given a prefix that the user's file need not have.
+    by_id = {id_: problem for problem in problems for id_ in (problem.id.removeprefix("train/"), problem.id)}
+    by_question = defaultdict(list)
+    for problem in problems:
+        by_question[problem.question.strip()].append(problem)
+
+    left_out = 0
+    for number, row in read_jsonl(path):
+        place = f"{path}, row {number}"
+        text, id_ = row.get("text", row.get("completion")), row.get("problem_id", row.get("id"))
+        if not isinstance(text, str) or not text.strip():
+            raise InputError(f"{place}: the trajectory must be given as `text` or `completion`")
+        if str(id_) in by_id:
+            matches = [by_id[str(id_)]]
+        elif id_ is None and "question" not in row:
+            raise InputError(f"{place}: name the problem by `problem_id`, `id` or `question`")
+        else:
+            matches = by_question.get(str(row.get("question", "")).strip(), [])
+        if len(matches) > 1:
+            raise InputError(f"{place}: {len(matches)} problems have this question; name one by `id`")
+        if matches:
+            yield matches[0], text, row.get("finished") is not False
+        else:
+            left_out += 1
+    if left_out:
+        log.warning("%s: %d rows are for problems outside the training set, and are left out", path, left_out)

@@ -1,0 +1,122 @@
+"""A recipe from its file, the files it extends and `key=value` overrides."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+import yaml
+from pydantic import ValidationError
+
+from manymodes.config.schema import Recipe, Section
+from manymodes.errors import InputError
+
+SHIPPED = Path(__file__).parent.parent / "recipes"
+
+
+def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
+    """`name` is a file, or the name of a shipped recipe."""
+    path = _locate(str(name), Path())
+    layers = [
+        {"output": f"runs/{path.stem}"},
+        *_read_with_parents(path, ()),
+        *map(_parse_override, overrides),
+    ]
+    try:
+        return Recipe.model_validate(reduce(_merge, layers))
+    except ValidationError as error:
+        raise InputError("\n".join(f"{path}: {_explain(detail)}" for detail in error.errors())) from None
+
+
+def dump_recipe(recipe: Recipe) -> str:
+    return yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+
+
+def _locate(name: str, folder: Path) -> Path:
+    for path in (folder / name, SHIPPED / name, SHIPPED / f"{name}.yaml"):
+        if path.is_file():
+            return path
+    shipped = ", ".join(sorted(path.stem for path in SHIPPED.glob("*.yaml")))
+    raise InputError(f"{folder / name}: no such recipe file. The shipped recipes are {shipped}")
+
+
+def _read_with_parents(path: Path, children: tuple[Path, ...]) -> list[dict[str, Any]]:
+    if path.resolve() in children:
+        raise InputError(f"{path}: extends itself")
+    settings = _parse_yaml(path.read_bytes(), str(path))
+    if not isinstance(settings, dict):
+        raise InputError(f"{path}: a recipe is a mapping of settings, such as `model: ...`")
+    settings.pop("_launch", None)
+    if (parent := settings.pop("extends", None)) is None:
+        return [settings]
+    parents = _read_with_parents(_locate(str(parent), path.parent), (*children, path.resolve()))
+    # Two recipes must not share a run folder by inheritance.
+    return [*({key: value for key, value in layer.items() if key != "output"} for layer in parents), settings]
+
+
+class _RecipeLoader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _parse_yaml(text: str | bytes, place: str) -> Any:
+    try:
+        return yaml.load(text, _RecipeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{place}{line}: {error.problem}") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{place}: not readable as YAML ({error})") from None
+
+
+def _parse_override(override: str) -> dict[str, Any]:
+    key, equals, text = override.partition("=")
+    if not equals:
+        raise InputError(f"{override!r}: an override is written key=value, such as grpo.steps=100")
+    annotation = dict(_settings(Recipe)).get(key)
+    value: Any
+    if get_origin(annotation) is tuple and not text.startswith("["):
+        value = [item.strip() for item in text.split(",")]
+    elif str in (annotation, *get_args(annotation)) and get_origin(annotation) is not tuple:
+        value = None if text == "null" else text  # Prompts and paths are taken as typed.
+    else:
+        value = _parse_yaml(text, override)
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    return value
+
+
+def _merge(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
+    def both_sections(key: str) -> bool:
+        return isinstance(base.get(key), dict) and isinstance(layer[key], dict)
+
+    return base | {key: _merge(base[key], layer[key]) if both_sections(key) else layer[key] for key in layer}
+
+
+def _settings(section: type[Section], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every dotted key with its type."""
+    for name, field in section.model_fields.items():
+        yield prefix + name, field.annotation
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, Section):
+                yield from _settings(kind, f"{prefix}{name}.")
+
+
+def _explain(detail: Any) -> str:
+    key = ".".join(map(str, detail["loc"]))
+    if detail["type"] == "extra_forbidden":
+        known = [*dict(_settings(Recipe)), "extends"]
+        misplaced = [other for other in known if other.rpartition(".")[2] == detail["loc"][-1]]
+        guesses = misplaced or difflib.get_close_matches(key, known, n=1)
+        return f"unknown setting {key}" + (f"; did you mean {' or '.join(guesses)}?" if guesses else "")
+    if detail["type"] == "missing":
+        return f"{key} must be set"
+    message = "expected a section of settings" if detail["type"] == "model_type" else detail["msg"]
+    message = message.removeprefix("Value error, ")
+    return f"{key}: {message} (found {detail['input']!r:.80})" if key else message

@@ -1,0 +1,45 @@
+"""Folding an adapter into the weights, and how much of it rounding leaves."""
+
+from collections.abc import Iterator
+from math import sqrt
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from manymodes.models.adapter import Adapter
+from manymodes.models.source import ModelSource
+
+
+def merged_model(source: ModelSource, adapter: Adapter, dtype: torch.dtype) -> Any:
+    """A plain transformers model on the CPU. Each weight is summed in fp32 and rounded once."""
+    model = source.load(dtype=dtype).requires_grad_(False)
+    for name, weight, update in _weights_and_updates(source, adapter):
+        model.get_submodule(name).weight.data = (weight + update).to("cpu", dtype)
+    return model
+
+
+def surviving_share(source: ModelSource, adapter: Adapter, dtype: torch.dtype) -> float:
+    """1 when the stored weights carry the whole update, 0 when rounding errs by as much as the update."""
+    error = size = 0.0
+    for _, weight, update in _weights_and_updates(source, adapter):
+        stored = (weight + update).to(dtype).float() - weight
+        error += (stored - update).square().sum().item()
+        size += update.square().sum().item()
+    return max(0.0, 1 - sqrt(error / size)) if size else 1.0
+
+
+def _weights_and_updates(source: ModelSource, adapter: Adapter) -> Iterator[tuple[str, Tensor, Tensor]]:
+    """The weights that the policy was trained on, which under QLoRA are the dequantised ones."""
+    for name, module in source.instance().named_modules():
+        quantised = getattr(getattr(module, "weight", None), "quant_state", None)
+        if quantised is not None:
+            from bitsandbytes.functional import dequantize_4bit
+
+            weight = dequantize_4bit(module.weight.data, quantised).float()
+        elif name in adapter.factors:
+            weight = module.weight.float()
+        else:
+            continue
+        factors = adapter.factors.get(name)
+        yield name, weight, factors.up @ factors.down if factors else torch.zeros_like(weight)

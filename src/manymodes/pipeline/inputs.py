@@ -1,0 +1,101 @@
+"""What each stage's result depends on. A stage is reused exactly when these are unchanged."""
+
+import inspect
+import pkgutil
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from manymodes.config.schema import Section
+from manymodes.pipeline.plan import Plan
+from manymodes.records import Problem
+from manymodes.solver import TRAJECTORIES_FILE
+from manymodes.storage import digest, file_digest
+
+Inputs = dict[str, Any]
+Weights = dict[str, str]
+"""The digests of the adapters beneath a stage, by the stage that trained them."""
+
+# Settings that change how a stage runs, but not what it produces.
+OPERATIONAL = {"save_steps", "max_logprob_gap", "concurrency", "api_key_env"}
+
+
+def collect_inputs(plan: Plan) -> Inputs:
+    problems = {"problems": _problems(plan, plan.collected)}
+    if plan.ready_made:
+        return problems | {"trajectories": digest([asdict(trajectory) for trajectory in plan.ready_made])}
+    config = plan.recipe.collect
+    inputs = (
+        _sampling(plan) | problems | _settings("collect", config, "teacher", "max_problems", "trajectories")
+    )
+    if plan.teacher:
+        inputs["model"] = (
+            plan.teacher_source.identity if plan.teacher_source else digest(_settings("", plan.teacher))
+        )
+    return inputs
+
+
+def sft_inputs(plan: Plan) -> Inputs:
+    return {
+        **_sampling(plan),
+        **_settings("lora", plan.recipe.lora),
+        **_settings("sft", plan.recipe.sft),
+        "problems": _problems(plan, plan.collected),
+        "trajectories": file_digest(plan.folder.path / "collect" / TRAJECTORIES_FILE),
+    }
+
+
+def grpo_inputs(plan: Plan, weights: Weights) -> Inputs:
+    return {
+        **_sampling(plan),
+        **_settings("lora", plan.recipe.lora),
+        **_settings("grpo", plan.recipe.grpo),
+        **_settings("eval", plan.recipe.eval),
+        "adapters": weights,
+        "problems": _problems(plan, plan.splits.train, whole_rows=plan.recipe.reward.function is not None),
+        "validation problems": _problems(plan, plan.splits.validation),
+        "reward.function": _reward_function(plan.recipe.reward.function),
+    }
+
+
+def eval_inputs(plan: Plan, weights: Weights) -> Inputs:
+    settings = _sampling(plan) | _settings("eval", plan.recipe.eval)
+    return settings | {"adapters": weights, "problems": _problems(plan, plan.splits.test)}
+
+
+def export_inputs(plan: Plan, weights: Weights, card: str) -> Inputs:
+    settings = _settings("export", plan.recipe.export) | _settings("eval", plan.recipe.eval)
+    return settings | {"model": plan.source.identity, "adapters": weights, "model card": digest(card)}
+
+
+def _sampling(plan: Plan) -> Inputs:
+    recipe = plan.recipe
+    return {
+        "model": plan.source.identity,
+        "seed": recipe.seed,
+        "max_new_tokens": recipe.max_new_tokens,
+        "reward.grade_truncated": recipe.reward.grade_truncated,
+    }
+
+
+def _settings(name: str, section: Section, *ignored: str) -> Inputs:
+    values = section.model_dump(mode="json", exclude=OPERATIONAL | set(ignored))
+    return {f"{name}.{key}": value for key, value in values.items()}
+
+
+def _problems(plan: Plan, problems: Sequence[Problem], whole_rows: bool = False) -> str:
+    """The problems as the model and the grader see them, prompt included."""
+    return digest(
+        [
+            [p.id, plan.strategy.messages(p), p.answer, p.kind, asdict(p) if whole_rows else None]
+            for p in problems
+        ]
+    )
+
+
+def _reward_function(name: str | None) -> list[str | None] | None:
+    if name is None:
+        return None
+    file = getattr(inspect.getmodule(pkgutil.resolve_name(name)), "__file__", None)
+    return [name, file_digest(Path(file)) if file else None]

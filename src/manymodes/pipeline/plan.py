@@ -1,0 +1,190 @@
+"""Everything about a run that can be settled, and refused, before any weights load."""
+
+import logging
+from collections.abc import Sequence
+from importlib.util import find_spec
+from math import ceil
+from pathlib import Path
+
+from manymodes.collect.ready_made import load_ready_made
+from manymodes.config.schema import Recipe, TeacherConfig
+from manymodes.data import load_splits
+from manymodes.errors import InputError
+from manymodes.models.source import ModelSource
+from manymodes.pipeline.memory import GB, Footprint, device_bytes, lora_targets
+from manymodes.processes import process_count
+from manymodes.records import Problem
+from manymodes.rewards import Grader
+from manymodes.run_folder import RunFolder
+from manymodes.sft.examples import select_examples
+from manymodes.strategies import choose_strategy
+
+log = logging.getLogger(__name__)
+
+
+class Plan:
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.folder = RunFolder(Path(recipe.output))
+        self.strategy = choose_strategy(recipe)
+        self.grader = Grader(recipe.reward)
+        self.splits = load_splits(recipe.data)
+        self.collected = self.splits.train[: recipe.collect.max_problems]
+        self.trains = bool({"sft", "grpo"} & set(recipe.stages))
+        self.collects = bool({"collect", "sft"} & set(recipe.stages))
+        if (self.trains or self.collects) and not self.splits.train:
+            raise InputError("data.train must be set, unless stages is only eval")
+
+        self.source = self._source(recipe.model, recipe.revision)
+        self.backend = self._choose_backend()
+        self.longest_prompt = self._check_lengths(self.source, self._problems_used())
+        if self.trains:
+            self._check_training()
+
+        self.ready_made = self.teacher = self.teacher_source = None
+        if self.collects and recipe.collect.trajectories:
+            name, chat = recipe.collect.trajectories, self.source.chat
+            self.ready_made = load_ready_made(name, self.collected, chat, self.grader)
+            if "sft" in recipe.stages:
+                select_examples(recipe, self.collected, self.ready_made, chat)
+        elif self.collects and (recipe.collect.teacher or self.strategy.distilled):
+            self.teacher = recipe.collect.teacher or TeacherConfig()
+            if not self.teacher.base_url:
+                self.teacher_source = self._source(self.teacher.model, None)
+                self.longest_prompt = max(
+                    self.longest_prompt, self._check_lengths(self.teacher_source, self.collected)
+                )
+
+    @property
+    def commits(self) -> dict[str, str | None]:
+        return {
+            source.name: source.commit
+            for source in (self.source, self.teacher_source)
+            if source and source.commit
+        }
+
+    def memory(self, on_gpu: bool = False) -> dict[str, float]:
+        """Peak bytes by use: on this machine, or with the defaults of a CUDA machine."""
+        recipe = self.recipe
+        value_bytes = 2 if on_gpu and recipe.dtype == "auto" else self.source.dtype.itemsize
+        vllm = (
+            (recipe.sampler.backend != "builtin" and not recipe.load_in_4bit)
+            if on_gpu
+            else self.backend == "vllm"
+        )
+        phases = [Footprint(recipe, self.source, self.longest_prompt, value_bytes, vllm).parts(self.trains)]
+        if self.teacher_source:
+            phases.append(
+                Footprint(recipe, self.teacher_source, self.longest_prompt, value_bytes, vllm).parts(False)
+            )
+        return max(phases, key=lambda parts: sum(parts.values()))
+
+    def check_memory(self) -> None:
+        needed, available = sum(self.memory().values()), device_bytes(self.source.device)
+        if self.recipe.memory.check and needed > available:
+            raise InputError(
+                f"This run needs about {_sizes(self.memory())}, and the {self.source.device.type} device has "
+                f"{available / GB:.1f} GB. Try memory.gradient_checkpointing=true, a smaller "
+                "memory.micro_batch_tokens or sampler.batch_size, sampler.backend=builtin or load_in_4bit=true; "
+                "memory.check=false runs it regardless"
+            )
+
+    def describe(self) -> str:
+        recipe, splits, device = self.recipe, self.splits, self.source.device
+        lines = {
+            "model": f"{recipe.model}, {'4-bit' if recipe.load_in_4bit else self.source.dtype}".replace(
+                "torch.", ""
+            ),
+            "device": f"{process_count()} x {device.type}, {device_bytes(device) / GB:.0f} GB, {self.backend} sampler",
+            "problems": f"{len(splits.train)} train, {len(splits.validation)} validation, {len(splits.test)} test",
+            "lengths": f"prompts up to {self.longest_prompt} tokens, completions up to {recipe.max_new_tokens}",
+            **self._describe_stages(),
+            "memory": f"about {_sizes(self.memory())}",
+            **({"on a GPU": f"about {_sizes(self.memory(on_gpu=True))}"} if device.type == "cpu" else {}),
+            "output": recipe.output,
+        }
+        return "\n".join(f"{name:<9} {text}" for name, text in lines.items())
+
+    def _describe_stages(self) -> dict[str, str]:
+        recipe, sft, grpo = self.recipe, self.recipe.sft, self.recipe.grpo
+        author = self.teacher.model if self.teacher else "the model"
+        written = len(self.ready_made or ()) or len(self.collected) * recipe.collect.samples
+        examples = min(written, len(self.collected) * sft.per_problem)
+        passes = grpo.steps * grpo.prompts_per_step / max(1, len(self.splits.train))
+        stages = {
+            "collect": f"{written} trajectories from {recipe.collect.trajectories or author}",
+            "sft": f"up to {examples} examples in batches of {sft.batch_size}, {sft.epochs} epoch(s): "
+            f"up to {ceil(examples / sft.batch_size) * sft.epochs} steps",
+            "grpo": f"{grpo.steps} steps of {grpo.prompts_per_step} prompts x {grpo.num_generations} rollouts: "
+            f"{passes:.2g} passes over the problems",
+            "eval": ", ".join(["base", *(name for name in ("sft", "grpo") if name in recipe.stages)]),
+            "export": "a merged model" if recipe.export.merge else "one adapter",
+        }
+        return {name: text for name, text in stages.items() if name in recipe.stages}
+
+    def _source(self, name: str, revision: str | None) -> ModelSource:
+        # A run stays on the hub commit it began with, so that an upload cannot restart it.
+        pinned = revision or self.folder.header.get("commits", {}).get(name)
+        return ModelSource(name, pinned, self.recipe.dtype, self.recipe.load_in_4bit)
+
+    def _problems_used(self) -> list[Problem]:
+        training = [*self.splits.train, *self.splits.validation] if self.trains or self.collects else []
+        return [*training, *self.splits.test]
+
+    def _check_lengths(self, source: ModelSource, problems: Sequence[Problem]) -> int:
+        recipe = self.recipe
+        lengths = [len(source.chat.prompt(self.strategy.messages(problem)).token_ids) for problem in problems]
+        longest = max(lengths)
+        culprit = f"the prompt of problem {problems[lengths.index(longest)].id} has {longest} tokens"
+        if longest > recipe.max_prompt_tokens:
+            count = sum(length > recipe.max_prompt_tokens for length in lengths)
+            raise InputError(
+                f"{count} prompt(s) exceed max_prompt_tokens={recipe.max_prompt_tokens}: {culprit}. "
+                "Prompts are never cut; raise the limit or remove those problems"
+            )
+        context = getattr(source.config.get_text_config(), "max_position_embeddings", None)
+        if context and longest + recipe.max_new_tokens > context:
+            raise InputError(
+                f"{source.name} reads {context} tokens, but {culprit} and max_new_tokens is {recipe.max_new_tokens}"
+            )
+        return longest
+
+    def _check_training(self) -> None:
+        recipe = self.recipe
+        found = {name.rpartition(".")[2] for name in lora_targets(recipe, self.source)}
+        if missing := [name for name in recipe.lora.target_modules if name not in found]:
+            raise InputError(
+                f"lora.target_modules: the layers of {recipe.model} have no {', '.join(missing)}"
+            )
+        if "grpo" in recipe.stages and recipe.grpo.prompts_per_step < process_count():
+            log.warning("grpo.prompts_per_step is below the number of processes, so some will not sample")
+        if "sft" in recipe.stages and recipe.sft.loader == "unsloth":
+            _require("unsloth", "sft.loader=unsloth", "unsloth")
+            if self.source.device.type != "cuda" or process_count() > 1:
+                raise InputError("sft.loader=unsloth runs on one CUDA GPU only")
+
+    def _choose_backend(self) -> str:
+        recipe = self.recipe
+        if recipe.load_in_4bit:
+            _require("bitsandbytes", "load_in_4bit", "qlora")
+            if recipe.sampler.backend == "vllm":
+                raise InputError(
+                    "vLLM would sample from other weights than the 4-bit ones; use sampler.backend=auto"
+                )
+            return "builtin"
+        backend = recipe.sampler.backend
+        if backend == "auto":
+            backend = "vllm" if self.source.device.type == "cuda" else "builtin"
+        if backend == "vllm":
+            _require("vllm", "Sampling with vLLM (sampler.backend=builtin does without)", "vllm")
+        return backend
+
+
+def _require(module: str, feature: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise InputError(f"{feature} needs {module}: install manymodes with its `{extra}` extra")
+
+
+def _sizes(parts: dict[str, float]) -> str:
+    details = ", ".join(f"{name} {size / GB:.1f}" for name, size in parts.items() if size)
+    return f"{sum(parts.values()) / GB:.1f} GB ({details})"

@@ -1,0 +1,213 @@
+"""The stages in order, each reused when it is finished with the same inputs."""
+
+import gc
+import logging
+import time
+import uuid
+from collections.abc import Callable, Collection
+from contextlib import ExitStack, closing, nullcontext
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from manymodes.collect.stage import sample_trajectories, store_trajectories
+from manymodes.config.loading import dump_recipe
+from manymodes.config.schema import STAGES, StageName
+from manymodes.errors import InputError
+from manymodes.evaluation.stage import evaluate
+from manymodes.evaluation.statistics import compare
+from manymodes.export.card import model_card
+from manymodes.export.stage import export
+from manymodes.models.adapter import Adapter
+from manymodes.models.policy import published_adapter
+from manymodes.pipeline import inputs
+from manymodes.pipeline.inputs import Inputs, Weights
+from manymodes.pipeline.plan import Plan
+from manymodes.pipeline.samplers import start_solver, start_teacher
+from manymodes.processes import is_main, on_main
+from manymodes.rl.loop import GrpoLoop
+from manymodes.sft.examples import select_examples
+from manymodes.sft.unsloth import train_sft_with_unsloth
+from manymodes.solver import TRAJECTORIES_FILE, Solver, read_trajectories
+from manymodes.storage import write_json, write_text
+from manymodes.tracking import Dashboard
+
+Result = dict[str, Any]
+
+EXPORT_PROBES = 4
+
+log = logging.getLogger(__name__)
+
+
+class Run:
+    def __init__(self, plan: Plan, only: StageName | None = None) -> None:
+        """With `only`, that stage alone may do work, and those it builds on must be finished."""
+        if only and only not in plan.recipe.stages:
+            raise InputError(f"{only} is not among this recipe's stages: {', '.join(plan.recipe.stages)}")
+        self.plan, self.recipe, self.folder = plan, plan.recipe, plan.folder
+        self.allowed: Collection[StageName] = [only] if only else STAGES
+        self.summary: dict[str, Any] = {"model": self.recipe.model, "eval": {}, "comparisons": {}}
+        self._dashboard = Dashboard()
+        self._samplers = ExitStack()
+
+    def execute(self) -> dict[str, Any]:
+        """Run what is left to do, and return the summary."""
+        run_id = self.folder.header.get("id") or uuid.uuid4().hex[:12]
+        held = self.folder.writing(id=run_id, commits=self.plan.commits) if is_main() else nullcontext()
+        with held, self._samplers:
+            on_main(lambda: write_text(self.folder.path / "recipe.yaml", dump_recipe(self.recipe)))
+            self._dashboard.start(self.recipe, run_id)
+            succeeded = False
+            try:
+                self._run_stages()
+                succeeded = True
+            finally:
+                self._dashboard.finish(self.summary, succeeded)
+        return self.summary
+
+    def _run_stages(self) -> None:
+        plan, stages = self.plan, self.recipe.stages
+        weights: Weights = {}
+        collected = plan.collects and self._stage("collect", inputs.collect_inputs(plan), self._collect)
+        self._evaluate("base", weights)
+        if "sft" in stages:
+            if not collected:
+                return self._stop_at("collect")
+            if not (result := self._stage("sft", inputs.sft_inputs(plan), self._sft)):
+                return self._stop_at("sft")
+            weights = weights | {"sft": result["weights"]}
+            self._evaluate("sft", weights)
+        if "grpo" in stages:
+            result = self._stage(
+                "grpo", inputs.grpo_inputs(plan, weights), lambda at: self._grpo(weights, at)
+            )
+            if not result:
+                return self._stop_at("grpo")
+            weights = weights | {"grpo": result["weights"]}
+            self._evaluate("grpo", weights)
+        if "export" in stages:
+            card = model_card(self.recipe, plan.splits.test[0], self.summary)
+            folder = "merged" if self.recipe.export.merge else "adapter"
+            self._stage(
+                "export",
+                inputs.export_inputs(plan, weights, card),
+                lambda at: self._export(weights, card, at),
+                folder,
+            )
+        return self._write_summary()
+
+    def _stage(
+        self, name: str, given: Inputs, work: Callable[[Path], Result], place: str = ""
+    ) -> Result | None:
+        """The stage's result, by reuse or by work. None if it is unfinished and not ours to run."""
+        place = place or name
+        if name in self.allowed or (name == "collect" and self.plan.ready_made):
+            on_main(lambda: self.folder.begin(place, given))
+            if on_main(lambda: self.folder.result(place, given)):
+                log.info("%s: already finished", place)
+            else:
+                self._write_summary()  # What it said of this stage and later ones no longer holds.
+                started = time.perf_counter()
+                done = work(self.folder.path / place) | {"seconds": round(time.perf_counter() - started, 1)}
+                on_main(lambda: self.folder.finish(place, given, done))
+                _release_memory()
+        result = on_main(lambda: self.folder.result(place, given))
+        if result and name != "eval":
+            self.summary[name] = result
+        return result
+
+    def _stop_at(self, unfinished: StageName) -> None:
+        """A single-stage command has met a stage that is not finished with this recipe's settings."""
+        self._write_summary()
+        (only,) = self.allowed
+        if only == "eval":
+            log.warning(
+                "%s is not finished with these settings, so only earlier models were evaluated", unfinished
+            )
+        elif STAGES.index(only) > STAGES.index(unfinished):
+            raise InputError(
+                f"{only} builds on {unfinished}, which is not finished with these settings; run it first"
+            )
+
+    def _collect(self, folder: Path) -> Result:
+        plan = self.plan
+        if plan.ready_made:
+            result = store_trajectories(plan.collected, plan.ready_made, folder)
+        elif plan.teacher:
+            teacher = start_teacher(plan)
+            with closing(teacher.sampler):
+                result = sample_trajectories(self.recipe, plan.collected, teacher, folder)
+            if plan.teacher_source:
+                plan.teacher_source.unload()
+        else:
+            result = sample_trajectories(self.recipe, plan.collected, self._solver, folder)
+        log.info(
+            "collect: {coverage:.0%} of {problems} problems have a correct trajectory; of {trajectories} trajectories "
+            "{accuracy:.0%} are correct, {unparsed:.0%} unparsed and {truncated:.0%} cut off".format(**result)
+        )
+        return result
+
+    def _sft(self, folder: Path) -> Result:
+        from manymodes.sft.stage import train_sft  # TRL takes seconds to import.
+
+        plan = self.plan
+        trajectories = read_trajectories(self.folder.path / "collect" / TRAJECTORIES_FILE)
+        examples, left_out = select_examples(self.recipe, plan.collected, trajectories, plan.source.chat)
+        log.info("sft: %d examples; trajectories left out: %s", len(examples), left_out or "none")
+        if self.recipe.sft.loader == "unsloth":
+            result = train_sft_with_unsloth(self.recipe, plan.source.commit, examples, folder)
+        else:
+            result = train_sft(self.recipe, plan.source, examples, folder, self._dashboard)
+        return result | {"left_out": left_out}
+
+    def _grpo(self, weights: Weights, folder: Path) -> Result:
+        loop = GrpoLoop(self.recipe, self.plan.source, self._adapter(weights), self._solver)
+        return loop.train(self.plan.splits, folder, self._dashboard)
+
+    def _evaluate(self, model: str, weights: Weights) -> None:
+        def work(folder: Path) -> Result:
+            return evaluate(self.recipe, self.plan.splits.test, self._solver, self._adapter(weights), folder)
+
+        given = inputs.eval_inputs(self.plan, weights)
+        if "eval" in self.recipe.stages and (result := self._stage("eval", given, work, f"eval/{model}")):
+            self.summary["eval"][model] = result
+
+    def _export(self, weights: Weights, card: str, folder: Path) -> Result:
+        plan, chat = self.plan, self.plan.source.chat
+        self._samplers.close()  # The export needs the memory.
+        probes = [
+            (chat.prompt(plan.strategy.messages(p)), chat.completion_ids(p.solution or f"Answer: {p.answer}"))
+            for p in plan.splits.train[:EXPORT_PROBES]
+        ]
+        return on_main(lambda: export(self.recipe, plan.source, self._adapter(weights), probes, card, folder))
+
+    def _adapter(self, weights: Weights) -> Adapter:
+        source = self.plan.source
+        return Adapter.stack(
+            published_adapter(source, self.folder.path / name, weights[name]) for name in weights
+        )
+
+    @cached_property
+    def _solver(self) -> Solver:
+        solver = start_solver(self.plan)
+        self._samplers.callback(solver.sampler.close)
+        return solver
+
+    def _write_summary(self) -> None:
+        records = {
+            model: read_trajectories(self.folder.path / "eval" / model / TRAJECTORIES_FILE)
+            for model in self.summary["eval"]
+        }
+        self.summary["comparisons"] = {
+            f"{after}_vs_{before}": compare(records[before], records[after])
+            for before, after in combinations(records, 2)
+        }
+        on_main(lambda: write_json(self.folder.path / "summary.json", self.summary))
+
+
+def _release_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()

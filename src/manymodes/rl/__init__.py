@@ -1,0 +1,1 @@
+"""GRPO: group-relative policy optimisation of a second LoRA adapter."""

@@ -1,0 +1,158 @@
+"""The GRPO loop: sample groups, reward them, take one optimiser step, and hand the sampler the new adapter."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count, islice
+from pathlib import Path
+from random import Random
+from statistics import fmean
+from typing import Any
+
+import torch
+
+from manymodes.config.schema import Recipe
+from manymodes.errors import TrainingError
+from manymodes.models.adapter import Adapter
+from manymodes.models.policy import frozen_scorer, publish_adapter, trainable_scorer, trained_adapter
+from manymodes.models.source import ModelSource
+from manymodes.processes import on_main
+from manymodes.records import Problem, RolloutGroup, Splits
+from manymodes.rl.guards import check_freshness, check_step
+from manymodes.rl.objective import compute_gradients
+from manymodes.rl.state import Best, TrainingState
+from manymodes.run_folder import Checkpoints
+from manymodes.sampling.interface import Decoding
+from manymodes.solver import Solver, outcome_rates
+from manymodes.tracking import Dashboard, Metrics, progress
+
+FRESHNESS_INTERVAL = 20
+
+log = logging.getLogger(__name__)
+
+
+class GrpoLoop:
+    def __init__(self, recipe: Recipe, source: ModelSource, parent: Adapter, solver: Solver) -> None:
+        """`parent` is the SFT adapter, or empty. It is the starting point and the reference for KL."""
+        self.recipe, self.config = recipe, recipe.grpo
+        self.source, self.parent, self.solver = source, parent, solver
+        self.policy = trainable_scorer(source, parent, recipe, self.config.temperature)
+        self.reference = frozen_scorer(source, parent, recipe, self.config.temperature)
+        self.state = TrainingState(self.policy.model, self.config)
+        self._last_checked = Adapter()
+        self._sync_sampler()
+
+    def train(self, splits: Splits, folder: Path, dashboard: Dashboard) -> dict[str, Any]:
+        config, state, checkpoints = self.config, self.state, Checkpoints(folder)
+        if checkpoints.latest:
+            state.load(checkpoints.latest)
+            self._sync_sampler()
+        metrics = Metrics(folder, dashboard, keep_lines=state.global_step + 1 if checkpoints.latest else 0)
+        if not checkpoints.latest:
+            metrics.log(0, self.validate(splits.validation))
+
+        stream = problem_stream(
+            splits.train, self.recipe.seed, start=state.global_step * config.prompts_per_step
+        )
+        with progress("grpo", config.steps, state.global_step) as bar:
+            while not self._ended:
+                values = self.step(list(islice(stream, config.prompts_per_step)))
+                if state.ties.groups >= config.max_tied_groups and not state.ties.mastered:
+                    raise TrainingError(f"grpo: {state.ties.diagnosis()}")
+                if state.global_step % config.eval_steps == 0 or self._ended:
+                    values |= self.validate(splits.validation)
+                    self._keep_if_best(values.get("validation/accuracy"))
+                metrics.log(state.global_step, values)
+                if state.global_step % config.save_steps == 0:
+                    on_main(lambda: self._save(checkpoints))
+                bar.set_postfix(reward=values["reward"], tied=values["tied"], refresh=False)
+                bar.update()
+
+        if not state.ties.ever_untied:
+            raise TrainingError(f"grpo: {state.ties.diagnosis()}")
+        if state.global_step < config.steps:
+            log.warning("grpo ended early, at step %d: %s", state.global_step, state.ties.diagnosis())
+        return {
+            "weights": publish_adapter(state.best.adapter, self.source, folder),
+            "steps": state.global_step,
+            "best_step": state.best.step,
+            "validation_accuracy": state.best.accuracy,
+        }
+
+    def step(self, problems: Sequence[Problem]) -> dict[str, float]:
+        config, state, started = self.config, self.state, time.perf_counter()
+        decoding = Decoding(self.recipe.max_new_tokens, config.temperature)
+        groups = self.solver.solve(problems, decoding, config.num_generations, f"grpo {state.global_step}")
+        groups = on_main(lambda: self._rewarded(groups))
+        state.ties.observe(groups)
+        sampled = time.perf_counter()
+
+        if state.global_step % FRESHNESS_INTERVAL == 0:
+            earlier = frozen_scorer(self.source, self._last_checked, self.recipe, config.temperature)
+            check_freshness(groups[:1], self.policy, earlier)
+            self._last_checked = self._synced
+        values = compute_gradients(groups, self.policy, self.reference, config, self.recipe.max_new_tokens)
+        values["grad_norm"] = torch.nn.utils.clip_grad_norm_(state.parameters, config.max_grad_norm).item()
+        values["learning_rate"] = state.schedule.get_last_lr()[0]
+        check_step(values, config)
+        state.optimizer.step()
+        state.schedule.step()
+        state.global_step += 1
+        self._sync_sampler()
+
+        return {
+            "reward": fmean(reward for group in groups for reward in group.rewards),
+            "tied": fmean(group.tied for group in groups),
+            **outcome_rates([trajectory for group in groups for trajectory in group.trajectories]),
+            **values,
+            "sampling_seconds": sampled - started,
+            "training_seconds": time.perf_counter() - sampled,
+        }
+
+    def validate(self, problems: Sequence[Problem]) -> dict[str, float]:
+        if not problems:
+            return {}
+        decoding = Decoding(self.recipe.max_new_tokens, self.recipe.eval.temperature)
+        with progress("validation", len(problems), unit="problem", keep=False) as bar:
+            groups = self.solver.solve(problems, decoding, 1, "validation", bar.update)
+        rates = outcome_rates([group.trajectories[0] for group in groups])
+        return {f"validation/{name}": rate for name, rate in rates.items()}
+
+    @property
+    def _ended(self) -> bool:
+        return (
+            self.state.global_step >= self.config.steps
+            or self.state.ties.groups >= self.config.max_tied_groups
+        )
+
+    def _rewarded(self, groups: list[RolloutGroup]) -> list[RolloutGroup]:
+        rewards = iter(
+            self.solver.grader.rewards(
+                [group.problem for group in groups for _ in group.completions],
+                [group.prompt.messages for group in groups for _ in group.completions],
+                [completion for group in groups for completion in group.completions],
+                [grade for group in groups for grade in group.grades],
+                self.state,
+            )
+        )
+        return [replace(group, rewards=list(islice(rewards, len(group.completions)))) for group in groups]
+
+    def _sync_sampler(self) -> None:
+        self._synced = Adapter.stack([self.parent, trained_adapter(self.policy.model)])
+        self.solver.sampler.use(self._synced)
+
+    def _keep_if_best(self, accuracy: float | None) -> None:
+        """Among equals, and without validation problems, the latest wins."""
+        if (accuracy or 0) >= (self.state.best.accuracy or 0):
+            self.state.best = Best(self.state.global_step, accuracy, trained_adapter(self.policy.model))
+
+    def _save(self, checkpoints: Checkpoints) -> None:
+        with checkpoints.saving(self.state.global_step) as folder:
+            self.state.save(folder)
+
+
+def problem_stream(problems: Sequence[Problem], seed: int, start: int) -> Iterator[Problem]:
+    """Endless reshuffled passes over the problems, from position `start`."""
+    passes = (Random(f"{seed} {epoch}").sample(problems, len(problems)) for epoch in count())
+    return islice((problem for shuffled in passes for problem in shuffled), start, None)

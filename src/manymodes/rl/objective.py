@@ -1,0 +1,92 @@
+"""The GRPO gradient of a batch of rollout groups. Options have TRL's names and meanings."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from manymodes.config.schema import GrpoConfig
+from manymodes.models.scoring import Scorer
+from manymodes.processes import gather, own_share, sum_over_processes
+from manymodes.records import Example, RolloutGroup
+
+STD_FLOOR = 1e-4
+
+
+def group_advantages(rewards: Tensor, config: GrpoConfig) -> Tensor:
+    """Rewards as (group, rollout), relative to their group. A tied group's are exactly zero."""
+    shifted = rewards - rewards[:, :1]
+    centred = shifted - shifted.mean(dim=1, keepdim=True)
+    match config.scale_rewards:
+        case "group":
+            return centred / (rewards.std(dim=1, keepdim=True) + STD_FLOOR)
+        case "batch":
+            return centred / (rewards.std() + STD_FLOOR)
+        case "none":
+            return centred
+
+
+def token_weights(lengths: Tensor, counted: Tensor, config: GrpoConfig, max_tokens: int) -> Tensor:
+    """The weight in the loss of each token of each rollout. It spans the step, so batching cannot alter it."""
+    match config.loss_type:
+        case "grpo":
+            return counted / (lengths * len(lengths))
+        case "dr_grpo":
+            return counted / (max_tokens * len(lengths))
+        case "dapo":
+            return counted / (lengths * counted).sum().clamp(min=1)
+
+
+def token_losses(
+    logprobs: Tensor, sampled: Tensor, reference: Tensor | None, advantage: float, config: GrpoConfig
+) -> tuple[Tensor, Tensor]:
+    """One rollout's loss per token, and its sums of (1, sampler gap, clipped, KL) for the metrics."""
+    ratio = (logprobs - sampled).exp()
+    ceiling = config.epsilon if config.epsilon_high is None else config.epsilon_high
+    plain, clipped = ratio * advantage, ratio.clamp(1 - config.epsilon, 1 + ceiling) * advantage
+    losses = -torch.minimum(plain, clipped)
+    kl = torch.zeros_like(losses)
+    if reference is not None:
+        drift = reference - logprobs
+        kl = ratio * (drift.exp() - drift - 1)
+    tallies = torch.stack([torch.ones_like(kl), (logprobs - sampled).abs(), clipped < plain, kl])
+    return losses + config.beta * kl, tallies.detach().sum(dim=1)
+
+
+def compute_gradients(
+    groups: Sequence[RolloutGroup], policy: Scorer, reference: Scorer, config: GrpoConfig, max_tokens: int
+) -> dict[str, float]:
+    """Set the policy's gradients, and return the step's metrics."""
+    rollouts = [(group.prompt.token_ids, completion) for group in groups for completion in group.completions]
+    advantages = (
+        group_advantages(torch.tensor([group.rewards for group in groups]), config).flatten().tolist()
+    )
+    lengths = torch.tensor([completion.length for _, completion in rollouts])
+    counted = torch.tensor([c.finished or not config.mask_truncated_completions for _, c in rollouts])
+    weights = token_weights(lengths, counted, config, max_tokens).tolist()
+
+    # Without KL, a rollout of zero advantage adds nothing to the gradient. It still counts in the weights.
+    useful = [
+        (Example(prompt_ids, completion.token_ids), completion.logprobs, advantage, weight)
+        for (prompt_ids, completion), advantage, weight in zip(rollouts, advantages, weights, strict=True)
+        if weight and (advantage or config.beta)
+    ]
+    examples = [example for example, *_ in useful]
+    anchors = (
+        gather([each.cpu() for each in reference.logprobs(own_share(examples))]) if config.beta else None
+    )
+    tallies = torch.zeros(4, device=policy.model.device)
+
+    def loss_of(index: int, logprobs: Tensor) -> Tensor:
+        _, sampled, advantage, weight = useful[index]
+        anchor = anchors[index].to(logprobs) if anchors else None
+        losses, tally = token_losses(logprobs, logprobs.new_tensor(sampled), anchor, advantage, config)
+        tallies.add_(tally)
+        return weight * losses.sum()
+
+    loss = policy.backward(examples, loss_of)
+    sum_over_processes([tallies])
+    tokens, *sums = tallies.tolist()
+    gap, clipped, kl = (total / max(tokens, 1) for total in sums)
+    metrics = {"loss": loss.item(), "trained_tokens": tokens, "logprob_gap": gap, "clipped": clipped}
+    return metrics | ({"kl": kl} if config.beta else {})

@@ -1,0 +1,62 @@
+"""Everything that a GRPO run carries from one step to the next."""
+
+from dataclasses import asdict, dataclass, field
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import get_linear_schedule_with_warmup
+
+from manymodes.config.schema import GrpoConfig
+from manymodes.models.adapter import Adapter
+from manymodes.rl.guards import TieStreak
+
+
+@dataclass
+class Best:
+    step: int = 0
+    accuracy: float | None = None
+    adapter: Adapter = field(default_factory=Adapter)
+
+
+class TrainingState:
+    """Problem order and sampling seeds follow from the step number, so they need no saving."""
+
+    def __init__(self, model: Any, config: GrpoConfig) -> None:
+        self.global_step, self.max_steps = 0, config.steps  # TRL's names: reward functions may read them.
+        self.best, self.ties = Best(), TieStreak()
+        self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        self.optimizer = torch.optim.AdamW(
+            self.parameters, config.learning_rate, weight_decay=config.weight_decay, fused=True
+        )
+        warmup = ceil(config.warmup_ratio * config.steps)
+        self.schedule = get_linear_schedule_with_warmup(self.optimizer, warmup, config.steps)
+
+    def save(self, folder: Path) -> None:
+        saved = {
+            "step": self.global_step,
+            "parameters": [parameter.detach() for parameter in self.parameters],
+            "optimizer": self.optimizer.state_dict(),
+            "schedule": self.schedule.state_dict(),
+            "ties": asdict(self.ties),
+            "best": [self.best.step, self.best.accuracy],
+        }
+        torch.save(saved, folder / "state.pt")
+        if self.best.step:
+            self.best.adapter.save(folder / "best")
+
+    def load(self, folder: Path) -> None:
+        device = self.parameters[0].device
+        saved = torch.load(folder / "state.pt", map_location=device, weights_only=True)
+        for parameter, value in zip(self.parameters, saved["parameters"], strict=True):
+            parameter.data.copy_(value)
+        self.optimizer.load_state_dict(saved["optimizer"])
+        self.schedule.load_state_dict(saved["schedule"])
+        self.global_step, self.ties, self.best = (
+            saved["step"],
+            TieStreak(**saved["ties"]),
+            Best(*saved["best"]),
+        )
+        if self.best.step:
+            self.best.adapter = Adapter.load(folder / "best", device)

@@ -1,0 +1,103 @@
+"""The run folder: which stages are finished, and from which inputs."""
+
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from manymodes.errors import InputError
+from manymodes.storage import digest, read_json, whole_folder, write_json
+
+FORMAT_VERSION = 1
+STAGE_FILE = "stage.json"
+
+log = logging.getLogger(__name__)
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.header: dict[str, Any] = {}
+        if (path / "run.json").is_file():
+            self.header = read_json(path / "run.json")
+            if self.header.get("format") != FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has run format {self.header.get('format')}, and this version of manymodes reads "
+                    f"format {FORMAT_VERSION}; upgrade manymodes or choose another output"
+                )
+        elif path.is_file() or any(path.glob("[!.]*")):
+            raise InputError(f"{path} holds other files and is not a run folder; choose another output")
+
+    @contextmanager
+    def writing(self, **header: Any) -> Iterator[None]:
+        """Hold the folder against other commands."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"{self.path} is being written by another command") from None
+        with lock:
+            write_json(self.path / "run.json", {"format": FORMAT_VERSION, **self.header, **header})
+            yield
+
+    def result(self, stage: str, inputs: dict[str, Any]) -> dict[str, Any] | None:
+        """What the stage reported, if it has finished with these inputs."""
+        record = self._record(stage)
+        return record["result"] if record and record["inputs"] == inputs else None
+
+    def begin(self, stage: str, inputs: dict[str, Any]) -> None:
+        """Make the stage's folder the one for these inputs, finished or not. Other work is set aside."""
+        folder, record = self.path / stage, self._record(stage)
+        if record and record["inputs"] == inputs:
+            return
+        if record:
+            shelf = self._shelf(stage, record["inputs"])
+            shelf.parent.mkdir(exist_ok=True)
+            folder.rename(shelf)
+            changed = ", ".join(key for key in inputs if inputs[key] != record["inputs"].get(key))
+            log.warning("%s: %s changed, so the earlier work moved to %s", stage, changed, shelf)
+        elif folder.exists():
+            raise InputError(f"{folder} has no {STAGE_FILE}, so it is not this run's work; move it away")
+        if (earlier := self._shelf(stage, inputs)).exists():
+            earlier.rename(folder)
+        else:
+            with whole_folder(folder) as fresh:
+                write_json(fresh / STAGE_FILE, {"inputs": inputs, "result": None})
+
+    def finish(self, stage: str, inputs: dict[str, Any], result: dict[str, Any]) -> None:
+        write_json(self.path / stage / STAGE_FILE, {"inputs": inputs, "result": result})
+        shutil.rmtree(self.path / stage / "checkpoints", ignore_errors=True)
+
+    def _record(self, stage: str) -> dict[str, Any] | None:
+        file = self.path / stage / STAGE_FILE
+        return read_json(file) if file.is_file() else None
+
+    def _shelf(self, stage: str, inputs: dict[str, Any]) -> Path:
+        return self.path / "superseded" / f"{stage.replace('/', '-')}-{digest(inputs)[:12]}"
+
+
+class Checkpoints:
+    """A stage's unfinished work. A checkpoint is visible only when whole."""
+
+    def __init__(self, stage_folder: Path) -> None:
+        self.folder = stage_folder / "checkpoints"
+
+    @property
+    def step(self) -> int:
+        return max((int(path.name.removeprefix("step-")) for path in self.folder.glob("step-*")), default=0)
+
+    @property
+    def latest(self) -> Path | None:
+        return self.folder / f"step-{self.step}" if self.step else None
+
+    @contextmanager
+    def saving(self, step: int) -> Iterator[Path]:
+        earlier = list(self.folder.glob("step-*"))
+        with whole_folder(self.folder / f"step-{step}") as folder:
+            yield folder
+        for path in earlier:
+            shutil.rmtree(path)

@@ -1,0 +1,115 @@
+"""TRL's SFTTrainer, with its gradient computed by the shared unpadded pass."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from accelerate.data_loader import prepare_data_loader
+from datasets import Dataset
+from torch import Tensor
+from torch.utils.data import DataLoader
+from transformers import PrinterCallback, TrainerCallback
+from trl import SFTConfig, SFTTrainer
+
+from manymodes.config.schema import Recipe
+from manymodes.errors import TrainingError
+from manymodes.models.scoring import Scorer
+from manymodes.processes import on_main, state
+from manymodes.records import Example
+from manymodes.run_folder import Checkpoints
+from manymodes.tracking import Metrics, progress
+
+
+class CompletionTrainer(SFTTrainer):
+    """Minimises the mean negative log-probability of the batch's completion tokens."""
+
+    def __init__(
+        self, recipe: Recipe, scorer: Scorer, examples: Sequence[Example], tokenizer: Any, scratch: Path
+    ) -> None:
+        config = recipe.sft
+        arguments = SFTConfig(
+            output_dir=str(scratch),
+            num_train_epochs=config.epochs,
+            per_device_train_batch_size=config.batch_size,
+            learning_rate=config.learning_rate,
+            weight_decay=config.weight_decay,
+            lr_scheduler_type="linear",
+            warmup_steps=config.warmup_ratio,
+            max_grad_norm=config.max_grad_norm,
+            save_steps=config.save_steps,
+            seed=recipe.seed,
+            logging_steps=1,
+            disable_tqdm=True,
+            report_to="none",
+            use_cpu=state().device.type == "cpu",
+            # Precision, checkpointing and the loss are the scorer's business.
+            bf16=False,
+            gradient_checkpointing=False,
+            loss_type="nll",
+            dataset_kwargs={"skip_prepare_dataset": True},
+        )
+        super().__init__(
+            scorer.model,
+            arguments,
+            data_collator=lambda rows: [examples[row["index"]] for row in rows],
+            train_dataset=Dataset.from_dict({"index": range(len(examples))}),
+            processing_class=tokenizer,
+        )
+        self.remove_callback(PrinterCallback)
+        self._scorer = scorer
+        # TRL lowers the adapters of quantised models to bf16, where small updates are rounded away.
+        for parameter in scorer.model.parameters():
+            if parameter.requires_grad:
+                parameter.data = parameter.data.float()
+
+    def get_train_dataloader(self) -> Any:
+        """Whole batches for every process, because the scorer shares them out."""
+        loader = DataLoader(
+            self.train_dataset,
+            self.args.per_device_train_batch_size,
+            shuffle=True,
+            collate_fn=self.data_collator,
+        )
+        return prepare_data_loader(
+            loader, num_processes=1, process_index=0, use_seedable_sampler=True, data_seed=self.args.seed
+        )
+
+    def get_batch_samples(self, epoch_iterator: Any, _count: int, _device: Any) -> tuple[list[Any], None]:
+        return [{"examples": next(epoch_iterator)}], None
+
+    def training_step(self, _model: Any, inputs: dict[str, list[Example]], *_: Any, **__: Any) -> Tensor:
+        tokens = sum(len(example.completion_ids) for example in inputs["examples"])
+        loss = self._scorer.backward(inputs["examples"], lambda _index, logprobs: -logprobs.sum() / tokens)
+        if not math.isfinite(loss):
+            raise TrainingError(
+                f"sft: the loss is {loss} at step {self.state.global_step + 1}; lower sft.learning_rate"
+            )
+        return loss
+
+
+class Bookkeeping(TrainerCallback):
+    """Sends the trainer's progress, metrics and checkpoints to the places that all stages use."""
+
+    def __init__(self, metrics: Metrics, checkpoints: Checkpoints) -> None:
+        self._metrics, self._checkpoints = metrics, checkpoints
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._bar = progress("sft", state.max_steps, state.global_step)
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **_: Any) -> None:
+        if "loss" in logs:
+            self._metrics.log(state.global_step, logs)
+            self._bar.set_postfix(loss=logs["loss"], refresh=False)
+            self._bar.update()
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        def publish() -> None:
+            with self._checkpoints.saving(state.global_step) as folder:
+                Path(args.output_dir, f"checkpoint-{state.global_step}").replace(folder)
+
+        args.distributed_state.wait_for_everyone()  # Each process writes its own random state.
+        on_main(publish)
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._bar.close()

@@ -1,0 +1,53 @@
+"""SFT on a model loaded by Unsloth.
+
+Importing Unsloth rewrites transformers' model classes for the whole process, which the other stages cannot
+run on. So this stage gets a process of its own, and this module imports nothing heavy before Unsloth.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+from manymodes.config.schema import Recipe
+from manymodes.records import Example
+
+
+def train_sft_with_unsloth(
+    recipe: Recipe, commit: str | None, examples: Sequence[Example], folder: Path
+) -> dict[str, Any]:
+    with ProcessPoolExecutor(1, get_context("spawn")) as worker:
+        return worker.submit(_train, recipe, commit, examples, folder).result()
+
+
+def _train(recipe: Recipe, commit: str | None, examples: Sequence[Example], folder: Path) -> dict[str, Any]:
+    import os
+
+    os.environ.update(UNSLOTH_RETURN_LOGITS="1", UNSLOTH_DISABLE_STATISTICS="1")
+    from unsloth import FastLanguageModel  # isort: skip
+
+    from manymodes.models.scoring import Scorer
+    from manymodes.models.source import ModelSource
+    from manymodes.sft.stage import train_sft
+    from manymodes.tracking import Dashboard
+
+    source = ModelSource(recipe.model, commit, recipe.dtype, recipe.load_in_4bit)
+    model, _ = FastLanguageModel.from_pretrained(
+        recipe.model,
+        revision=commit,
+        max_seq_length=recipe.max_prompt_tokens + recipe.max_new_tokens,
+        dtype=source.dtype,
+        load_in_4bit=recipe.load_in_4bit,
+        use_exact_model_name=True,  # Unsloth would otherwise swap in its own copy of the weights.
+    )
+    model = FastLanguageModel.get_peft_model(
+        model,
+        r=recipe.lora.r,
+        lora_alpha=recipe.lora.alpha,
+        target_modules=list(recipe.lora.target_modules),
+        use_gradient_checkpointing="unsloth" if recipe.memory.gradient_checkpointing else False,
+        random_state=recipe.seed,
+    )
+    scorer = Scorer(model, share_prefixes=False, micro_batch_tokens=recipe.memory.micro_batch_tokens)
+    return train_sft(recipe, source, examples, folder, Dashboard(), scorer)

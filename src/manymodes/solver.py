@@ -1,0 +1,94 @@
+"""Problems in, graded completions out. Collection, GRPO and evaluation all sample through this."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean
+
+from manymodes.jsonl import read_jsonl, to_jsonl
+from manymodes.models.chat import ChatFormat
+from manymodes.processes import gather, on_main, own_share, process_count
+from manymodes.records import Problem, Prompt, RolloutGroup, Trajectory
+from manymodes.rewards import Grader
+from manymodes.sampling.interface import Decoding, Request, Sampler, derive_seeds, ignore_progress
+from manymodes.storage import write_text
+from manymodes.strategies import Strategy
+from manymodes.tracking import progress
+
+TRAJECTORIES_FILE = "trajectories.jsonl"
+
+
+@dataclass(frozen=True)
+class Solver:
+    sampler: Sampler
+    chat: ChatFormat | None
+    """None for an endpoint, which tokenises for itself."""
+    strategy: Strategy
+    grader: Grader
+    seed: int
+
+    def solve(
+        self,
+        problems: Sequence[Problem],
+        decoding: Decoding,
+        count: int,
+        purpose: str,
+        advance: Callable[[int], object] = ignore_progress,
+    ) -> list[RolloutGroup]:
+        """`count` completions of each problem, on every process. Each `purpose` has its own randomness."""
+        mine = own_share(problems)
+        requests = [Request(self._prompt(p), derive_seeds(count, self.seed, purpose, p.id)) for p in mine]
+        sampled = self.sampler.sample(requests, decoding, lambda ended: advance(ended * process_count()))
+        groups = [
+            RolloutGroup(
+                problem, request.prompt, completions, [self.grader.grade(problem, c) for c in completions]
+            )
+            for problem, request, completions in zip(mine, requests, sampled, strict=True)
+        ]
+        return gather(groups)
+
+    def solve_into(
+        self,
+        folder: Path,
+        problems: Sequence[Problem],
+        decoding: Decoding,
+        count: int,
+        purpose: str,
+        label: str,
+    ) -> list[Trajectory]:
+        """Write the folder's trajectories file, saving chunk by chunk and resuming after the last chunk."""
+        parts = folder / "checkpoints"
+        trajectories = [row for part in sorted(parts.glob("part-*")) for row in read_trajectories(part)]
+        chunk = max(1, self.sampler.chunk_size // count) * process_count()
+        with progress(label, len(problems) * count, len(trajectories), "completion") as bar:
+            for start in range(len(trajectories) // count, len(problems), chunk):
+                groups = self.solve(problems[start : start + chunk], decoding, count, purpose, bar.update)
+                fresh = [trajectory for group in groups for trajectory in group.trajectories]
+                write_trajectories(parts / f"part-{start:09}.jsonl", fresh)
+                trajectories += fresh
+        write_trajectories(folder / TRAJECTORIES_FILE, trajectories)
+        return trajectories
+
+    def _prompt(self, problem: Problem) -> Prompt:
+        messages = self.strategy.messages(problem)
+        return self.chat.prompt(messages) if self.chat else Prompt(messages, ())
+
+
+def read_trajectories(path: Path) -> list[Trajectory]:
+    return [Trajectory(**row) for _, row in read_jsonl(path)]
+
+
+def write_trajectories(path: Path, trajectories: Sequence[Trajectory]) -> None:
+    path.parent.mkdir(exist_ok=True)
+    on_main(lambda: write_text(path, to_jsonl(map(asdict, trajectories))))
+
+
+def outcome_rates(trajectories: Sequence[Trajectory]) -> dict[str, float]:
+    """Accuracy, with what is needed to interpret it."""
+    return {
+        "accuracy": fmean(each.correct for each in trajectories),
+        "unparsed": fmean(each.unparsed for each in trajectories),
+        "truncated": fmean(not each.finished for each in trajectories),
+        "grader_errors": fmean(each.grader_error is not None for each in trajectories),
+        "mean_tokens": fmean(each.length for each in trajectories),
+    }

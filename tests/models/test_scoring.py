@@ -1,0 +1,119 @@
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tiny import make_model, merged, plain_logprobs, random_adapter, recipe_for
+
+from manymodes.models import scoring
+from manymodes.models.adapter import Adapter
+from manymodes.models.policy import frozen_scorer, trainable_scorer, trained_adapter
+from manymodes.models.scoring import ChunkedLogprobs, micro_batches
+from manymodes.models.tree import PrefixTree
+from manymodes.pipeline.memory import Footprint
+from manymodes.records import Example
+
+# Two symbols and repeated runs make deep shared prefixes that span attention blocks.
+tokens = st.lists(st.tuples(st.integers(1, 2), st.integers(1, 40)), min_size=1, max_size=4).map(
+    lambda runs: tuple(token for token, length in runs for _ in range(length))
+)
+examples = st.lists(st.builds(Example, tokens, tokens), min_size=1, max_size=8)
+
+
+@given(examples, st.integers(1, 600))
+@settings(max_examples=30)
+def test_any_batch_scores_like_its_separate_sequences(llama, batch, budget):
+    adapter = random_adapter(llama)
+    scorer = frozen_scorer(llama, adapter, recipe_for(llama, memory={"micro_batch_tokens": budget}))
+    plain = merged(llama, adapter)
+    for example, logprobs in zip(batch, scorer.logprobs(batch), strict=True):
+        expected = plain_logprobs(plain, example.prompt_ids, example.completion_ids)
+        torch.testing.assert_close(logprobs, expected, atol=1e-4, rtol=0)
+
+
+@given(st.lists(tokens, min_size=1, max_size=8))
+def test_each_distinct_prefix_is_one_node(sequences):
+    tree = PrefixTree(sequences, torch.device("cpu"))
+    prefixes = {sequence[: end + 1] for sequence in sequences for end in range(len(sequence))}
+    assert tree.tokens.shape[1] == len(prefixes)
+    assert [tuple(tree.tokens[0, path].tolist()) for path in tree.paths] == sequences
+
+
+@given(examples, st.integers(1, 600))
+def test_micro_batches_hold_every_example_once_within_budget(batch, budget):
+    batches = list(micro_batches(batch, range(len(batch)), budget))
+    assert sorted(index for indices in batches for index in indices) == list(range(len(batch)))
+    for indices in batches:
+        nodes = PrefixTree([batch[index].input_ids for index in indices], torch.device("cpu")).tokens.shape[1]
+        assert nodes <= budget or len(indices) == 1
+
+
+def test_a_group_that_fits_is_not_split():
+    batch = [Example((prompt,) * 10, (member,) * 11) for prompt in (1, 2) for member in range(4)]
+    assert list(micro_batches(batch, range(8), budget=80)) == [[0, 1, 2, 3], [4, 5, 6, 7]]
+
+
+def test_chunked_logprobs_and_gradients_equal_the_plain_ones(monkeypatch):
+    monkeypatch.setattr(scoring, "LOGITS_PER_CHUNK", 1)
+    torch.manual_seed(0)
+    hidden, head = torch.randn(700, 8, requires_grad=True), torch.randn(50, 8)
+    targets, weights = torch.randint(50, (700,)), torch.randn(700)
+    saved = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.shape) or t, lambda t: t):
+        chunked = ChunkedLogprobs.apply(hidden, head, targets, 0.7)
+    plain = (hidden @ head.T / 0.7).log_softmax(-1)[range(700), targets]
+    torch.testing.assert_close(chunked, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(each @ weights, hidden)[0] for each in (chunked, plain)))
+    assert saved == [hidden.shape]
+
+
+@pytest.mark.parametrize(
+    ("architecture", "shape", "shares"),
+    [
+        ("qwen3", {"head_dim": 32}, True),
+        ("mistral", {"sliding_window": None}, True),
+        ("llama", {"attention_dropout": 0.5}, True),
+        ("gemma2", {"head_dim": 16, "sliding_window": 4, "final_logit_softcapping": 2.0}, False),
+        ("granite", {"logits_scaling": 4.0}, False),
+    ],
+)
+def test_other_architectures_score_like_their_own_forward(architecture, shape, shares, tmp_path):
+    source = make_model(tmp_path, architecture, **shape)
+    adapter = random_adapter(source)
+    scorer = trainable_scorer(source, adapter, recipe_for(source))
+    batch = [Example(tuple(range(20)), (member, 5, 6, 7)) for member in range(3)]
+    assert scorer.share_prefixes == shares
+    for example, logprobs in zip(batch, scorer.logprobs(batch), strict=True):
+        expected = plain_logprobs(merged(source, adapter), example.prompt_ids, example.completion_ids)
+        torch.testing.assert_close(logprobs, expected, atol=1e-4, rtol=0)
+
+
+def test_a_snapshot_of_the_policy_scores_like_the_policy(llama, tmp_path):
+    recipe, parent = recipe_for(llama), random_adapter(llama)
+    policy = trainable_scorer(llama, parent, recipe)
+    for parameter in policy.model.parameters():
+        if parameter.requires_grad:
+            parameter.data.normal_(std=0.1)
+    Adapter.stack([parent, trained_adapter(policy.model)]).save(tmp_path)
+    snapshot = frozen_scorer(llama, Adapter.load(tmp_path, llama.device), recipe)
+    batch = [Example((1, 2, 3), (4, 5, 6))]
+    torch.testing.assert_close(snapshot.logprobs(batch), policy.logprobs(batch))
+
+
+def test_the_activation_estimate_is_near_what_autograd_keeps(tmp_path):
+    source = make_model(tmp_path, "qwen2", hidden_size=256, intermediate_size=1024, num_hidden_layers=16)
+    recipe = recipe_for(source, max_new_tokens=100, memory={"micro_batch_tokens": 600})
+    policy = trainable_scorer(source, random_adapter(source), recipe)
+    kept = {}
+
+    def record(tensor):
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(record, lambda tensor: tensor):
+        policy.backward(
+            [Example((n,) * 50, (n,) * 100) for n in range(4)], lambda _, logprobs: logprobs.sum()
+        )
+    for parameter in policy.model.parameters():
+        kept.pop(parameter.untyped_storage().data_ptr(), None)
+    estimate = Footprint(recipe, source, longest_prompt=50, value_bytes=4, vllm=False).activations()
+    assert 1.0 <= estimate / sum(kept.values()) <= 1.4
