@@ -1,0 +1,212 @@
+"""Sampling on a vLLM engine that lives in the trainer's process and shares its GPU."""
+
+import gc
+import os
+import random
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import DistributedType, PartialState
+
+from manymodes.config.schema import SamplerConfig
+from manymodes.errors import InputError
+from manymodes.models.adapter import Adapter, Factors
+from manymodes.models.source import ModelSource
+from manymodes.records import Completion
+from manymodes.sampling.interface import Decoding, Request, ignore_progress
+
+LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+"""The sizes of adapter slot that vLLM offers."""
+
+
+def vllm_obstacle(source: ModelSource, max_lora_rank: int) -> str | None:
+    """Why vLLM cannot sample the very model that the trainer holds, or None if it can."""
+    if source.load_in_4bit:
+        return "vLLM cannot quantise to NF4 as load_in_4bit does"
+    if max_lora_rank > LORA_RANKS[-1]:
+        return f"the adapters' ranks add up to {max_lora_rank}, and vLLM takes at most {LORA_RANKS[-1]}"
+    if max_lora_rank and source.device.type == "cuda" and source.dtype == torch.float32:
+        return "vLLM's LoRA kernels do not take float32"
+    return None
+
+
+class VllmSampler:
+    """One engine a process at a time. Under a launcher, all processes must start theirs together."""
+
+    chunk_size = 1024
+
+    def __init__(
+        self, source: ModelSource, config: SamplerConfig, *, max_model_len: int, max_lora_rank: int, seed: int
+    ) -> None:
+        if obstacle := vllm_obstacle(source, max_lora_rank):
+            raise InputError(f"{obstacle}; set sampler.backend=builtin")
+        self._chat, self._dtype, self._device = source.chat, source.dtype, source.device
+        self._lora_request: Any = None
+        self._adapter_ids = count(1)
+        self._launched = PartialState().distributed_type != DistributedType.NO
+        _configure_environment()
+        with _random_state_kept(source.device), _torch_settings_kept():
+            self._engine = _start_engine(
+                model=source.name,
+                revision=source.commit,
+                dtype=source.dtype,
+                seed=seed,
+                max_model_len=max_model_len,
+                enable_lora=max_lora_rank > 0,
+                max_lora_rank=next(rank for rank in LORA_RANKS if rank >= max_lora_rank),
+                kv_cache_memory_bytes=int(config.kv_cache_gb * 2**30),
+                # With the cache sized in bytes, this is only the share that must be free at the start.
+                gpu_memory_utilization=0.01,
+                # These bound the logits and activations, which come on top of weights and cache.
+                max_num_seqs=256,
+                max_num_batched_tokens=4096,
+                distributed_executor_backend="external_launcher" if self._launched else "uni",
+                logprobs_mode="processed_logprobs",
+                generation_config="vllm",
+                skip_tokenizer_init=True,
+                disable_log_stats=True,
+                use_tqdm_on_load=False,
+                # On a CPU, compiling takes longer than it saves.
+                enforce_eager=source.device.type == "cpu",
+            )
+
+    def use(self, adapter: Adapter) -> None:
+        from vllm.lora.request import LoRARequest
+
+        self._lora_request = None
+        if not adapter.factors:
+            return
+        for loaded_id in self._engine.list_loras():
+            self._engine.remove_lora(loaded_id)
+        # The prefix cache is keyed on the adapter's name, so no two versions may share one.
+        adapter_id = next(self._adapter_ids)
+        with TemporaryDirectory(prefix="manymodes-adapter-") as folder:
+            _cast(adapter, self._dtype).save(Path(folder))
+            self._lora_request = LoRARequest(f"version-{adapter_id}", adapter_id, folder)
+            self._engine.add_lora(self._lora_request)
+
+    def sample(
+        self,
+        requests: Sequence[Request],
+        decoding: Decoding,
+        advance: Callable[[int], object] = ignore_progress,
+    ) -> list[list[Completion]]:
+        # A row for each seed. The prefix cache shares the prompt among the rows of a request.
+        rows = [(request.prompt.token_ids, seed) for request in requests for seed in request.seeds]
+        with _random_state_kept(self._device):
+            completions = iter(self._generate(rows, decoding, advance))
+        return [[next(completions) for _ in request.seeds] for request in requests]
+
+    def close(self) -> None:
+        if self._engine is None:
+            return
+        if self._launched:
+            # A full shutdown would also destroy the process group that the trainer is using.
+            self._engine.model_executor.shutdown()
+        else:
+            self._engine.engine_core.shutdown()
+        self._engine = None
+        gc.collect()
+        torch.cuda.empty_cache()
+
+    def _generate(
+        self, rows: list[tuple[tuple[int, ...], int]], decoding: Decoding, advance: Callable[[int], object]
+    ) -> list[Completion]:
+        names = [str(index) for index in range(len(rows))]
+        ended: dict[str, Completion] = {}
+        try:
+            for name, (prompt_ids, seed) in zip(names, rows, strict=True):
+                prompt = {"type": "token", "prompt_token_ids": list(prompt_ids)}
+                params = self._sampling_params(decoding, seed)
+                self._engine.add_request(name, prompt, params, lora_request=self._lora_request)
+            while self._engine.has_unfinished_requests():
+                for result in self._engine.step():
+                    ended[result.request_id] = self._completion(result.outputs[0])
+                    advance(1)
+        except BaseException:
+            self._engine.abort_request(names)  # Or they would turn up among the next call's results.
+            raise
+        return [ended[name] for name in names]
+
+    def _sampling_params(self, decoding: Decoding, seed: int) -> Any:
+        from vllm.sampling_params import RequestOutputKind, SamplingParams
+
+        return SamplingParams(
+            max_tokens=decoding.max_tokens,
+            temperature=decoding.temperature,
+            top_p=decoding.top_p,
+            seed=seed,
+            stop_token_ids=sorted(self._chat.stop_ids),
+            ignore_eos=True,  # Adds no stop tokens of vLLM's own choosing.
+            logprobs=0,  # The sampled token's, and no alternatives.
+            flat_logprobs=True,
+            detokenize=False,
+            output_kind=RequestOutputKind.FINAL_ONLY,
+        )
+
+    def _completion(self, output: Any) -> Completion:
+        steps = zip(output.token_ids, output.logprobs, strict=True)
+        return self._chat.completion(output.token_ids, [scores[token].logprob for token, scores in steps])
+
+
+def _configure_environment() -> None:
+    """vLLM reads some of these as it is imported, which is why this file imports it late."""
+    os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
+    os.environ["VLLM_NO_USAGE_STATS"] = "1"
+    os.environ["VLLM_LOGGING_STREAM"] = "ext://sys.stderr"
+    os.environ.setdefault("VLLM_LOGGING_LEVEL", "WARNING")
+    os.environ.setdefault("TRITON_PRINT_AUTOTUNING", "0")  # vLLM would switch it on; it prints to stdout.
+    os.environ.setdefault("VLLM_USE_FLASHINFER_SAMPLER", "0")  # Seeded rows never use it; skip its build.
+    os.environ.setdefault("VLLM_HOST_IP", "127.0.0.1")
+    if PartialState().num_processes == int(os.environ.get("LOCAL_WORLD_SIZE", 1)):
+        # Even a lone engine opens process groups. On one machine they need not face the network.
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+        os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
+
+
+def _start_engine(**arguments: Any) -> Any:
+    try:
+        from vllm import EngineArgs, LLMEngine
+    except ImportError as error:
+        raise InputError(
+            f"cannot import vLLM ({error}); install manymodes[vllm], or set sampler.backend=builtin"
+        ) from error
+    try:
+        return LLMEngine.from_engine_args(EngineArgs(**arguments))
+    except ValueError as error:
+        raise InputError(
+            "vLLM cannot start; check sampler.kv_cache_gb and the token limits, "
+            f"or set sampler.backend=builtin. It says: {error}"
+        ) from error
+
+
+@contextmanager
+def _random_state_kept(device: torch.device) -> Iterator[None]:
+    """vLLM reseeds the global generators as it starts, and may draw from them as it samples."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        yield
+    random.setstate(python_state)
+    np.random.set_state(numpy_state)
+
+
+@contextmanager
+def _torch_settings_kept() -> Iterator[None]:
+    """A CUDA engine leaves torch with one thread and a precision of its own choosing."""
+    threads, precision = torch.get_num_threads(), torch.get_float32_matmul_precision()
+    yield
+    torch.set_num_threads(threads)
+    torch.set_float32_matmul_precision(precision)
+
+
+def _cast(adapter: Adapter, dtype: torch.dtype) -> Adapter:
+    """vLLM would cast it anyway. Doing so first halves what goes through the file."""
+    return Adapter(
+        {name: Factors(down.to(dtype), up.to(dtype)) for name, (down, up) in adapter.factors.items()}
+    )
