@@ -1,0 +1,127 @@
+"""Sampling from a teacher behind an OpenAI-compatible endpoint."""
+
+import os
+from collections.abc import Callable, Sequence
+from multiprocessing.pool import ThreadPool
+from typing import Any
+from urllib.parse import urlsplit
+
+import openai
+from accelerate.utils import patch_environment
+
+from manymodes.config.schema import TeacherConfig
+from manymodes.errors import InputError, ManymodesError
+from manymodes.models.adapter import Adapter
+from manymodes.models.chat import THINK_CLOSE, THINK_OPEN
+from manymodes.records import Completion, Prompt
+from manymodes.sampling.interface import Decoding, Request, ignore_progress
+
+RETRIES = 5
+FINISHED = {"stop": True, "eos": True, "length": False, "content_filter": False}
+"""By finish reason. With any other reason, the server gave up on the request."""
+
+
+class EndpointSampler:
+    def __init__(self, config: TeacherConfig) -> None:
+        self._config = config
+        self._host = _host(config.base_url or "")
+        self._key = _read_key(config.api_key_env) if config.api_key_env else None
+        self.chunk_size = 8 * config.concurrency
+        # Left to itself, the client sends the environment's OpenAI credentials to any server.
+        with patch_environment(OPENAI_CUSTOM_HEADERS=""):
+            self._client = openai.OpenAI(base_url=config.base_url, api_key="unused", max_retries=RETRIES)
+        self._headers: dict[str, str | openai.Omit] = {
+            "Authorization": f"Bearer {self._key}" if self._key else openai.omit,
+            "OpenAI-Organization": openai.omit,
+            "OpenAI-Project": openai.omit,
+        }
+
+    def use(self, adapter: Adapter) -> None:
+        if adapter.factors:
+            raise ManymodesError("an endpoint serves its own model and cannot take an adapter")
+
+    def sample(
+        self,
+        requests: Sequence[Request],
+        decoding: Decoding,
+        advance: Callable[[int], object] = ignore_progress,
+    ) -> list[list[Completion]]:
+        # A call for each seed, since many servers ignore `n`.
+        rows = [(request.prompt, seed) for request in requests for seed in request.seeds]
+        ended: dict[int, Completion] = {}
+
+        def complete(index: int) -> None:
+            ended[index] = self._complete(*rows[index], decoding)
+
+        # Unlike an executor, this pool does not wait for calls in flight after a failure or Ctrl-C.
+        with ThreadPool(self._config.concurrency) as pool:
+            for _ in pool.imap_unordered(complete, range(len(rows))):
+                advance(1)
+        completions = (ended[index] for index in range(len(rows)))
+        return [[next(completions) for _ in request.seeds] for request in requests]
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _complete(self, prompt: Prompt, seed: int, decoding: Decoding) -> Completion:
+        messages: Any = prompt.messages
+        # Causes are dropped, because a server's error may quote the key.
+        try:
+            reply = self._client.chat.completions.with_raw_response.create(
+                model=self._config.model,
+                messages=messages,
+                max_tokens=decoding.max_tokens,
+                temperature=decoding.temperature,
+                top_p=decoding.top_p,
+                seed=seed,
+                extra_headers=self._headers,
+            )
+        except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
+            advice = "collect.teacher.api_key_env must name a variable that holds a valid key"
+            raise self._failure(f"refused access (HTTP {error.status_code}); {advice}") from None
+        except openai.APIStatusError as error:
+            raise self._failure(f"answered HTTP {error.status_code}: {error.response.text}") from None
+        except openai.APIError as error:
+            raise self._failure(f"did not answer: {error.__cause__ or error}") from None
+        try:
+            return _read_completion(reply.http_response.json())
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise self._failure(f"sent no usable completion: {reply.text}") from None
+
+    def _failure(self, what: str) -> ManymodesError:
+        what = what.replace(self._key, "[key]") if self._key else what
+        return ManymodesError(f"the endpoint for {self._config.model} at {self._host} {what[:500]}")
+
+
+def _host(base_url: str) -> str:
+    """The part of the address that is safe to print."""
+    try:
+        url = urlsplit(base_url)
+        if url.scheme in ("http", "https") and url.hostname:
+            return f"{url.hostname}:{url.port}" if url.port else url.hostname
+    except ValueError:
+        pass
+    raise InputError("collect.teacher.base_url must be an address such as http://localhost:8000/v1")
+
+
+def _read_key(variable: str) -> str:
+    # The messages leave out the variable's name, in case the key itself was given in its place.
+    key = os.environ.get(variable, "").strip()
+    if not key:
+        raise InputError("the environment variable named by collect.teacher.api_key_env is unset or empty")
+    if not (key.isascii() and key.isprintable()):
+        raise InputError("the key named by collect.teacher.api_key_env must be one line of ASCII")
+    return key
+
+
+def _read_completion(reply: dict[str, Any]) -> Completion:
+    [choice] = reply["choices"]
+    message, finished = choice["message"], FINISHED[choice["finish_reason"]]
+    text = message.get("content") or ""
+    if not isinstance(text, str):
+        raise TypeError("the content is not text")
+    if thoughts := message.get("reasoning_content") or message.get("reasoning"):
+        # A reply cut off in mid-thought keeps its block open, as a local model's would.
+        closing = f"\n{THINK_CLOSE}\n\n{text.lstrip()}" if text or finished else ""
+        text = f"{THINK_OPEN}\n{thoughts.strip()}{closing}"
+    return Completion(text, finished, int(reply["usage"]["completion_tokens"]))

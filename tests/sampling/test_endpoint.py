@@ -1,0 +1,213 @@
+"""The endpoint sampler, with the real client against a server on loopback."""
+
+import json
+import threading
+import time
+import traceback
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import torch
+
+from manymodes.config.schema import TeacherConfig
+from manymodes.errors import InputError, ManymodesError
+from manymodes.models.adapter import Adapter, Factors
+from manymodes.records import Completion, Prompt
+from manymodes.sampling import endpoint
+from manymodes.sampling.endpoint import EndpointSampler
+from manymodes.sampling.interface import Decoding, Request
+
+KEY = "made-up-teacher-key"
+DECODING = Decoding(max_tokens=50, temperature=0.7, top_p=0.9)
+
+
+def reply(content="Yes.", finish_reason="stop", **fields):
+    choice = {"message": {"role": "assistant", "content": content, **fields}, "finish_reason": finish_reason}
+    return {"choices": [choice], "usage": {"prompt_tokens": 3, "completion_tokens": 7}}
+
+
+def ask(question="Why?", seeds=(0,)):
+    return Request(Prompt([{"role": "user", "content": question}], ()), tuple(seeds))
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.calls.append((self.path, self.headers, body))
+        status, answer = self.server.respond(body)
+        payload = (answer if isinstance(answer, str) else json.dumps(answer)).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(payload)))
+        self.send_header("Retry-After-Ms", "1")
+        self.end_headers()
+        self.wfile.write(payload)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.calls, server.respond = [], lambda _: (200, reply())
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def connect(server, monkeypatch):
+    monkeypatch.setenv("TEACHER_KEY", KEY)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    samplers = []
+
+    def connect(**settings):
+        defaults = {"model": "teacher", "base_url": f"http://127.0.0.1:{server.server_port}/v1"}
+        samplers.append(EndpointSampler(TeacherConfig(**defaults | settings)))
+        return samplers[-1]
+
+    yield connect
+    for sampler in samplers:
+        sampler.close()
+
+
+def test_a_call_carries_the_messages_and_the_decoding(server, connect):
+    sampler = connect()
+    assert not server.calls
+    assert sampler.sample([ask(seeds=[5])], DECODING) == [[Completion("Yes.", finished=True, length=7)]]
+    [(path, _, body)] = server.calls
+    assert path == "/v1/chat/completions"
+    assert body == {
+        "model": "teacher",
+        "messages": [{"role": "user", "content": "Why?"}],
+        "max_tokens": 50,
+        "temperature": 0.7,
+        "top_p": 0.9,
+        "seed": 5,
+    }
+
+
+def test_completions_keep_their_order_when_replies_do_not(server, connect):
+    def respond(body):
+        time.sleep(0.02 * body["seed"])
+        return 200, reply(f"{body['messages'][0]['content']}{body['seed']}")
+
+    server.respond, ended = respond, []
+    groups = connect().sample([ask("a", [3, 2]), ask("b", []), ask("c", [1])], DECODING, ended.append)
+    assert [[c.text for c in group] for group in groups] == [["a3", "a2"], [], ["c1"]]
+    assert sum(ended) == 3
+
+
+def test_as_many_calls_run_at_once_as_the_recipe_allows(server, connect):
+    together, running, counts = threading.Barrier(3, timeout=10), set(), []
+
+    def respond(body):
+        running.add(body["seed"])
+        together.wait()
+        time.sleep(0.05)
+        counts.append(len(running))
+        running.remove(body["seed"])
+        return 200, reply()
+
+    server.respond = respond
+    connect(concurrency=3).sample([ask(seeds=range(9))], DECODING)
+    assert max(counts) == 3
+
+
+@pytest.mark.parametrize(
+    ("answer", "text", "finished"),
+    [
+        (reply("B", reasoning_content="Hm.\n"), "<think>\nHm.\n</think>\n\nB", True),
+        (reply("\n\nB", reasoning="Hm."), "<think>\nHm.\n</think>\n\nB", True),
+        (reply("So", "length", reasoning="Hm."), "<think>\nHm.\n</think>\n\nSo", False),
+        (reply(None, "length", reasoning="Hm, or"), "<think>\nHm, or", False),
+        (reply("<think>Hm.</think>B", reasoning=None), "<think>Hm.</think>B", True),
+        (reply(None, "content_filter"), "", False),
+    ],
+)
+def test_reasoning_and_finish_reason_are_read(server, connect, answer, text, finished):
+    server.respond = lambda _: (200, answer)
+    assert connect().sample([ask()], DECODING) == [[Completion(text, finished, 7)]]
+
+
+def test_a_busy_server_is_asked_again(server, connect):
+    answers = iter([(429, "slow down"), (503, "loading"), (200, reply())])
+    server.respond = lambda _: next(answers)
+    [[completion]] = connect().sample([ask()], DECODING)
+    assert completion.text == "Yes."
+
+
+@pytest.mark.parametrize(
+    ("status", "answer", "message"),
+    [
+        (401, f"wrong key {KEY}", "api_key_env"),
+        (404, {"error": {"message": f"no such model for {KEY}"}}, "HTTP 404.*no such model"),
+        (500, "out of memory", "HTTP 500: out of memory"),
+        (200, f"<html>Hello {KEY}</html>", "no usable completion"),
+        (200, {"error": {"message": "upstream failed"}}, "upstream failed"),
+        (200, reply() | {"choices": []}, "no usable completion"),
+        (200, reply() | {"usage": None}, "no usable completion"),
+        (200, reply("Half an ans", "abort"), "abort"),
+        (200, reply([{"type": "image"}]), "no usable completion"),
+    ],
+)
+def test_a_failed_call_is_an_error_that_hides_the_key(server, connect, status, answer, message):
+    server.respond = lambda _: (status, answer)
+    with pytest.raises(ManymodesError, match=message) as caught:
+        connect(api_key_env="TEACHER_KEY").sample([ask()], DECODING)
+    assert KEY not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_failure_stops_the_calls_that_are_waiting(server, connect):
+    def respond(body):
+        time.sleep(0.05)
+        return (200, reply()) if body["seed"] else (400, "too long")
+
+    server.respond = respond
+    with pytest.raises(ManymodesError, match="too long"):
+        connect(concurrency=2).sample([ask(seeds=range(100))], DECODING)
+    time.sleep(0.5)
+    assert len(server.calls) < 10
+
+
+def test_a_server_that_is_down_is_named(server, connect, monkeypatch):
+    monkeypatch.setattr(endpoint, "RETRIES", 0)
+    server.shutdown()
+    server.server_close()
+    with pytest.raises(ManymodesError, match=f"127.0.0.1:{server.server_port} did not answer"):
+        connect().sample([ask()], DECODING)
+
+
+@pytest.mark.parametrize(("variable", "authorization"), [(None, None), ("TEACHER_KEY", f"Bearer {KEY}")])
+def test_only_the_named_key_is_sent(server, connect, monkeypatch, variable, authorization):
+    for name in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "ambient")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Api-Key: ambient")
+    connect(api_key_env=variable).sample([ask()], DECODING)
+    [(_, headers, _)] = server.calls
+    assert headers["Authorization"] == authorization
+    assert "ambient" not in str(headers)
+
+
+@pytest.mark.parametrize("value", [None, " ", f"{KEY}\nmore"])
+def test_a_missing_or_malformed_key_is_refused_at_once(connect, monkeypatch, value):
+    monkeypatch.delenv("TEACHER_KEY")
+    if value:
+        monkeypatch.setenv("TEACHER_KEY", value)
+    with pytest.raises(InputError, match="api_key_env") as caught:
+        connect(api_key_env="TEACHER_KEY")
+    assert KEY not in str(caught.value)
+
+
+@pytest.mark.parametrize("base_url", [None, "localhost:8000/v1", "http://localhost:port/v1"])
+def test_a_bad_address_is_refused_at_once(connect, base_url):
+    with pytest.raises(InputError, match="base_url"):
+        connect(base_url=base_url)
+
+
+def test_only_the_empty_adapter_is_taken(connect):
+    sampler = connect()
+    sampler.use(Adapter())
+    with pytest.raises(ManymodesError, match="adapter"):
+        sampler.use(Adapter({"q_proj": Factors(torch.ones(1, 2), torch.ones(2, 1))}))
