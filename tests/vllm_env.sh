@@ -5,7 +5,7 @@
 set -euo pipefail
 
 venv=.venv-vllm
-install() { "$venv/bin/pip" install --quiet --constraint constraints.txt "$@"; }
+install() { "$venv/bin/pip" install -qq --constraint constraints.txt "$@"; }
 inputs=$(cat "$0" constraints.txt pyproject.toml | cksum)
 
 if [[ ! -f $venv/built-from || $(<"$venv/built-from") != "$inputs" ]]; then
@@ -21,5 +21,6 @@ fi
 
 export VLLM_CPU_OMP_THREADS_BIND=nobind VLLM_HOST_IP=127.0.0.1 VLLM_NO_USAGE_STATS=1
 export TORCH_COMPILE_DISABLE=1 # Even an eager engine compiles a few functions, which tiny models never repay.
+export OMP_WAIT_POLICY=passive # Spinning threads crawl on a busy machine.
 "$venv/bin/python" -c "from vllm import LLMEngine" # The tests would skip without it.
 exec "$venv/bin/python" -m pytest "$@"
