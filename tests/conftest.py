@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -22,3 +23,24 @@ def llama(tmp_path_factory):
     from tiny import make_model
 
     return make_model(tmp_path_factory.mktemp("llama"))
+
+
+@pytest.fixture(scope="session")
+def recipe(tmp_path_factory):
+    from runs import make_recipe
+
+    return make_recipe(tmp_path_factory.mktemp("recipe"))
+
+
+@pytest.fixture(scope="session")
+def finished(recipe, tmp_path_factory):
+    """The folder and summary of an unbroken run. Tests that change it use `copy`."""
+    from runs import run
+
+    folder = tmp_path_factory.mktemp("finished")
+    return folder, run(recipe, folder)
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return shutil.copytree(finished[0], tmp_path / "copy")

@@ -51,10 +51,10 @@ def _recipe_command(only: "StageName | None") -> Callable[..., None]:
 
         recipe = load_recipe(name, overrides or ())
 
-        from manymodes.evaluation.table import results_table
         from manymodes.pipeline.plan import Plan
         from manymodes.pipeline.run import Run
         from manymodes.processes import is_main
+        from manymodes.results_table import results_table
 
         if not is_main():
             log.setLevel(logging.ERROR)

@@ -34,7 +34,7 @@ def progress(label: str, total: int, done: int = 0, unit: str = "step", keep: bo
 
 
 class Dashboard:
-    """The W&B run, if the recipe asks for one. It gets settings and numbers, never questions or completions."""
+    """The W&B run, if the recipe asks for one. It gets settings and numbers, but no questions."""
 
     def __init__(self) -> None:
         self._run: Any = None

@@ -110,7 +110,7 @@ def assert_gradients_match(source, rewards, folder, memory=None, **settings):
     reference = frozen_scorer(source, parent, recipe, TEMPERATURE)
     parameters = lora_parameters(policy.model)
     for parameter in parameters.values():
-        parameter.data.normal_(std=0.04)
+        parameter.data.normal_(std=0.08)
     groups = make_groups(source, rewards, merged(source, parent))
     expected = trl_gradient(source, parent, parameters, groups, settings, folder)
 

@@ -7,8 +7,8 @@ from typing import Any
 import yaml
 
 from manymodes.config.schema import Recipe
-from manymodes.evaluation.table import results_table
 from manymodes.records import Problem
+from manymodes.results_table import results_table
 from manymodes.strategies import choose_strategy
 
 

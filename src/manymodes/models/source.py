@@ -36,10 +36,7 @@ class ModelSource:
 
     @cached_property
     def config(self) -> Any:
-        try:
-            return AutoConfig.from_pretrained(self.name, revision=self.revision, trust_remote_code=False)
-        except (OSError, ValueError) as error:
-            raise InputError(f"cannot read the model {self.name!r}: {error}") from error
+        return self._read(AutoConfig, self.revision)
 
     @property
     def commit(self) -> str | None:
@@ -48,7 +45,7 @@ class ModelSource:
 
     @cached_property
     def chat(self) -> ChatFormat:
-        tokenizer = AutoTokenizer.from_pretrained(self.name, revision=self.commit, trust_remote_code=False)
+        tokenizer = self._read(AutoTokenizer, self.commit)
         try:
             generation = GenerationConfig.from_pretrained(self.name, revision=self.commit)
         except OSError:  # The file is optional.
@@ -81,9 +78,13 @@ class ModelSource:
         vars(self).pop("_frozen", None)
 
     def load(self, **options: Any) -> Any:
-        return AutoModelForCausalLM.from_pretrained(
-            self.name, revision=self.commit, trust_remote_code=False, **options
-        )
+        return self._read(AutoModelForCausalLM, self.commit, **options)
+
+    def _read(self, loader: Any, revision: str | None, **options: Any) -> Any:
+        try:
+            return loader.from_pretrained(self.name, revision=revision, trust_remote_code=False, **options)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot read the model {self.name!r}: {error}") from error
 
     @cached_property
     def _frozen(self) -> Any:

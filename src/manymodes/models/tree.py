@@ -15,7 +15,8 @@ from torch.nn import functional
 from transformers import AttentionInterface
 
 Attend = Callable[[int, Tensor, Tensor, Tensor, float], Tensor]
-"""Layer index, query, key and value as (batch, heads, tokens, width), scale -> (batch, tokens, heads, width)."""
+"""Takes the layer, query, key, value and scale. Tensors come in as (batch, heads, tokens, width), and go
+out as (batch, tokens, heads, width)."""
 
 QUERY_BLOCK = 64
 # Decoders whose tokens meet only in softmax attention, and whose logits are a plain projection.

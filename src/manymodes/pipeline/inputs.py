@@ -64,9 +64,9 @@ def eval_inputs(plan: Plan, weights: Weights) -> Inputs:
     return settings | {"adapters": weights, "problems": _problems(plan, plan.splits.test)}
 
 
-def export_inputs(plan: Plan, weights: Weights, card: str) -> Inputs:
+def export_inputs(plan: Plan, weights: Weights) -> Inputs:
     settings = _settings("export", plan.recipe.export) | _settings("eval", plan.recipe.eval)
-    return settings | {"model": plan.source.identity, "adapters": weights, "model card": digest(card)}
+    return settings | {"model": plan.source.identity, "adapters": weights}
 
 
 def _sampling(plan: Plan) -> Inputs:

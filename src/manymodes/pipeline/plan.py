@@ -16,6 +16,7 @@ from manymodes.processes import process_count
 from manymodes.records import Problem
 from manymodes.rewards import Grader
 from manymodes.run_folder import RunFolder
+from manymodes.sampling.vllm_engine import vllm_obstacle
 from manymodes.sft.examples import select_examples
 from manymodes.strategies import choose_strategy
 
@@ -30,11 +31,14 @@ class Plan:
         self.grader = Grader(recipe.reward)
         self.splits = load_splits(recipe.data)
         self.collected = self.splits.train[: recipe.collect.max_problems]
-        self.trains = bool({"sft", "grpo"} & set(recipe.stages))
+        self.adapter_rank = recipe.lora.r * len({"sft", "grpo"} & set(recipe.stages))
+        self.trains = self.adapter_rank > 0
         self.collects = bool({"collect", "sft"} & set(recipe.stages))
         if (self.trains or self.collects) and not self.splits.train:
             raise InputError("data.train must be set, unless stages is only eval")
 
+        if recipe.load_in_4bit:
+            _require("bitsandbytes", "load_in_4bit", "qlora")
         self.source = self._source(recipe.model, recipe.revision)
         self.backend = self._choose_backend()
         self.longest_prompt = self._check_lengths(self.source, self._problems_used())
@@ -49,7 +53,11 @@ class Plan:
                 select_examples(recipe, self.collected, self.ready_made, chat)
         elif self.collects and (recipe.collect.teacher or self.strategy.distilled):
             self.teacher = recipe.collect.teacher or TeacherConfig()
-            if not self.teacher.base_url:
+            if self.teacher.base_url:
+                from manymodes.sampling.endpoint import EndpointSampler
+
+                EndpointSampler(self.teacher).close()  # Checks its settings, without a request.
+            else:
                 self.teacher_source = self._source(self.teacher.model, None)
                 self.longest_prompt = max(
                     self.longest_prompt, self._check_lengths(self.teacher_source, self.collected)
@@ -83,20 +91,20 @@ class Plan:
         needed, available = sum(self.memory().values()), device_bytes(self.source.device)
         if self.recipe.memory.check and needed > available:
             raise InputError(
-                f"This run needs about {_sizes(self.memory())}, and the {self.source.device.type} device has "
-                f"{available / GB:.1f} GB. Try memory.gradient_checkpointing=true, a smaller "
-                "memory.micro_batch_tokens or sampler.batch_size, sampler.backend=builtin or load_in_4bit=true; "
-                "memory.check=false runs it regardless"
+                f"This run needs about {_sizes(self.memory())}, and the {self.source.device.type} "
+                f"device has {available / GB:.1f} GB. Try memory.gradient_checkpointing=true, a smaller "
+                "memory.micro_batch_tokens or sampler.batch_size, sampler.backend=builtin or "
+                "load_in_4bit=true; memory.check=false runs it regardless"
             )
 
     def describe(self) -> str:
         recipe, splits, device = self.recipe, self.splits, self.source.device
+        precision = "4-bit" if recipe.load_in_4bit else str(self.source.dtype).removeprefix("torch.")
         lines = {
-            "model": f"{recipe.model}, {'4-bit' if recipe.load_in_4bit else self.source.dtype}".replace(
-                "torch.", ""
-            ),
-            "device": f"{process_count()} x {device.type}, {device_bytes(device) / GB:.0f} GB, {self.backend} sampler",
-            "problems": f"{len(splits.train)} train, {len(splits.validation)} validation, {len(splits.test)} test",
+            "model": f"{recipe.model}, {precision}",
+            "device": f"{process_count()} x {device.type} with {device_bytes(device) / GB:.0f} GB",
+            "sampler": self.backend,
+            "problems": ", ".join(f"{len(getattr(splits, n))} {n}" for n in ("train", "validation", "test")),
             "lengths": f"prompts up to {self.longest_prompt} tokens, completions up to {recipe.max_new_tokens}",
             **self._describe_stages(),
             "memory": f"about {_sizes(self.memory())}",
@@ -115,8 +123,8 @@ class Plan:
             "collect": f"{written} trajectories from {recipe.collect.trajectories or author}",
             "sft": f"up to {examples} examples in batches of {sft.batch_size}, {sft.epochs} epoch(s): "
             f"up to {ceil(examples / sft.batch_size) * sft.epochs} steps",
-            "grpo": f"{grpo.steps} steps of {grpo.prompts_per_step} prompts x {grpo.num_generations} rollouts: "
-            f"{passes:.2g} passes over the problems",
+            "grpo": f"{grpo.steps} steps of {grpo.prompts_per_step} prompts x {grpo.num_generations} "
+            f"rollouts: {passes:.2g} passes over the problems",
             "eval": ", ".join(["base", *(name for name in ("sft", "grpo") if name in recipe.stages)]),
             "export": "a merged model" if recipe.export.merge else "one adapter",
         }
@@ -145,7 +153,8 @@ class Plan:
         context = getattr(source.config.get_text_config(), "max_position_embeddings", None)
         if context and longest + recipe.max_new_tokens > context:
             raise InputError(
-                f"{source.name} reads {context} tokens, but {culprit} and max_new_tokens is {recipe.max_new_tokens}"
+                f"{source.name} reads {context} tokens, but {culprit} "
+                f"and max_new_tokens is {recipe.max_new_tokens}"
             )
         return longest
 
@@ -164,20 +173,16 @@ class Plan:
                 raise InputError("sft.loader=unsloth runs on one CUDA GPU only")
 
     def _choose_backend(self) -> str:
-        recipe = self.recipe
-        if recipe.load_in_4bit:
-            _require("bitsandbytes", "load_in_4bit", "qlora")
-            if recipe.sampler.backend == "vllm":
-                raise InputError(
-                    "vLLM would sample from other weights than the 4-bit ones; use sampler.backend=auto"
-                )
+        wanted = self.recipe.sampler.backend
+        if wanted == "builtin" or (wanted == "auto" and self.source.device.type != "cuda"):
             return "builtin"
-        backend = recipe.sampler.backend
-        if backend == "auto":
-            backend = "vllm" if self.source.device.type == "cuda" else "builtin"
-        if backend == "vllm":
-            _require("vllm", "Sampling with vLLM (sampler.backend=builtin does without)", "vllm")
-        return backend
+        if obstacle := vllm_obstacle(self.source, self.adapter_rank):
+            if wanted == "vllm":
+                raise InputError(f"{obstacle}; set sampler.backend=builtin")
+            log.warning("%s, so the built-in sampler is used", obstacle)
+            return "builtin"
+        _require("vllm", "Sampling with vLLM (sampler.backend=builtin does without)", "vllm")
+        return "vllm"
 
 
 def _require(module: str, feature: str, extra: str) -> None:

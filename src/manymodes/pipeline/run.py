@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing, nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -81,22 +81,14 @@ class Run:
             weights = weights | {"sft": result["weights"]}
             self._evaluate("sft", weights)
         if "grpo" in stages:
-            result = self._stage(
-                "grpo", inputs.grpo_inputs(plan, weights), lambda at: self._grpo(weights, at)
-            )
+            result = self._stage("grpo", inputs.grpo_inputs(plan, weights), partial(self._grpo, weights))
             if not result:
                 return self._stop_at("grpo")
             weights = weights | {"grpo": result["weights"]}
             self._evaluate("grpo", weights)
         if "export" in stages:
-            card = model_card(self.recipe, plan.splits.test[0], self.summary)
-            folder = "merged" if self.recipe.export.merge else "adapter"
-            self._stage(
-                "export",
-                inputs.export_inputs(plan, weights, card),
-                lambda at: self._export(weights, card, at),
-                folder,
-            )
+            place = "merged" if self.recipe.export.merge else "adapter"
+            self._stage("export", inputs.export_inputs(plan, weights), partial(self._export, weights), place)
         return self._write_summary()
 
     def _stage(
@@ -145,8 +137,9 @@ class Run:
         else:
             result = sample_trajectories(self.recipe, plan.collected, self._solver, folder)
         log.info(
-            "collect: {coverage:.0%} of {problems} problems have a correct trajectory; of {trajectories} trajectories "
-            "{accuracy:.0%} are correct, {unparsed:.0%} unparsed and {truncated:.0%} cut off".format(**result)
+            "collect: {coverage:.0%} of {problems} problems have a correct trajectory; "
+            "of {trajectories} trajectories {accuracy:.0%} are correct, {unparsed:.0%} unparsed "
+            "and {truncated:.0%} cut off".format(**result)
         )
         return result
 
@@ -175,9 +168,10 @@ class Run:
         if "eval" in self.recipe.stages and (result := self._stage("eval", given, work, f"eval/{model}")):
             self.summary["eval"][model] = result
 
-    def _export(self, weights: Weights, card: str, folder: Path) -> Result:
+    def _export(self, weights: Weights, folder: Path) -> Result:
         plan, chat = self.plan, self.plan.source.chat
         self._samplers.close()  # The export needs the memory.
+        card = model_card(self.recipe, plan.splits.test[0], self.summary)
         probes = [
             (chat.prompt(plan.strategy.messages(p)), chat.completion_ids(p.solution or f"Answer: {p.answer}"))
             for p in plan.splits.train[:EXPORT_PROBES]

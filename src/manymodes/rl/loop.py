@@ -1,4 +1,4 @@
-"""The GRPO loop: sample groups, reward them, take one optimiser step, and hand the sampler the new adapter."""
+"""The GRPO loop: sample groups, reward them, take an optimiser step, and update the sampler."""
 
 import logging
 import time

@@ -27,7 +27,7 @@ def group_advantages(rewards: Tensor, config: GrpoConfig) -> Tensor:
 
 
 def token_weights(lengths: Tensor, counted: Tensor, config: GrpoConfig, max_tokens: int) -> Tensor:
-    """The weight in the loss of each token of each rollout. It spans the step, so batching cannot alter it."""
+    """The weight of each rollout's tokens in the loss. It spans the step, so batching cannot alter it."""
     match config.loss_type:
         case "grpo":
             return counted / (lengths * len(lengths))

@@ -1,0 +1,91 @@
+"""Whatever can be refused is refused before weights load."""
+
+import shutil
+
+import pytest
+from runs import plan, read_rows, write_rows
+from tiny import make_tokenizer
+from transformers import Qwen2Config
+
+from manymodes.errors import InputError
+from manymodes.pipeline import plan as planning
+from manymodes.pipeline.memory import GB
+
+
+@pytest.fixture(scope="module")
+def qwen_7b(tmp_path_factory):
+    """The shape of Qwen2.5-7B, with no weights."""
+    folder = tmp_path_factory.mktemp("qwen")
+    shape = {"hidden_size": 3584, "intermediate_size": 18944, "num_hidden_layers": 28, "vocab_size": 152064}
+    Qwen2Config(**shape, num_attention_heads=28, num_key_value_heads=4).save_pretrained(folder)
+    make_tokenizer().save_pretrained(folder)
+    return [f"model={folder}", "data.train=generated", "data.max_train=50"]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["max_prompt_tokens=19"], r"exceed max_prompt_tokens=19: the prompt of problem p\d+ has 22 tokens"),
+        (["max_new_tokens=5000"], "reads 4096 tokens"),
+        (["lora.target_modules=q_proj,lm_head"], "have no lm_head"),
+        (["strategy=compsite"], "not one of direct, cot, composite, standard"),
+        (["prompt=Think."], "must contain {question}"),
+        (["reward.function=nowhere.reward"], "cannot load"),
+        (["collect.trajectories=solutions"], "nothing for any of the training problems"),
+        (["max_new_tokens=5"], "no trajectory can be trained on .40 too long"),
+        (["load_in_4bit=true", "sampler.backend=vllm"], "cannot quantise"),
+        (["data.train=null", "data.test_size=null", "data.test=generated"], "data.train must be set"),
+        (
+            [
+                "collect.trajectories=null",
+                "collect.teacher={base_url: 'http://127.0.0.1:9', api_key_env: UNSET_KEY}",
+            ],
+            "api_key_env is unset",
+        ),
+    ],
+)
+def test_refusals(recipe, tmp_path, overrides, message):
+    with pytest.raises(InputError, match=message):
+        plan(recipe, tmp_path / "run", *overrides)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_folder_that_is_not_a_model_is_named(recipe, tmp_path):
+    shutil.copy(recipe.parent / "model/config.json", tmp_path)
+    with pytest.raises(InputError, match=str(tmp_path)):
+        plan(recipe, tmp_path / "run", f"model={tmp_path}")
+
+
+def test_ready_made_trajectories_for_test_problems_are_never_trained_on(recipe, tmp_path):
+    planned = plan(recipe, tmp_path)
+    assert {each.problem_id for each in planned.ready_made} == {each.id for each in planned.splits.train}
+
+
+def test_ready_made_trajectories_match_by_question_and_bad_rows_are_named(recipe, tmp_path):
+    rows = [
+        {"question": row["question"], "completion": "Answer: B"}
+        for row in read_rows(recipe.parent / "problems.jsonl")
+    ]
+    override = f"collect.trajectories={tmp_path / 'mine.jsonl'}"
+    write_rows(tmp_path / "mine.jsonl", rows)
+    assert [each.correct for each in plan(recipe, tmp_path / "run", override).ready_made] == [True] * 20
+    write_rows(tmp_path / "mine.jsonl", [rows[0], {"id": "p1"}])
+    with pytest.raises(InputError, match=r"mine\.jsonl, row 2"):
+        plan(recipe, tmp_path / "run", override)
+
+
+def test_the_paper_recipe_is_sized_for_80_gb_and_with_qlora_for_24(qwen_7b, tmp_path):
+    def gigabytes(*overrides):
+        return {
+            k: v / GB for k, v in plan("cr_grpo", tmp_path, *qwen_7b, *overrides).memory(on_gpu=True).items()
+        }
+
+    assert gigabytes()["weights"] == pytest.approx(7.616e9 * 2 / GB, rel=0.001)
+    assert sum(gigabytes().values()) < 72
+    assert sum(gigabytes("load_in_4bit=true", "memory.gradient_checkpointing=true").values()) < 22
+
+
+def test_a_run_that_cannot_fit_says_so(qwen_7b, tmp_path, monkeypatch):
+    monkeypatch.setattr(planning, "device_bytes", lambda _: 16 * GB)
+    with pytest.raises(InputError, match=r"needs about .* has 16\.0 GB"):
+        plan("cr_grpo", tmp_path, *qwen_7b).check_memory()

@@ -1,0 +1,153 @@
+import json
+import shutil
+
+import pytest
+from filelock import FileLock
+from runs import fail_on_call, read_rows, run, write_rows
+
+from manymodes.errors import InputError
+from manymodes.models.scoring import Scorer
+from manymodes.models.source import ModelSource
+from manymodes.rl.state import TrainingState
+from manymodes.sampling.builtin import BuiltinSampler
+
+
+def weights(summary):
+    return summary["sft"]["weights"], summary["grpo"]["weights"]
+
+
+def without_times(path):
+    return [{name: value for name, value in row.items() if "seconds" not in name} for row in read_rows(path)]
+
+
+def test_each_stage_teaches_what_only_it_can(finished):
+    folder, summary = finished
+    base, sft, grpo = (summary["eval"][name] for name in ("base", "sft", "grpo"))
+    assert base["accuracy"] == 0
+    assert base["truncated"] + base["unparsed"] == 1
+    assert sft["truncated"] + sft["unparsed"] < 0.2
+    assert 0.2 < sft["accuracy"] < 0.7 < grpo["accuracy"]
+    assert summary["comparisons"]["grpo_vs_sft"]["both_answered"]["p_value"] < 0.05
+    assert json.loads((folder / "summary.json").read_text()) == summary
+    records = read_rows(folder / "eval/grpo/trajectories.jsonl")
+    assert sum(record["correct"] for record in records) / 30 == grpo["accuracy"]
+
+
+def test_a_finished_run_is_reused_without_loading_weights(recipe, finished, copy, monkeypatch):
+    monkeypatch.delattr(ModelSource, "load")
+    assert run(recipe, copy, "grpo.save_steps=1", "memory.micro_batch_tokens=50") == finished[1]
+
+
+def test_a_changed_setting_redoes_only_what_depends_on_it_and_loses_nothing(
+    recipe, finished, copy, monkeypatch
+):
+    before, after = finished[1], run(recipe, copy, "grpo.steps=4")
+    assert after["sft"] == before["sft"]
+    assert after["eval"]["sft"] == before["eval"]["sft"]
+    assert after["grpo"]["steps"] == 4
+    assert sorted(path.name[:-13] for path in (copy / "superseded").iterdir()) == [
+        "eval-grpo",
+        "grpo",
+        "merged",
+    ]
+    monkeypatch.delattr(ModelSource, "load")
+    assert run(recipe, copy) == before
+
+
+def test_changed_data_or_base_weights_never_reuse_a_stage(recipe, finished, copy, tmp_path):
+    rows = [row | {"answer": "A"} for row in read_rows(recipe.parent / "problems.jsonl")]
+    flipped = write_rows(tmp_path / "flipped.jsonl", rows)
+    model = shutil.copytree(recipe.parent / "model", tmp_path / "model")
+    stored = bytearray((model / "model.safetensors").read_bytes())
+    stored[-4] ^= 1
+    (model / "model.safetensors").write_bytes(stored)
+    for count, change in enumerate(
+        [f"data.train={flipped}", f"model={model}", "prompt=Q {question}"], start=1
+    ):
+        run(recipe, copy, "stages=eval", change)
+        assert len(list((copy / "superseded").iterdir())) == count
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "call"),
+    [(Scorer, "backward", 17), (Scorer, "backward", 45), (TrainingState, "save", 2)],
+    ids=["during sft", "during grpo", "while saving"],
+)
+def test_an_interrupted_run_resumes_to_the_same_weights(
+    recipe, finished, tmp_path, monkeypatch, owner, name, call
+):
+    calls = fail_on_call(monkeypatch, owner, name, call)
+    with pytest.raises(KeyboardInterrupt):
+        run(recipe, tmp_path)
+    assert weights(run(recipe, tmp_path)) == weights(finished[1])
+    assert len(calls) <= 48 + 3
+    for stage in ("sft", "grpo"):
+        assert without_times(tmp_path / stage / "metrics.jsonl") == without_times(
+            finished[0] / stage / "metrics.jsonl"
+        )
+    merged = "merged/model.safetensors"
+    assert (tmp_path / merged).read_bytes() == (finished[0] / merged).read_bytes()
+
+
+def test_collection_resumes_after_its_last_chunk(recipe, tmp_path, monkeypatch):
+    settings = ["stages=collect", "collect.trajectories=null", "sampler.batch_size=2"]
+    unbroken = run(recipe, tmp_path / "unbroken", *settings)["collect"]
+    calls = fail_on_call(monkeypatch, BuiltinSampler, "sample", 3)
+    with pytest.raises(KeyboardInterrupt):
+        run(recipe, tmp_path / "broken", *settings)
+    run(recipe, tmp_path / "broken", *settings)
+    assert (unbroken["problems"], unbroken["trajectories"], len(calls)) == (20, 80, 5 + 1)
+    file = "collect/trajectories.jsonl"
+    assert read_rows(tmp_path / "broken" / file) == read_rows(tmp_path / "unbroken" / file)
+
+
+def test_a_local_teacher_writes_the_trajectories(recipe, finished, tmp_path):
+    teacher = f"collect.teacher.model={finished[0] / 'merged'}"
+    summary = run(
+        recipe, tmp_path, "stages=collect", "collect.trajectories=null", "strategy=standard", teacher
+    )
+    assert summary["collect"]["coverage"] == 1
+
+
+@pytest.mark.parametrize(("stages", "models"), [("eval", ["base"]), ("sft,eval,export", ["base", "sft"])])
+def test_stages_can_be_left_out(recipe, tmp_path, stages, models):
+    summary = run(recipe, tmp_path, f"stages={stages}")
+    assert list(summary["eval"]) == models
+    assert (tmp_path / "merged").exists() == ("export" in stages)
+
+
+def test_stages_run_one_at_a_time_give_the_same_run(recipe, finished, tmp_path):
+    with pytest.raises(InputError, match="grpo builds on sft"):
+        run(recipe, tmp_path, only="grpo")
+    assert "grpo" not in run(recipe, tmp_path, only="sft")
+    assert list(run(recipe, tmp_path, only="eval")["eval"]) == ["base", "sft"]
+    run(recipe, tmp_path, only="grpo")
+    assert weights(run(recipe, tmp_path, only="export")) == weights(finished[1])
+
+
+def test_another_seed_gives_another_run(recipe, finished, tmp_path):
+    assert run(recipe, tmp_path, "stages=sft", "seed=1")["sft"]["weights"] != finished[1]["sft"]["weights"]
+
+
+def test_an_altered_parent_adapter_is_refused(recipe, copy):
+    shutil.copy(copy / "grpo/adapter/adapter_model.safetensors", copy / "sft/adapter")
+    with pytest.raises(InputError, match="not the file that training wrote"):
+        run(recipe, copy, "export.merge=false")
+
+
+def test_folders_that_are_busy_foreign_or_newer_are_left_alone(recipe, copy, tmp_path):
+    with FileLock(copy / ".lock"), pytest.raises(InputError, match="another command"):
+        run(recipe, copy)
+    with pytest.raises(InputError, match="not a run folder"):
+        run(recipe, tmp_path)
+    (copy / "run.json").write_text('{"format": 99}')
+    with pytest.raises(InputError, match="format 99"):
+        run(recipe, copy)
+
+
+def test_wandb_records_metrics_but_no_questions(recipe, tmp_path):
+    run(recipe, tmp_path, "wandb.project=test", "wandb.mode=offline")
+    (record,) = (tmp_path / "wandb").glob("offline-run-*/*.wandb")
+    recorded = record.read_bytes()
+    assert all(name in recorded for name in (b"sft/loss", b"grpo/reward", b"grpo/validation/accuracy"))
+    assert b"Case " not in recorded

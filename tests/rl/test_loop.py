@@ -1,0 +1,120 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from runs import read_rows, run
+from tiny import random_adapter, recipe_for
+from toy import TOY_GRPO
+
+from manymodes.config.schema import GrpoConfig
+from manymodes.errors import TrainingError
+from manymodes.models.policy import frozen_scorer, trainable_scorer, trained_adapter
+from manymodes.records import Completion, Grade, Problem, Prompt, RolloutGroup
+from manymodes.rl import loop
+from manymodes.rl.guards import TieStreak
+from manymodes.rl.objective import compute_gradients, group_advantages
+from manymodes.sampling.builtin import BuiltinSampler
+
+
+def group(rewards, finished=True, answer="A"):
+    completions = [Completion("", finished, 2, (n, 9), (-5.0, -5.0)) for n in range(len(rewards))]
+    grades = [Grade(answer, bool(reward)) for reward in rewards]
+    return RolloutGroup(Problem("p", "", "A", "text"), Prompt([], (1, 2, 3)), completions, grades, rewards)
+
+
+@given(st.floats(-1e6, 1e6, width=32), st.integers(2, 16), st.sampled_from(["group", "batch", "none"]))
+def test_a_tied_groups_advantages_are_exactly_zero(reward, size, scale):
+    assert not group_advantages(torch.full((2, size), reward), GrpoConfig(scale_rewards=scale)).any()
+
+
+@pytest.mark.parametrize(("beta", "tokens"), [(0.0, 4), (0.1, 8)])
+def test_tied_groups_skip_the_pass_unless_kl_needs_them(llama, beta, tokens):
+    recipe, parent = recipe_for(llama, grpo={"beta": beta}), random_adapter(llama)
+    policy, reference = trainable_scorer(llama, parent, recipe), frozen_scorer(llama, parent, recipe)
+    metrics = compute_gradients([group([1.0, 1.0]), group([0.0, 1.0])], policy, reference, recipe.grpo, 8)
+    assert metrics["trained_tokens"] == tokens
+
+
+def test_a_wholly_masked_step_has_a_zero_gradient(llama):
+    recipe = recipe_for(llama, grpo={"mask_truncated_completions": True})
+    policy = trainable_scorer(llama, random_adapter(llama), recipe)
+    assert compute_gradients([group([0.0, 1.0], finished=False)], policy, policy, recipe.grpo, 8)["loss"] == 0
+    assert not any(each.grad.any() for each in policy.model.parameters() if each.requires_grad)
+
+
+def test_grpo_alone_raises_a_custom_reward(recipe, tmp_path):
+    run(recipe, tmp_path, *TOY_GRPO)
+    rewards = [row["reward"] for row in read_rows(tmp_path / "grpo/metrics.jsonl")[1:]]
+    assert min(rewards[-3:]) > max(rewards[:3]) + 0.1
+
+
+def test_kl_is_to_the_sft_model_and_the_sampler_agrees_at_any_temperature(recipe, copy):
+    run(recipe, copy, "grpo.beta=0.1", "grpo.temperature=0.6", only="grpo")
+    first, *_, last = steps = read_rows(copy / "grpo/metrics.jsonl")[1:]
+    assert first["kl"] < 1e-6 < 1e-3 < last["kl"]
+    assert max(step["logprob_gap"] for step in steps) < 1e-4
+
+
+def test_the_best_checkpoint_is_kept_and_not_the_last(recipe, copy, monkeypatch):
+    seen = {}
+
+    def validate(self, _problems):
+        seen[self.state.global_step] = trained_adapter(self.policy.model)
+        return {"validation/accuracy": 0.9 if self.state.global_step == 4 else 0.5}
+
+    monkeypatch.setattr(loop.GrpoLoop, "validate", validate)
+    assert run(recipe, copy, "grpo.steps=6", only="grpo")["grpo"]["best_step"] == 4
+    kept = loop.Adapter.load(copy / "grpo/adapter", next(iter(seen[4].factors.values())).up.device)
+    torch.testing.assert_close(kept.factors, seen[4].factors)
+
+
+@pytest.mark.parametrize("limit", [4, 200], ids=["by the streak", "at the end"])
+def test_a_run_in_which_every_group_ties_is_no_success(recipe, tmp_path, limit):
+    with pytest.raises(
+        TrainingError, match=f"{min(limit, 16)} groups in a row tied.*cut off.*raise max_new_tokens"
+    ):
+        run(recipe, tmp_path, "stages=grpo,export", f"grpo.max_tied_groups={limit}")
+    assert not (tmp_path / "merged").exists()
+
+
+def test_a_run_that_masters_its_problems_ends_early_with_its_adapter(recipe, copy):
+    assert run(recipe, copy, "grpo.steps=60", "grpo.max_tied_groups=6", only="grpo")["grpo"]["steps"] < 60
+
+
+@pytest.mark.parametrize(
+    ("tied", "reason"),
+    [
+        (group([1.0, 1.0]), "100% right: the problems are too easy"),
+        (group([0.0, 0.0]), "100% wrong: the problems are too hard"),
+        (group([0.0, 0.0], answer=None), "100% unparsed"),
+        (group([0.0, 0.0], finished=False, answer=None), "100% cut off"),
+    ],
+)
+def test_the_diagnosis_names_why_groups_tie(tied, reason):
+    streak = TieStreak()
+    for groups in ([group([0.0, 0.0])], [tied, group([0.0, 1.0])], [tied, tied]):
+        streak.observe(groups)
+    assert streak.diagnosis().startswith("2 groups")
+    assert reason in streak.diagnosis()
+
+
+def test_a_sampler_that_ignores_the_adapter_stops_the_run(recipe, copy, monkeypatch):
+    monkeypatch.setattr(BuiltinSampler, "use", lambda *_: None)
+    with pytest.raises(TrainingError, match="stale weights"):
+        run(recipe, copy, "grpo.steps=2", only="grpo")
+
+
+@pytest.mark.parametrize(
+    ("interval", "gap", "message"), [(3, 100, "stale weights"), (100, 0.01, "sampler and trainer disagree")]
+)
+def test_a_sampler_that_stops_updating_stops_the_run(recipe, tmp_path, monkeypatch, interval, gap, message):
+    use, adapters = BuiltinSampler.use, []
+
+    def use_only_the_first_four(self, adapter):
+        adapters.append(adapter)
+        use(self, adapters[:4][-1])
+
+    monkeypatch.setattr(BuiltinSampler, "use", use_only_the_first_four)
+    monkeypatch.setattr(loop, "FRESHNESS_INTERVAL", interval)
+    with pytest.raises(TrainingError, match=message):
+        run(recipe, tmp_path, *TOY_GRPO, f"grpo.max_logprob_gap={gap}")

@@ -1,0 +1,48 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from manymodes.errors import InputError
+from manymodes.evaluation.statistics import accuracy_interval, compare
+from manymodes.records import Trajectory
+
+
+def results(marks):
+    """r is right, w is wrong, and ? has no answer."""
+    return [
+        Trajectory(str(n), "", True, 1, None if mark == "?" else "A", mark == "r")
+        for n, mark in enumerate(marks)
+    ]
+
+
+def test_the_interval_is_wilsons():
+    # (p + z²/2n ± z·sqrt(p(1-p)/n + z²/4n²)) / (1 + z²/n), for p = 0.8 and n = 100.
+    assert accuracy_interval(80, 100) == pytest.approx([0.71117, 0.86663], abs=1e-5)
+
+
+def test_the_paired_test_is_mcnemars_and_joins_on_ids():
+    change = compare(results("w" * 9 + "r" + "r" * 10), results("r" * 9 + "w" + "r" * 10)[::-1])
+    assert (change["fixed"], change["broken"], change["difference"]) == (9, 1, 0.4)
+    assert change["p_value"] == pytest.approx(2 * (1 + 10) / 2**10)
+    # Cells 9.5 and 1.5 of 22: 8/22 ± 1.96·sqrt(11 - 64/22)/22.
+    assert change["interval"] == pytest.approx([0.11023, 0.61705], abs=1e-4)
+
+
+def test_a_gain_from_learning_to_answer_is_told_apart():
+    change = compare(results("?" * 10 + "rw"), results("r" * 10 + "rw"))
+    assert change["p_value"] < 0.01
+    assert (change["both_answered"]["n"], change["both_answered"]["p_value"]) == (2, 1)
+
+
+def test_different_problems_are_refused():
+    with pytest.raises(InputError, match="same problems"):
+        compare(results("rw"), results("rwr"))
+
+
+@given(st.lists(st.tuples(st.sampled_from("rw?"), st.sampled_from("rw?")), min_size=1))
+def test_swapping_the_models_mirrors_the_comparison(pairs):
+    before, after = map(results, zip(*pairs, strict=True))
+    forward, backward = compare(before, after), compare(after, before)
+    assert forward["p_value"] == pytest.approx(backward["p_value"])
+    assert forward["interval"] == pytest.approx([-end for end in reversed(backward["interval"])])
+    assert forward["interval"][0] <= forward["difference"] <= forward["interval"][1]
