@@ -15,7 +15,7 @@ data:
 
 collect:
   trajectories: solutions
-  max_problems: 240
+  max_problems: 192
 
 sft:
   learning_rate: 5.0e-4

@@ -8,20 +8,18 @@ PROBLEMS = generate_problems(600, seed=3)
 
 def solve(question):
     """An independent reading of the puzzle's text."""
-    if start := re.search(r"is a (\w+)\.", question):
-        rules = dict(re.findall(r"All (\w+) (?:are|wear) (\w+)", question))
-        return rules[rules[start[1] + "s"]]
+    if start := re.search(r"[A-Z]\w+ is a (\w+)\. What", question):
+        rules = dict(re.findall(r"Every (\w+) (?:is a|wears) (\w+)", question))
+        return rules[rules[start[1]]]
     if series := re.search(r"flashes (.*?)\.", question):
         colours = series[1].split(", ")
-        return colours[1 - len(set(colours))]
-    if noticed := re.search(r"notice (\w+) and (\w+)", question):
-        causes = re.findall(r"bad (\w+) causes (\w+) and (\w+)", question)
-        (found,) = [part for part, *signs in causes if set(signs) == set(noticed.groups())]
+        return colours[-len(set(colours))]
+    if noticed := re.search(r"notice (\w+)", question):
+        suspects = re.search(rf"{noticed[1]} comes from the (\w+) or the (\w+)", question).groups()
+        (found,) = set(suspects) - set(re.search(r"The (\w+) and the (\w+) work", question).groups())
     else:
-        home, camp = (
-            dict(map(str.split, team.split(", "))) for team in re.findall(r"At \w+, (.*?)\.", question)
-        )
-        (found,) = [name for name, hobby in camp.items() if hobby == home[question[:-1].split()[-1]]]
+        trade = re.search(rf"{question[:-1].split()[-1]} is the (\w+)", question)[1]
+        found = re.search(rf"the {trade} is (\w+)", question)[1]
     return re.search(rf"{found} is \w+ the (\w+)", question)[1] if "Where" in question else found
 
 

@@ -13,8 +13,7 @@ NAMES = ("Ann", "Bob", "Dan", "Eve", "Joe", "Kim", "Lee", "Max", "Pat", "Sam", "
 TRADES = ("singer", "dancer", "pilot", "farmer", "doctor", "writer", "painter", "teacher", "nurse", "driver")
 COLOURS = ("red", "blue", "green", "black", "white", "brown", "pink", "yellow")
 PARTS = ("pump", "belt", "fan", "valve", "motor", "filter", "gear", "pipe")
-SIGNS = ("smoke", "noise", "heat", "leaks", "sparks", "dust", "rust", "steam")
-HOBBIES = ("cooks", "swims", "sings", "paints", "runs", "reads", "writes", "drives")
+SIGNS = ("smoke", "noise", "heat", "oil", "soot", "dust", "rust", "steam")
 PLACES = ("barn", "park", "shop", "bank", "mill", "farm", "lake", "hall")
 
 
@@ -30,59 +29,58 @@ class Puzzle:
 def deductive(rng: Random) -> Puzzle:
     """Follow one of three two-step chains of rules."""
     name, trades, colours = rng.choice(NAMES), rng.sample(TRADES, 6), rng.sample(COLOURS, 3)
-    chains = list(zip(trades[:3], trades[3:], colours, strict=True))
-    first, second, colour = chains[0]
-    rules = [f"All {start}s are {middle}s." for start, middle, _ in chains]
-    rules += [f"All {middle}s wear {end}." for _, middle, end in chains]
+    chains = [
+        (f"Every {first} is a {second}.", f"Every {second} wears {colour}.")
+        for first, second, colour in zip(trades[:3], trades[3:], colours, strict=True)
+    ]
     return Puzzle(
-        f"{_shuffled(rng, rules)} {name} is a {first}.",
+        f"{_shuffled(rng, [rule for chain in chains for rule in chain])} {name} is a {trades[0]}.",
         f"What colour does {name} wear?",
-        f"All {first}s are {second}s, and they wear {colour}.",
-        colour,
+        " ".join(chains[0]),
+        colours[0],
         colours,
     )
 
 
 def inductive(rng: Random) -> Puzzle:
-    """Find the rule of a repeating series, and carry it two steps on."""
+    """Find the rule of a repeating series, and carry it on."""
     cycle = rng.sample(COLOURS, rng.randint(3, 4))
     length = len(cycle) * 2 + rng.randrange(len(cycle))
-    *seen, following, answer = (cycle[index % len(cycle)] for index in range(length + 2))
+    *seen, answer = (cycle[index % len(cycle)] for index in range(length + 1))
     return Puzzle(
         f"A lamp flashes {', '.join(seen)}.",
-        "What colour is the flash after next?",
-        f"Each time, {seen[-1]} led to {following}, then {answer}.",
+        "What colour comes next?",
+        f"The last flash is {seen[-1]}, and each {seen[-1]} was followed by {answer}.",
         answer,
         cycle,
     )
 
 
 def abductive(rng: Random) -> Puzzle:
-    """Pick the one cause that explains both signs."""
-    parts, signs = rng.sample(PARTS, 3), rng.sample(SIGNS, 3)
-    effects = [rng.sample([signs[index], signs[index - 1]], 2) for index in range(3)]
-    rules = [f"A bad {part} causes {' and '.join(pair)}." for part, pair in zip(parts, effects, strict=True)]
-    observed = " and ".join(rng.sample(effects[0], 2))
+    """Find the cause of a sign that the evidence leaves standing."""
+    parts, signs = rng.sample(PARTS, 4), rng.sample(SIGNS, 2)
+    rules = [
+        f"Any {sign} comes from the {_shuffled(rng, suspects, ' or the ')}."
+        for sign, suspects in zip(signs, (parts[:2], parts[2:]), strict=True)
+    ]
     return Puzzle(
-        f"{_shuffled(rng, rules)} We notice {observed}.",
+        f"{_shuffled(rng, rules)} The {_shuffled(rng, parts[1::2], ' and the ')} work. We notice {signs[0]}.",
         "Which part is bad?",
-        f"Both {observed} are explained by a bad {parts[0]}.",
+        f"{rules[0]} The {parts[1]} works, so the {parts[0]} explains it.",
         parts[0],
-        parts,
+        parts[:3],
     )
 
 
 def analogical(rng: Random) -> Puzzle:
     """Map a member of one team to the member with the same role in another."""
-    names, hobbies = rng.sample(NAMES, 6), rng.sample(HOBBIES, 3)
-    first, second = (
-        _shuffled(rng, [f"{name} {hobby}" for name, hobby in zip(team, hobbies, strict=True)], ", ")
-        for team in (names[:3], names[3:])
-    )
+    names, trades = rng.sample(NAMES, 6), rng.sample(TRADES, 3)
+    home = [f"{name} is the {trade}" for name, trade in zip(names[:3], trades, strict=True)]
+    camp = [f"the {trade} is {name}" for name, trade in zip(names[3:], trades, strict=True)]
     return Puzzle(
-        f"At home, {first}. At camp, {second}.",
+        f"At home, {_shuffled(rng, home, ', ')}. At camp, {_shuffled(rng, camp, ', ')}.",
         f"Who at camp is like {names[0]}?",
-        f"At home {names[0]} {hobbies[0]}, and at camp so does {names[3]}.",
+        f"At home, {home[0]}. At camp, {camp[0]}.",
         names[3],
         names[3:],
     )

@@ -105,7 +105,7 @@ class Plan:
             "device": f"{process_count()} x {device.type} with {device_bytes(device) / GB:.0f} GB",
             "sampler": self.backend,
             "problems": ", ".join(f"{len(getattr(splits, n))} {n}" for n in ("train", "validation", "test")),
-            "lengths": f"prompts up to {self.longest_prompt} tokens, completions up to {recipe.max_new_tokens}",
+            "lengths": f"up to {self.longest_prompt} prompt tokens and {recipe.max_new_tokens} new ones",
             **self._describe_stages(),
             "memory": f"about {_sizes(self.memory())}",
             **({"on a GPU": f"about {_sizes(self.memory(on_gpu=True))}"} if device.type == "cpu" else {}),
