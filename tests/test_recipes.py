@@ -1,4 +1,5 @@
 import runpy
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -61,7 +62,6 @@ def test_text_overrides_are_taken_as_typed(text):
         ("seed: 1\nseed: 2", "line 3: seed is set twice"),
         ("seed: [", "line 2"),
         ("seed: !!python/name:os.getpid", "could not determine a constructor"),
-        ("stages: [sft]", "sft needs trajectories"),
         ("stages: [eval, export]", "export needs a trained adapter"),
         ("extends: bad.yaml", "extends itself"),
         ("extends: gone.yaml", "no such recipe file"),
@@ -82,3 +82,8 @@ def test_a_custom_prompt_fills_its_placeholders_once_and_keeps_other_braces():
     system, user = choose_strategy(recipe).messages(problem)
     assert system == {"role": "system", "content": "Be brief."}
     assert user["content"].startswith("What is {answer_format}?\nA. x\nB. y Use \\boxed{}. End with")
+
+
+def test_a_tilde_is_the_home_folder():
+    recipe = load_recipe("demo", ["output=~/run", "collect.trajectories=~/a: b.jsonl"])
+    assert (recipe.output, recipe.collect.trajectories) == (f"{Path.home()}/run", f"{Path.home()}/a: b.jsonl")

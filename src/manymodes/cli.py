@@ -61,7 +61,7 @@ def _recipe_command(only: "StageName | None") -> Callable[..., None]:
         plan = Plan(recipe)
         if is_main():
             typer.echo(plan.describe(), err=not dry_run)
-        plan.check_memory()
+        plan.check_memory(only)
         if not dry_run:
             summary = Run(plan, only).execute()
             log.info("Results are in %s", Path(recipe.output, "summary.json"))

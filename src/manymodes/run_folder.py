@@ -46,20 +46,32 @@ class RunFolder:
 
     def result(self, stage: str, inputs: dict[str, Any]) -> dict[str, Any] | None:
         """What the stage reported, if it has finished with these inputs."""
-        record = self._record(stage)
-        return record["result"] if record and record["inputs"] == inputs else None
+        record = self.record(stage)
+        if not record or not record["result"] or record["inputs"] != inputs:
+            return None
+        whole = all((self.path / stage / name).is_file() for name in record["result"].get("files", ()))
+        return record["result"] if whole else None
+
+    def changes(self, stage: str, inputs: dict[str, Any]) -> str:
+        """The inputs that differ from those of the work in the stage's folder, as a list to print."""
+        record = self.record(stage)
+        earlier = record["inputs"] if record else inputs
+        return ", ".join(key for key in earlier | inputs if inputs.get(key, ...) != earlier.get(key, ...))
+
+    def set_aside(self, stage: str, reason: str) -> None:
+        if record := self.record(stage):
+            shelf = self._shelf(stage, record["inputs"])
+            shelf.parent.mkdir(exist_ok=True)
+            (self.path / stage).rename(shelf)
+            log.warning("%s: %s changed, so the earlier work moved to %s", stage, reason, shelf)
 
     def begin(self, stage: str, inputs: dict[str, Any]) -> None:
         """Make the stage's folder the one for these inputs, finished or not. Other work is set aside."""
-        folder, record = self.path / stage, self._record(stage)
-        if record and record["inputs"] == inputs:
+        folder = self.path / stage
+        if changes := self.changes(stage, inputs):
+            self.set_aside(stage, changes)
+        elif self.record(stage):
             return
-        if record:
-            shelf = self._shelf(stage, record["inputs"])
-            shelf.parent.mkdir(exist_ok=True)
-            folder.rename(shelf)
-            changed = ", ".join(key for key in inputs if inputs[key] != record["inputs"].get(key))
-            log.warning("%s: %s changed, so the earlier work moved to %s", stage, changed, shelf)
         elif folder.exists():
             raise InputError(f"{folder} has no {STAGE_FILE}, so it is not this run's work; move it away")
         if (earlier := self._shelf(stage, inputs)).exists():
@@ -72,7 +84,7 @@ class RunFolder:
         write_json(self.path / stage / STAGE_FILE, {"inputs": inputs, "result": result})
         shutil.rmtree(self.path / stage / "checkpoints", ignore_errors=True)
 
-    def _record(self, stage: str) -> dict[str, Any] | None:
+    def record(self, stage: str) -> dict[str, Any] | None:
         file = self.path / stage / STAGE_FILE
         return read_json(file) if file.is_file() else None
 

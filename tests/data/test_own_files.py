@@ -228,3 +228,14 @@ def test_any_row_is_read_soundly_or_refused(write, change):
     else:
         assert problem.question and problem.answer
         assert problem.choices is None or ord(problem.answer) - ord("A") in range(len(problem.choices))
+
+
+def test_a_passage_is_shown_and_options_are_lettered_once(tmp_path):
+    rows = [
+        {"passage": "It rained.", "question": "Is it wet?", "options": ["A. yes", "B. no"], "answer": "A"},
+        {"question": "Which?", "options": ["A. niger", "E. coli"], "answer": "B"},
+    ]
+    (tmp_path / "rows.json").write_text(json.dumps(rows))
+    first, second = load_problems(str(tmp_path / "rows.json"))
+    assert (first.question, first.choices) == ("It rained.\n\nIs it wet?", ("yes", "no"))
+    assert second.choices == ("A. niger", "E. coli")

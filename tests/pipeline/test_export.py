@@ -93,3 +93,17 @@ def test_qlora_exports_the_policy_that_was_trained(tmp_path):
     assert summary["eval"]["sft"]["accuracy"] > 0.2
     assert summary["export"]["gap_to_policy"] < summary["export"]["base_gap_to_policy"] / 100
     assert "quantization_config" not in json.loads((tmp_path / "run/merged/config.json").read_text())
+
+
+def test_a_lost_update_is_caught_even_when_rounding_noise_is_larger(tmp_path, monkeypatch):
+    source = make_model(tmp_path / "base", source={"dtype_name": "bfloat16"})
+    monkeypatch.setattr(stage, "merged_model", lambda source, _, dtype: source.load(dtype=dtype))
+    with pytest.raises(TrainingError, match="not the base weight plus the trained update"):
+        export(source, random_adapter(source, size=0.003), tmp_path)
+
+
+def test_an_adapter_that_behaves_differently_when_reloaded_is_not_published(llama, tmp_path, monkeypatch):
+    save = Adapter.save
+    monkeypatch.setattr(Adapter, "save", lambda _, *place: save(random_adapter(llama, seed=9), *place))
+    with pytest.raises(TrainingError, match="nats a token from the trained policy"):
+        export(llama, random_adapter(llama), tmp_path, merge=False)

@@ -117,7 +117,7 @@ def test_stages_can_be_left_out(recipe, tmp_path, stages, models):
 
 
 def test_stages_run_one_at_a_time_give_the_same_run(recipe, finished, tmp_path):
-    with pytest.raises(InputError, match="grpo builds on sft"):
+    with pytest.raises(InputError, match="grpo builds on collect, which is not finished"):
         run(recipe, tmp_path, only="grpo")
     assert "grpo" not in run(recipe, tmp_path, only="sft")
     assert list(run(recipe, tmp_path, only="eval")["eval"]) == ["base", "sft"]
@@ -151,3 +151,24 @@ def test_wandb_records_metrics_but_no_questions(recipe, tmp_path):
     recorded = record.read_bytes()
     assert all(name in recorded for name in (b"sft/loss", b"grpo/reward", b"grpo/validation/accuracy"))
     assert b"Case " not in recorded
+
+
+def test_evaluation_settings_repeat_no_training(recipe, finished, copy):
+    summary = run(recipe, copy, "eval.max_new_tokens=3", "eval.temperature=0", only="eval")
+    assert weights(summary) == weights(finished[1])
+    assert summary["eval"]["grpo"]["truncated"] == 1
+
+
+def test_evaluating_with_other_training_settings_is_refused_and_changes_nothing(recipe, finished, copy):
+    with pytest.raises(InputError, match="eval builds on sft, which was run with another max_new_tokens"):
+        run(recipe, copy, "max_new_tokens=20", only="eval")
+    assert json.loads((copy / "summary.json").read_text()) == finished[1]
+    assert not (copy / "superseded").exists()
+
+
+def test_an_export_is_never_left_stale_or_incomplete(recipe, copy):
+    (copy / "merged/model.safetensors").unlink()
+    run(recipe, copy)
+    assert (copy / "merged/model.safetensors").exists()
+    run(recipe, copy, "grpo.steps=3", only="grpo")
+    assert not (copy / "merged").exists()

@@ -2,7 +2,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from runs import read_rows, run
+from runs import make_recipe, read_rows, run
 from tiny import random_adapter, recipe_for
 from toy import TOY_GRPO
 
@@ -10,7 +10,7 @@ from manymodes.config.schema import GrpoConfig
 from manymodes.errors import TrainingError
 from manymodes.models.policy import frozen_scorer, trainable_scorer, trained_adapter
 from manymodes.records import Completion, Grade, Problem, Prompt, RolloutGroup
-from manymodes.rl import loop
+from manymodes.rl import guards, loop
 from manymodes.rl.guards import TieStreak
 from manymodes.rl.objective import compute_gradients, group_advantages
 from manymodes.sampling.builtin import BuiltinSampler
@@ -101,7 +101,7 @@ def test_the_diagnosis_names_why_groups_tie(tied, reason):
 def test_a_sampler_that_ignores_the_adapter_stops_the_run(recipe, copy, monkeypatch):
     monkeypatch.setattr(BuiltinSampler, "use", lambda *_: None)
     with pytest.raises(TrainingError, match="stale weights"):
-        run(recipe, copy, "grpo.steps=2", only="grpo")
+        run(recipe, copy, "grpo.steps=4", "grpo.max_logprob_gap=100", only="grpo")
 
 
 @pytest.mark.parametrize(
@@ -115,6 +115,22 @@ def test_a_sampler_that_stops_updating_stops_the_run(recipe, tmp_path, monkeypat
         use(self, adapters[:4][-1])
 
     monkeypatch.setattr(BuiltinSampler, "use", use_only_the_first_four)
-    monkeypatch.setattr(loop, "FRESHNESS_INTERVAL", interval)
+    monkeypatch.setattr(guards, "FRESHNESS_INTERVAL", interval)
     with pytest.raises(TrainingError, match=message):
         run(recipe, tmp_path, *TOY_GRPO, f"grpo.max_logprob_gap={gap}")
+
+
+def test_rounding_in_bf16_is_not_taken_for_staleness_or_a_bad_export(tmp_path, monkeypatch):
+    monkeypatch.setattr(guards, "FRESHNESS_INTERVAL", 1)
+    recipe = make_recipe(tmp_path, initializer_range=0.3)  # Large logits round coarsely.
+    settings = ["dtype=bfloat16", "stages=grpo,export", "grpo.learning_rate=1e-6", "grpo.steps=40"]
+    summary = run(
+        recipe, tmp_path / "run", *TOY_GRPO, *settings, "max_new_tokens=3", "grpo.max_logprob_gap=1"
+    )
+    assert summary["grpo"]["steps"] == 40
+    assert summary["export"]["gap_to_policy"] > 0.01
+
+
+def test_a_single_step_changes_the_model(recipe, tmp_path):
+    summary = run(recipe, tmp_path, *TOY_GRPO, "stages=grpo,export", "grpo.steps=1")
+    assert summary["export"]["base_gap_to_policy"] > 0.01

@@ -1,27 +1,30 @@
 """GRPO on a real vLLM engine."""
 
+from importlib.util import find_spec
+
 import pytest
 from runs import make_recipe, read_rows, run
 from toy import TOY_GRPO
 
+from manymodes.models.adapter import Adapter
 from manymodes.records import Example
-from manymodes.rl import loop
+from manymodes.rl.guards import FreshnessGuard
 
-pytest.importorskip("vllm")
+pytestmark = pytest.mark.skipif(not find_spec("vllm"), reason="needs vllm")
 
 
 def test_rollouts_follow_the_adapter_and_the_reward_rises(tmp_path, monkeypatch):
-    gaps_to_previous, check = [], loop.check_freshness
+    gaps_to_previous, adapters, observe = [], [Adapter()], FreshnessGuard.observe
 
-    def checking(groups, policy, earlier):
-        check(groups, policy, earlier)
+    def observing(guard, step, groups, current):
+        observe(guard, step, groups, current)
         completion = groups[0].completions[0]
         example = Example(groups[0].prompt.token_ids, completion.token_ids)
-        (before,) = earlier.logprobs([example])
+        (before,) = guard._scorer_for(adapters[-1]).logprobs([example])
         gaps_to_previous.append((before - before.new_tensor(completion.logprobs)).abs().mean().item())
+        adapters.append(current)
 
-    monkeypatch.setattr(loop, "FRESHNESS_INTERVAL", 1)
-    monkeypatch.setattr(loop, "check_freshness", checking)
+    monkeypatch.setattr(FreshnessGuard, "observe", observing)
     recipe = make_recipe(tmp_path, hidden_size=256)
     settings = [
         "sampler.backend=vllm",

@@ -9,7 +9,7 @@ from typing import Any, get_args, get_origin
 import yaml
 from pydantic import ValidationError
 
-from manymodes.config.schema import Recipe, Section
+from manymodes.config.schema import Location, Recipe, Section
 from manymodes.errors import InputError
 
 SHIPPED = Path(__file__).parent.parent / "recipes"
@@ -83,7 +83,10 @@ def _parse_override(override: str) -> dict[str, Any]:
     value: Any
     if get_origin(annotation) is tuple and not text.startswith("["):
         value = [item.strip() for item in text.split(",")]
-    elif str in (annotation, *get_args(annotation)) and get_origin(annotation) is not tuple:
+    elif (
+        any(kind in (str, Location) for kind in (annotation, *get_args(annotation)))
+        and get_origin(annotation) is not tuple
+    ):
         value = None if text == "null" else text  # Prompts and paths are taken as typed.
     else:
         value = _parse_yaml(text, override)

@@ -1,8 +1,10 @@
 """Every recipe setting, with its type and default."""
 
+from os.path import expanduser
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -19,6 +21,7 @@ from manymodes.records import Kind
 
 StageName = Literal["collect", "sft", "grpo", "eval", "export"]
 DtypeName = Literal["auto", "bfloat16", "float32"]
+Location = Annotated[str, AfterValidator(expanduser)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 STAGES: tuple[StageName, ...] = get_args(StageName)
@@ -71,7 +74,7 @@ class LoraConfig(Section):
 
 
 class TeacherConfig(Section):
-    model: str = DEFAULT_TEACHER
+    model: Location = DEFAULT_TEACHER
     base_url: str | None = None
     """An OpenAI-compatible endpoint. Left out, the teacher runs on this machine."""
     api_key_env: str | None = None
@@ -80,7 +83,7 @@ class TeacherConfig(Section):
 
 
 class CollectConfig(Section):
-    trajectories: str | None = None
+    trajectories: Location | None = None
     """Use ready-made trajectories: a JSON Lines file, or `solutions` for those that came with the data."""
     teacher: TeacherConfig | None = None
     """Who writes the trajectories. Default: the model itself, or the default teacher for `standard`."""
@@ -96,6 +99,10 @@ class TrainingConfig(Section):
     warmup_ratio: Annotated[float, Field(ge=0, lt=1)] = 0.05
     max_grad_norm: PositiveFloat = 1.0
     save_steps: PositiveInt = 50
+
+    def warmup_steps(self, total: int) -> int:
+        # Rounded down: warm-up starts at a rate of zero, which would waste a very short run.
+        return int(self.warmup_ratio * total)
 
 
 class SftConfig(TrainingConfig):
@@ -128,6 +135,8 @@ class GrpoConfig(TrainingConfig):
 
 
 class EvalConfig(Section):
+    max_new_tokens: PositiveInt | None = None
+    """Default: the recipe's. Changing this one repeats no training."""
     temperature: NonNegativeFloat = 0.0
 
 
@@ -161,11 +170,11 @@ class WandbConfig(Section):
 
 
 class Recipe(Section):
-    model: str
+    model: Location
     revision: str | None = None
     dtype: DtypeName = "auto"
     load_in_4bit: bool = False
-    output: str
+    output: Location
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     stages: Annotated[tuple[StageName, ...], Field(min_length=1)] = STAGES
     strategy: str = "composite"
@@ -186,10 +195,16 @@ class Recipe(Section):
     memory: MemoryConfig = MemoryConfig()
     wandb: WandbConfig = WandbConfig()
 
+    @property
+    def eval_tokens(self) -> int:
+        return self.eval.max_new_tokens or self.max_new_tokens
+
+    @property
+    def most_new_tokens(self) -> int:
+        return max(self.max_new_tokens, self.eval_tokens)
+
     @model_validator(mode="after")
     def _stages_have_their_inputs(self) -> Self:
-        if "sft" in self.stages and "collect" not in self.stages and not self.collect.trajectories:
-            raise ValueError("sft needs trajectories: add collect to stages, or set collect.trajectories")
         if "export" in self.stages and not {"sft", "grpo"} & set(self.stages):
             raise ValueError("export needs a trained adapter: add sft or grpo to stages, or drop export")
         if self.collect.trajectories and self.collect.teacher:

@@ -1,6 +1,7 @@
 """A row's question, options and answer as they were written, in the layouts that people use."""
 
 import json
+import re
 from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any
@@ -49,11 +50,16 @@ def read_entry(row: Row) -> Entry:
     return Entry(
         row,
         id=row.take_text("id"),
-        question=row.take_text(*QUESTION_COLUMNS),
+        question=_with_context(row, row.take_text(*QUESTION_COLUMNS)),
         answer=row.take_text(*ANSWER_COLUMNS),
         options=read_options(row.take("options", "choices")) or _option_columns(row),
         solution=row.take_text("solution"),
     )
+
+
+def _with_context(row: Row, question: str) -> str:
+    context = row.take_text("context", "passage")
+    return f"{context}\n\n{question}" if context and question else question
 
 
 def read_options(value: Any) -> Options | None:
@@ -119,6 +125,13 @@ def _without_blanks(values: list[Any], labels: tuple[str, ...] = ()) -> Options 
         texts.pop()
     if not texts:
         return None
+    # Options that carry their own letters would be lettered twice in the prompt.
+    marks = [
+        re.match(rf"\(?{letter}[.):]\s+(?=\S)", text)
+        for letter, text in zip(OPTION_LETTERS, texts, strict=False)
+    ]
+    if len(marks) == len(texts) and all(marks):
+        texts = [mark.string[mark.end() :] for mark in marks if mark]
     options = Options(tuple(texts), labels[: len(texts)])
     if "" in texts:
         raise ValueError(f"option {OPTION_LETTERS[texts.index('')]} is empty, but a later one is not")

@@ -16,7 +16,7 @@ def evaluate(
     recipe: Recipe, problems: Sequence[Problem], solver: Solver, adapter: Adapter, folder: Path
 ) -> dict[str, Any]:
     solver.sampler.use(adapter)
-    decoding = Decoding(recipe.max_new_tokens, recipe.eval.temperature)
+    decoding = Decoding(recipe.eval_tokens, recipe.eval.temperature)
     trajectories = solver.solve_into(folder, problems, decoding, 1, "eval", f"eval {folder.name}")
     correct = sum(trajectory.correct for trajectory in trajectories)
     return {

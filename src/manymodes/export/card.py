@@ -16,6 +16,7 @@ def model_card(recipe: Recipe, sample: Problem, summary: dict[str, Any]) -> str:
     local = Path(recipe.model).is_dir()
     base = Path(recipe.model).resolve().name if local else recipe.model
     stages = [stage for stage in ("sft", "grpo") if stage in summary]
+    tested_on = Path(recipe.data.test).name if recipe.data.test else "held-out problems"
     header = {
         "library_name": "transformers" if recipe.export.merge else "peft",
         "pipeline_tag": "text-generation",
@@ -35,7 +36,7 @@ def model_card(recipe: Recipe, sample: Problem, summary: dict[str, Any]) -> str:
             f"{message['role'].capitalize()}:\n\n{indent(message['content'], '    ')}"
             for message in choose_strategy(recipe).messages(blank)
         ),
-        *([f"## Results\n\n{results_table(summary)}"] if summary["eval"] else []),
+        *([f"## Results on {tested_on}\n\n{results_table(summary)}"] if summary["eval"] else []),
         f"## Settings\n\n{indent(yaml.safe_dump(settings, sort_keys=False), '    ')}",
     ]
     return "\n\n".join(sections)

@@ -12,11 +12,17 @@ from manymodes.models.source import ModelSource
 
 
 def merged_model(source: ModelSource, adapter: Adapter, dtype: torch.dtype) -> Any:
-    """A plain transformers model on the CPU. Each weight is summed in fp32 and rounded once."""
+    """A plain transformers model on the CPU."""
     model = source.load(dtype=dtype).requires_grad_(False)
-    for name, weight, update in _weights_and_updates(source, adapter):
-        model.get_submodule(name).weight.data = (weight + update).to("cpu", dtype)
+    for name, weight in merged_weights(source, adapter, dtype):
+        model.get_submodule(name).weight.data = weight
     return model
+
+
+def merged_weights(source: ModelSource, adapter: Adapter, dtype: torch.dtype) -> Iterator[tuple[str, Tensor]]:
+    """Each weight is summed in fp32 and rounded once."""
+    for name, weight, update in _weights_and_updates(source, adapter):
+        yield name, (weight + update).to("cpu", dtype)
 
 
 def surviving_share(source: ModelSource, adapter: Adapter, dtype: torch.dtype) -> float:

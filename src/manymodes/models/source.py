@@ -1,13 +1,15 @@
 """A model by name: what can be known from its small files, and its weights on demand."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import hf_hub_download
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, GenerationConfig
 
 from manymodes.config.schema import DtypeName
@@ -36,16 +38,19 @@ class ModelSource:
 
     @cached_property
     def config(self) -> Any:
-        return self._read(AutoConfig, self.revision)
+        return self._read(AutoConfig)
 
-    @property
+    @cached_property
     def commit(self) -> str | None:
         """The hub commit that every file is read from; None for a local folder."""
-        return None if Path(self.name).is_dir() else self.config._commit_hash
+        if Path(self.name).is_dir():
+            return None
+        with self._reading():
+            return Path(hf_hub_download(self.name, "config.json", revision=self.revision)).parent.name
 
     @cached_property
     def chat(self) -> ChatFormat:
-        tokenizer = self._read(AutoTokenizer, self.commit)
+        tokenizer = self._read(AutoTokenizer)
         try:
             generation = GenerationConfig.from_pretrained(self.name, revision=self.commit)
         except OSError:  # The file is optional.
@@ -71,26 +76,42 @@ class ModelSource:
 
     def instance(self) -> Any:
         """A model of one's own to adapt. All instances share one copy of the frozen weights."""
-        shared = {id(tensor): tensor for tensor in chain(self._frozen.parameters(), self._frozen.buffers())}
-        return copy.deepcopy(self._frozen, shared)
+        tensors = [*self._frozen.parameters(), *self._frozen.buffers()]
+        scales = [tensor.quant_state for tensor in tensors if hasattr(tensor, "quant_state")]
+        return copy.deepcopy(self._frozen, {id(shared): shared for shared in tensors + scales})
 
     def unload(self) -> None:
         vars(self).pop("_frozen", None)
 
     def load(self, **options: Any) -> Any:
-        return self._read(AutoModelForCausalLM, self.commit, **options)
+        return self._read(AutoModelForCausalLM, **options)
 
-    def _read(self, loader: Any, revision: str | None, **options: Any) -> Any:
+    def _read(self, loader: Any, **options: Any) -> Any:
+        with self._reading():
+            return loader.from_pretrained(self.name, revision=self.commit, trust_remote_code=False, **options)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         try:
-            return loader.from_pretrained(self.name, revision=revision, trust_remote_code=False, **options)
+            yield
         except (OSError, ValueError) as error:
-            raise InputError(f"cannot read the model {self.name!r}: {error}") from error
+            raise InputError(
+                f"cannot read the model {self.name!r} as a folder or from the hub: {error}"
+            ) from error
 
     @cached_property
     def _frozen(self) -> Any:
         options: dict[str, Any] = {"dtype": self.dtype, "device_map": {"": self.device}}
         if self.load_in_4bit:
             options["quantization_config"] = BitsAndBytesConfig(
-                load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=self.dtype
+                load_in_4bit=True,
+                bnb_4bit_quant_type="nf4",
+                bnb_4bit_use_double_quant=True,
+                bnb_4bit_compute_dtype=self.dtype,
             )
-        return self.load(**options).requires_grad_(False).eval()
+        model = self.load(**options).requires_grad_(False).eval()
+        for module in model.modules():
+            if hasattr(module, "support_avx512bf16_for_cpu"):
+                # On such CPUs bitsandbytes would repack the shared weights in place, for inference only.
+                module.support_avx512bf16_for_cpu = False
+        return model

@@ -18,7 +18,7 @@ Weights = dict[str, str]
 """The digests of the adapters beneath a stage, by the stage that trained them."""
 
 # Settings that change how a stage runs, but not what it produces.
-OPERATIONAL = {"save_steps", "max_logprob_gap", "concurrency", "api_key_env"}
+OPERATIONAL = {"save_steps", "max_logprob_gap", "max_tied_groups", "concurrency", "api_key_env"}
 
 
 def collect_inputs(plan: Plan) -> Inputs:
@@ -51,7 +51,6 @@ def grpo_inputs(plan: Plan, weights: Weights) -> Inputs:
         **_sampling(plan),
         **_settings("lora", plan.recipe.lora),
         **_settings("grpo", plan.recipe.grpo),
-        **_settings("eval", plan.recipe.eval),
         "adapters": weights,
         "problems": _problems(plan, plan.splits.train, whole_rows=plan.recipe.reward.function is not None),
         "validation problems": _problems(plan, plan.splits.validation),

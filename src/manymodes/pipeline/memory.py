@@ -11,7 +11,7 @@ from manymodes.models.source import ModelSource
 from manymodes.models.tree import QUERY_BLOCK, can_share_prefixes
 
 GB = 2**30
-NF4_BYTES = 0.5625  # Four bits a weight, and an fp32 scale for every 64.
+NF4_BYTES = 0.516  # Four bits a weight, and an 8-bit scale for every 64.
 # fp32 weights, gradients and two Adam moments; the best, synced and last checked copies; the SFT adapter.
 ADAPTER_BYTES = 48
 RUNTIME_BYTES = 1.5 * GB
@@ -57,7 +57,7 @@ class Footprint:
 
     @property
     def _longest(self) -> int:
-        return self.longest_prompt + self.recipe.max_new_tokens
+        return self.longest_prompt + self.recipe.most_new_tokens
 
     def _weights(self) -> float:
         model = self.source.skeleton

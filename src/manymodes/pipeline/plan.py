@@ -1,13 +1,14 @@
 """Everything about a run that can be settled, and refused, before any weights load."""
 
 import logging
+import os
 from collections.abc import Sequence
 from importlib.util import find_spec
 from math import ceil
 from pathlib import Path
 
 from manymodes.collect.ready_made import load_ready_made
-from manymodes.config.schema import Recipe, TeacherConfig
+from manymodes.config.schema import Recipe, StageName, TeacherConfig
 from manymodes.data import load_splits
 from manymodes.errors import InputError
 from manymodes.models.source import ModelSource
@@ -71,7 +72,7 @@ class Plan:
             if source and source.commit
         }
 
-    def memory(self, on_gpu: bool = False) -> dict[str, float]:
+    def memory(self, on_gpu: bool = False, only: StageName | None = None) -> dict[str, float]:
         """Peak bytes by use: on this machine, or with the defaults of a CUDA machine."""
         recipe = self.recipe
         value_bytes = 2 if on_gpu and recipe.dtype == "auto" else self.source.dtype.itemsize
@@ -80,18 +81,20 @@ class Plan:
             if on_gpu
             else self.backend == "vllm"
         )
-        phases = [Footprint(recipe, self.source, self.longest_prompt, value_bytes, vllm).parts(self.trains)]
-        if self.teacher_source:
+        training = self.trains and only in (None, "sft", "grpo")
+        phases = [Footprint(recipe, self.source, self.longest_prompt, value_bytes, vllm).parts(training)]
+        if self.teacher_source and only in (None, "collect"):
             phases.append(
                 Footprint(recipe, self.teacher_source, self.longest_prompt, value_bytes, vllm).parts(False)
             )
         return max(phases, key=lambda parts: sum(parts.values()))
 
-    def check_memory(self) -> None:
-        needed, available = sum(self.memory().values()), device_bytes(self.source.device)
+    def check_memory(self, only: StageName | None = None) -> None:
+        parts = self.memory(only=only)
+        needed, available = sum(parts.values()), device_bytes(self.source.device)
         if self.recipe.memory.check and needed > available:
             raise InputError(
-                f"This run needs about {_sizes(self.memory())}, and the {self.source.device.type} "
+                f"This run needs about {_sizes(parts)}, and the {self.source.device.type} "
                 f"device has {available / GB:.1f} GB. Try memory.gradient_checkpointing=true, a smaller "
                 "memory.micro_batch_tokens or sampler.batch_size, sampler.backend=builtin or "
                 "load_in_4bit=true; memory.check=false runs it regardless"
@@ -128,7 +131,8 @@ class Plan:
             "eval": ", ".join(["base", *(name for name in ("sft", "grpo") if name in recipe.stages)]),
             "export": "a merged model" if recipe.export.merge else "one adapter",
         }
-        return {name: text for name, text in stages.items() if name in recipe.stages}
+        planned = {*recipe.stages, *(["collect"] if self.collects else [])}
+        return {name: text for name, text in stages.items() if name in planned}
 
     def _source(self, name: str, revision: str | None) -> ModelSource:
         # A run stays on the hub commit it began with, so that an upload cannot restart it.
@@ -151,15 +155,17 @@ class Plan:
                 "Prompts are never cut; raise the limit or remove those problems"
             )
         context = getattr(source.config.get_text_config(), "max_position_embeddings", None)
-        if context and longest + recipe.max_new_tokens > context:
+        if context and longest + recipe.most_new_tokens > context:
             raise InputError(
                 f"{source.name} reads {context} tokens, but {culprit} "
-                f"and max_new_tokens is {recipe.max_new_tokens}"
+                f"and max_new_tokens is {recipe.most_new_tokens}"
             )
         return longest
 
     def _check_training(self) -> None:
         recipe = self.recipe
+        if "true" in (os.environ.get(f"ACCELERATE_USE_{name}", "").lower() for name in ("FSDP", "DEEPSPEED")):
+            raise InputError("accelerate is set to shard the model; launch with --multi_gpu instead")
         found = {name.rpartition(".")[2] for name in lora_targets(recipe, self.source)}
         if missing := [name for name in recipe.lora.target_modules if name not in found]:
             raise InputError(

@@ -4,7 +4,7 @@ import gc
 import logging
 import time
 import uuid
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, nullcontext
 from functools import cached_property, partial
 from itertools import combinations
@@ -48,7 +48,7 @@ class Run:
         if only and only not in plan.recipe.stages:
             raise InputError(f"{only} is not among this recipe's stages: {', '.join(plan.recipe.stages)}")
         self.plan, self.recipe, self.folder = plan, plan.recipe, plan.folder
-        self.allowed: Collection[StageName] = [only] if only else STAGES
+        self.only, self._stopped = only, False
         self.summary: dict[str, Any] = {"model": self.recipe.model, "eval": {}, "comparisons": {}}
         self._dashboard = Dashboard()
         self._samplers = ExitStack()
@@ -69,35 +69,44 @@ class Run:
         return self.summary
 
     def _run_stages(self) -> None:
-        plan, stages = self.plan, self.recipe.stages
-        weights: Weights = {}
-        collected = plan.collects and self._stage("collect", inputs.collect_inputs(plan), self._collect)
-        self._evaluate("base", weights)
-        if "sft" in stages:
-            if not collected:
-                return self._stop_at("collect")
-            if not (result := self._stage("sft", inputs.sft_inputs(plan), self._sft)):
-                return self._stop_at("sft")
-            weights = weights | {"sft": result["weights"]}
-            self._evaluate("sft", weights)
-        if "grpo" in stages:
-            result = self._stage("grpo", inputs.grpo_inputs(plan, weights), partial(self._grpo, weights))
-            if not result:
-                return self._stop_at("grpo")
-            weights = weights | {"grpo": result["weights"]}
-            self._evaluate("grpo", weights)
-        if "export" in stages:
+        # Evaluation alone finds all its models first, so that a mismatch is refused before anything moves.
+        models = list(self._models()) if self.only == "eval" else self._models()
+        for model, weights in models:
+            self._evaluate(model, weights)
+        if "export" in self.recipe.stages and not self._stopped:
             place = "merged" if self.recipe.export.merge else "adapter"
-            self._stage("export", inputs.export_inputs(plan, weights), partial(self._export, weights), place)
-        return self._write_summary()
+            self._stage(
+                "export", inputs.export_inputs(self.plan, weights), partial(self._export, weights), place
+            )
+        self._write_summary()
+
+    def _models(self) -> Iterator[tuple[str, Weights]]:
+        """The base model and each trained one, training them as they are asked for."""
+        plan, weights = self.plan, {}
+        collected = plan.collects and self._stage("collect", inputs.collect_inputs(plan), self._collect)
+        yield "base", {}
+        if "sft" in self.recipe.stages:
+            if not collected:
+                return self._stop_at("collect", inputs.collect_inputs(plan))
+            given = inputs.sft_inputs(plan)
+            if not (result := self._stage("sft", given, self._sft)):
+                return self._stop_at("sft", given)
+            weights = {"sft": result["weights"]}
+            yield "sft", weights
+        if "grpo" in self.recipe.stages:
+            given = inputs.grpo_inputs(plan, weights)
+            if not (result := self._stage("grpo", given, partial(self._grpo, weights))):
+                return self._stop_at("grpo", given)
+            yield "grpo", weights | {"grpo": result["weights"]}
+        return None
 
     def _stage(
         self, name: str, given: Inputs, work: Callable[[Path], Result], place: str = ""
     ) -> Result | None:
         """The stage's result, by reuse or by work. None if it is unfinished and not ours to run."""
         place = place or name
-        if name in self.allowed or (name == "collect" and self.plan.ready_made):
-            on_main(lambda: self.folder.begin(place, given))
+        if self.only in (None, name) or (name == "collect" and self.only == "sft" and self.plan.ready_made):
+            on_main(lambda: self._begin(place, given))
             if on_main(lambda: self.folder.result(place, given)):
                 log.info("%s: already finished", place)
             else:
@@ -111,18 +120,28 @@ class Run:
             self.summary[name] = result
         return result
 
-    def _stop_at(self, unfinished: StageName) -> None:
+    def _begin(self, place: str, given: Inputs) -> None:
+        changed = self.folder.changes(place, given)
+        self.folder.begin(place, given)
+        for exported in ("merged", "adapter"):
+            # An export never outlives an adapter that it was made from.
+            if changed and (record := self.folder.record(exported)) and place in record["inputs"]["adapters"]:
+                self.folder.set_aside(exported, place)
+
+    def _stop_at(self, unfinished: StageName, given: Inputs) -> None:
         """A single-stage command has met a stage that is not finished with this recipe's settings."""
-        self._write_summary()
-        (only,) = self.allowed
-        if only == "eval":
-            log.warning(
-                "%s is not finished with these settings, so only earlier models were evaluated", unfinished
-            )
-        elif STAGES.index(only) > STAGES.index(unfinished):
+        self._stopped = True
+        if self.only is None or STAGES.index(self.only) < STAGES.index(unfinished):
+            return
+        changes = self.folder.changes(unfinished, given)
+        if changes:
             raise InputError(
-                f"{only} builds on {unfinished}, which is not finished with these settings; run it first"
+                f"{self.only} builds on {unfinished}, which was run with another {changes}. "
+                f"Give the same settings as then, or run {unfinished} again"
             )
+        if self.only != "eval":
+            raise InputError(f"{self.only} builds on {unfinished}, which is not finished; run it first")
+        log.warning("%s is not finished, so only earlier models are evaluated", unfinished)
 
     def _collect(self, folder: Path) -> Result:
         plan = self.plan
@@ -173,7 +192,10 @@ class Run:
         self._samplers.close()  # The export needs the memory.
         card = model_card(self.recipe, plan.splits.test[0], self.summary)
         probes = [
-            (chat.prompt(plan.strategy.messages(p)), chat.completion_ids(p.solution or f"Answer: {p.answer}"))
+            (
+                chat.prompt(plan.strategy.messages(p)),
+                chat.completion_ids(f"{p.solution or p.question}\nAnswer: {p.answer}"),
+            )
             for p in plan.splits.train[:EXPORT_PROBES]
         ]
         return on_main(lambda: export(self.recipe, plan.source, self._adapter(weights), probes, card, folder))

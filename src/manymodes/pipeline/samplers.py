@@ -26,7 +26,7 @@ def _local_solver(plan: Plan, source: ModelSource, rank: int) -> Solver:
     recipe = plan.recipe
     sampler: Sampler
     if plan.backend == "vllm":
-        length = plan.longest_prompt + recipe.max_new_tokens
+        length = plan.longest_prompt + recipe.most_new_tokens
         sampler = VllmSampler(
             source, recipe.sampler, max_model_len=length, max_lora_rank=rank, seed=recipe.seed
         )

@@ -1,7 +1,7 @@
 """Checks for the ways in which GRPO goes on running while it learns nothing."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from math import isfinite
 
@@ -9,6 +9,7 @@ import torch
 
 from manymodes.config.schema import GrpoConfig
 from manymodes.errors import TrainingError
+from manymodes.models.adapter import Adapter
 from manymodes.models.scoring import Scorer
 from manymodes.records import Example, RolloutGroup, Trajectory
 
@@ -18,8 +19,10 @@ ADVICE = {
     "unparsed": "the completions hold no single final answer; check the prompt, or start from SFT",
     "cut off": "the completions hit the token limit; raise max_new_tokens",
 }
-# Rounding alone leaves a sampler about as far from older weights as from the current ones.
-STALE_RATIO, STALE_MARGIN = 1.5, 0.002
+FRESHNESS_INTERVAL, FRESHNESS_ROLLOUTS = 20, 16
+# Rounding can favour the earlier policy by chance, but not clearly and for several steps in a row.
+STALE_RATIO, STALE_STRIKES = 1.5, 3
+STALE_MARGIN = {torch.float32: 0.001, torch.bfloat16: 0.01}
 
 
 @dataclass
@@ -74,16 +77,30 @@ def check_step(metrics: dict[str, float], config: GrpoConfig) -> None:
         )
 
 
-def check_freshness(groups: Sequence[RolloutGroup], policy: Scorer, earlier_policy: Scorer) -> None:
-    """Stop if the rollouts fit an earlier policy better than the current one, however small both gaps are."""
-    examples = [Example(g.prompt.token_ids, c.token_ids) for g in groups for c in g.completions]
-    sampled = torch.tensor([value for g in groups for c in g.completions for value in c.logprobs])
-    now, before = (
-        (torch.cat(scorer.logprobs(examples)).cpu() - sampled).abs().mean().item()
-        for scorer in (policy, earlier_policy)
-    )
-    if now > STALE_RATIO * before + STALE_MARGIN:
-        raise TrainingError(
-            f"grpo: the sampler is running stale weights. Its log-probabilities are {now:.4f} nats a token "
-            f"from the trainer's, but only {before:.4f} from those of an earlier policy"
-        )
+class FreshnessGuard:
+    """Catches a sampler whose rollouts fit an earlier policy better than the one it was last given."""
+
+    def __init__(self, scorer_for: Callable[[Adapter], Scorer]) -> None:
+        self._scorer_for = scorer_for
+        self._earlier = Adapter()
+        self._strikes = 0
+
+    def observe(self, step: int, groups: Sequence[RolloutGroup], current: Adapter) -> None:
+        if step % FRESHNESS_INTERVAL and not self._strikes:
+            return
+        rollouts = [(group.prompt, each) for group in groups for each in group.completions][
+            :FRESHNESS_ROLLOUTS
+        ]
+        examples = [Example(prompt.token_ids, each.token_ids) for prompt, each in rollouts]
+        sampled = torch.tensor([value for _, each in rollouts for value in each.logprobs])
+        scorers = [self._scorer_for(adapter) for adapter in (current, self._earlier)]
+        now, before = ((torch.cat(s.logprobs(examples)).cpu() - sampled).abs().mean().item() for s in scorers)
+        if now <= STALE_RATIO * before + STALE_MARGIN[scorers[0].model.dtype]:
+            self._earlier, self._strikes = current, 0
+            return
+        self._strikes += 1
+        if self._strikes == STALE_STRIKES:
+            raise TrainingError(
+                f"grpo: the sampler is running stale weights. Its log-probabilities are {now:.4f} nats a "
+                f"token from the current policy's, but only {before:.4f} from those of an earlier one"
+            )

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from random import Random
@@ -19,15 +20,13 @@ from manymodes.models.policy import frozen_scorer, publish_adapter, trainable_sc
 from manymodes.models.source import ModelSource
 from manymodes.processes import on_main
 from manymodes.records import Problem, RolloutGroup, Splits
-from manymodes.rl.guards import check_freshness, check_step
+from manymodes.rl.guards import FreshnessGuard, check_step
 from manymodes.rl.objective import compute_gradients
 from manymodes.rl.state import Best, TrainingState
 from manymodes.run_folder import Checkpoints
 from manymodes.sampling.interface import Decoding
 from manymodes.solver import Solver, outcome_rates
 from manymodes.tracking import Dashboard, Metrics, progress
-
-FRESHNESS_INTERVAL = 20
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +37,10 @@ class GrpoLoop:
         self.recipe, self.config = recipe, recipe.grpo
         self.source, self.parent, self.solver = source, parent, solver
         self.policy = trainable_scorer(source, parent, recipe, self.config.temperature)
-        self.reference = frozen_scorer(source, parent, recipe, self.config.temperature)
+        scorer_for = partial(frozen_scorer, source, recipe=recipe, temperature=self.config.temperature)
+        self.reference = scorer_for(parent)
         self.state = TrainingState(self.policy.model, self.config)
-        self._last_checked = Adapter()
+        self._freshness = FreshnessGuard(scorer_for)
         self._sync_sampler()
 
     def train(self, splits: Splits, folder: Path, dashboard: Dashboard) -> dict[str, Any]:
@@ -59,7 +59,9 @@ class GrpoLoop:
             while not self._ended:
                 values = self.step(list(islice(stream, config.prompts_per_step)))
                 if state.ties.groups >= config.max_tied_groups and not state.ties.mastered:
-                    raise TrainingError(f"grpo: {state.ties.diagnosis()}")
+                    raise TrainingError(
+                        f"grpo: {state.ties.diagnosis()}. A higher grpo.max_tied_groups goes on"
+                    )
                 if state.global_step % config.eval_steps == 0 or self._ended:
                     values |= self.validate(splits.validation)
                     self._keep_if_best(values.get("validation/accuracy"))
@@ -88,10 +90,7 @@ class GrpoLoop:
         state.ties.observe(groups)
         sampled = time.perf_counter()
 
-        if state.global_step % FRESHNESS_INTERVAL == 0:
-            earlier = frozen_scorer(self.source, self._last_checked, self.recipe, config.temperature)
-            check_freshness(groups[:1], self.policy, earlier)
-            self._last_checked = self._synced
+        self._freshness.observe(state.global_step, groups, self._synced)
         values = compute_gradients(groups, self.policy, self.reference, config, self.recipe.max_new_tokens)
         values["grad_norm"] = torch.nn.utils.clip_grad_norm_(state.parameters, config.max_grad_norm).item()
         values["learning_rate"] = state.schedule.get_last_lr()[0]
@@ -113,7 +112,7 @@ class GrpoLoop:
     def validate(self, problems: Sequence[Problem]) -> dict[str, float]:
         if not problems:
             return {}
-        decoding = Decoding(self.recipe.max_new_tokens, self.recipe.eval.temperature)
+        decoding = Decoding(self.recipe.max_new_tokens, temperature=0)
         with progress("validation", len(problems), unit="problem", keep=False) as bar:
             groups = self.solver.solve(problems, decoding, 1, "validation", bar.update)
         rates = outcome_rates([group.trajectories[0] for group in groups])

@@ -1,7 +1,6 @@
 """Everything that a GRPO run carries from one step to the next."""
 
 from dataclasses import asdict, dataclass, field
-from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +29,7 @@ class TrainingState:
         self.optimizer = torch.optim.AdamW(
             self.parameters, config.learning_rate, weight_decay=config.weight_decay, fused=True
         )
-        warmup = ceil(config.warmup_ratio * config.steps)
+        warmup = config.warmup_steps(config.steps)
         self.schedule = get_linear_schedule_with_warmup(self.optimizer, warmup, config.steps)
 
     def save(self, folder: Path) -> None:

@@ -35,7 +35,7 @@ class CompletionTrainer(SFTTrainer):
             learning_rate=config.learning_rate,
             weight_decay=config.weight_decay,
             lr_scheduler_type="linear",
-            warmup_steps=config.warmup_ratio,
+            warmup_steps=config.warmup_steps(math.ceil(len(examples) / config.batch_size) * config.epochs),
             max_grad_norm=config.max_grad_norm,
             save_steps=config.save_steps,
             seed=recipe.seed,
@@ -49,6 +49,7 @@ class CompletionTrainer(SFTTrainer):
             loss_type="nll",
             dataset_kwargs={"skip_prepare_dataset": True},
         )
+        arguments.mixed_precision = "no"  # It is otherwise taken from accelerate's own configuration.
         super().__init__(
             scorer.model,
             arguments,

@@ -1,0 +1,75 @@
+"""Reads an export back as its users will, and compares it with the trained policy."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import PeftModel
+from transformers import AutoTokenizer
+
+from manymodes.config.schema import Recipe
+from manymodes.errors import TrainingError
+from manymodes.export.merging import merged_weights
+from manymodes.models.adapter import Adapter
+from manymodes.models.chat import ChatFormat
+from manymodes.models.policy import frozen_scorer
+from manymodes.models.scoring import Scorer
+from manymodes.models.source import ModelSource
+from manymodes.records import Example, Prompt
+
+Probes = Sequence[tuple[Prompt, tuple[int, ...]]]
+"""Prompts, each with tokens to score after it."""
+
+# The export may differ from the policy by the largest of: a floor in nats a token, a multiple of the
+# model's own rounding noise, and a small part of what training changed.
+GAP_FLOOR, NOISE_MULTIPLE, SHARE_OF_CHANGE = 1e-3, 4, 0.1
+
+
+def check_export(
+    recipe: Recipe, source: ModelSource, adapter: Adapter, probes: Probes, folder: Path
+) -> dict[str, float]:
+    chat = ChatFormat(AutoTokenizer.from_pretrained(folder))
+    if any(chat.prompt(prompt.messages) != prompt for prompt, _ in probes):
+        raise _refusal("the saved chat template does not give the prompts used in training")
+    if recipe.export.merge:
+        model = _reload_merged(source, adapter, folder)
+    else:
+        model = PeftModel.from_pretrained(source.instance(), str(folder))
+
+    examples = [Example(prompt.token_ids, completion_ids) for prompt, completion_ids in probes]
+    policy, nudged, base = (frozen_scorer(source, each, recipe) for each in (adapter, adapter, Adapter()))
+    # Moving the embeddings by one rounding step shows how far rounding alone moves this model.
+    step = max(torch.finfo(dtype).eps for dtype in (source.dtype, model.dtype))
+    nudged.model.get_input_embeddings().register_forward_hook(lambda _, __, output: output * (1 + step))
+    exported = replace(policy, model=model, share_prefixes=False)
+
+    def logprobs(scorer: Scorer) -> torch.Tensor:
+        return torch.cat(scorer.logprobs(examples)).cpu()
+
+    trained = logprobs(policy)
+    gap, noise, change = ((logprobs(each) - trained).abs().mean().item() for each in (exported, nudged, base))
+    if not gap <= max(GAP_FLOOR, NOISE_MULTIPLE * noise, SHARE_OF_CHANGE * change):
+        raise _refusal(
+            f"the reloaded model is {gap:.4f} nats a token from the trained policy, against {change:.4f} "
+            f"for the base model and {noise:.4f} for rounding"
+        )
+    return {"gap_to_policy": gap, "base_gap_to_policy": change, "rounding_noise": noise}
+
+
+def _reload_merged(source: ModelSource, adapter: Adapter, folder: Path) -> Any:
+    """The weights are compared too, because a small update can hide in the noise of bf16 outputs."""
+    saved = ModelSource(str(folder))
+    model = saved.load()
+    for name, weight in merged_weights(source, adapter, model.dtype):
+        if not torch.equal(model.get_submodule(name).weight, weight):
+            raise _refusal(f"the saved {name} is not the base weight plus the trained update")
+    # "auto" spills to the CPU when the GPU has no room for a second model.
+    return saved.load(device_map="auto") if source.device.type == "cuda" else model
+
+
+def _refusal(reason: str) -> TrainingError:
+    return TrainingError(
+        f"export: not published, because {reason}. The adapters in the run folder are intact"
+    )

@@ -1,0 +1,35 @@
+import shutil
+
+import pytest
+import torch
+from bitsandbytes.nn import modules as quantised
+from huggingface_hub import constants
+from tiny import make_model
+
+from manymodes.errors import InputError
+from manymodes.models.source import ModelSource
+
+
+def test_a_hub_model_is_known_by_its_commit(llama, tmp_path, monkeypatch):
+    commit, repository = "c0ffee" * 6 + "0000", tmp_path / "models--some--model"
+    shutil.copytree(llama.name, repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text(commit)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    source = ModelSource("some/model")
+    assert (source.identity["weights"], source.config.model_type) == (commit, "llama")
+    with pytest.raises(InputError, match="some/other"):
+        _ = ModelSource("some/other").config
+
+
+def test_instances_share_4bit_weights_that_inference_leaves_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(quantised, "has_avx512bf16", lambda: True)
+    source = make_model(tmp_path, source={"load_in_4bit": True})
+    first, second = (source.instance().model.layers[0].mlp.up_proj for _ in range(2))
+    before = first.weight.data.clone()
+    with torch.inference_mode():
+        first(torch.ones(2, 64, device=source.device))
+    assert first.weight is second.weight
+    assert first.quant_state is second.quant_state
+    assert torch.equal(second.weight.data, before)
