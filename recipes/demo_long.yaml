@@ -10,7 +10,7 @@ data:
   max_test: 500
 
 grpo:
-  learning_rate: 2.0e-4
+  learning_rate: 1.5e-4
   steps: 100
   prompts_per_step: 8
   eval_steps: 25
