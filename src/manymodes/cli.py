@@ -51,6 +51,7 @@ def _recipe_command(only: "StageName | None") -> Callable[..., None]:
 
         recipe = load_recipe(name, overrides or ())
 
+        from manymodes.pipeline.description import describe
         from manymodes.pipeline.plan import Plan
         from manymodes.pipeline.run import Run
         from manymodes.processes import is_main
@@ -60,7 +61,7 @@ def _recipe_command(only: "StageName | None") -> Callable[..., None]:
             log.setLevel(logging.ERROR)
         plan = Plan(recipe)
         if is_main():
-            typer.echo(plan.describe(), err=not dry_run)
+            typer.echo(describe(plan), err=not dry_run)
         plan.check_memory(only)
         if not dry_run:
             summary = Run(plan, only).execute()

@@ -101,3 +101,8 @@ def device_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
     return psutil.virtual_memory().total
+
+
+def describe_sizes(parts: dict[str, float]) -> str:
+    details = ", ".join(f"{name} {size / GB:.1f}" for name, size in parts.items() if size)
+    return f"{sum(parts.values()) / GB:.1f} GB ({details})"

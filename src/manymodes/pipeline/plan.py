@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Sequence
 from importlib.util import find_spec
-from math import ceil
 from pathlib import Path
 
 from manymodes.collect.ready_made import load_ready_made
@@ -12,7 +11,7 @@ from manymodes.config.schema import Recipe, StageName, TeacherConfig
 from manymodes.data import load_splits
 from manymodes.errors import InputError
 from manymodes.models.source import ModelSource
-from manymodes.pipeline.memory import GB, Footprint, device_bytes, lora_targets
+from manymodes.pipeline.memory import GB, Footprint, describe_sizes, device_bytes, lora_targets
 from manymodes.processes import process_count
 from manymodes.records import Problem
 from manymodes.rewards import Grader
@@ -94,45 +93,11 @@ class Plan:
         needed, available = sum(parts.values()), device_bytes(self.source.device)
         if self.recipe.memory.check and needed > available:
             raise InputError(
-                f"This run needs about {_sizes(parts)}, and the {self.source.device.type} "
+                f"This run needs about {describe_sizes(parts)}, and the {self.source.device.type} "
                 f"device has {available / GB:.1f} GB. Try memory.gradient_checkpointing=true, a smaller "
                 "memory.micro_batch_tokens or sampler.batch_size, sampler.backend=builtin or "
                 "load_in_4bit=true; memory.check=false runs it regardless"
             )
-
-    def describe(self) -> str:
-        recipe, splits, device = self.recipe, self.splits, self.source.device
-        precision = "4-bit" if recipe.load_in_4bit else str(self.source.dtype).removeprefix("torch.")
-        lines = {
-            "model": f"{recipe.model}, {precision}",
-            "device": f"{process_count()} x {device.type} with {device_bytes(device) / GB:.0f} GB",
-            "sampler": self.backend,
-            "problems": ", ".join(f"{len(getattr(splits, n))} {n}" for n in ("train", "validation", "test")),
-            "lengths": f"up to {self.longest_prompt} prompt tokens and {recipe.max_new_tokens} new ones",
-            **self._describe_stages(),
-            "memory": f"about {_sizes(self.memory())}",
-            **({"on a GPU": f"about {_sizes(self.memory(on_gpu=True))}"} if device.type == "cpu" else {}),
-            "output": recipe.output,
-        }
-        return "\n".join(f"{name:<9} {text}" for name, text in lines.items())
-
-    def _describe_stages(self) -> dict[str, str]:
-        recipe, sft, grpo = self.recipe, self.recipe.sft, self.recipe.grpo
-        author = self.teacher.model if self.teacher else "the model"
-        written = len(self.ready_made or ()) or len(self.collected) * recipe.collect.samples
-        examples = min(written, len(self.collected) * sft.per_problem)
-        passes = grpo.steps * grpo.prompts_per_step / max(1, len(self.splits.train))
-        stages = {
-            "collect": f"{written} trajectories from {recipe.collect.trajectories or author}",
-            "sft": f"up to {examples} examples in batches of {sft.batch_size}, {sft.epochs} epoch(s): "
-            f"up to {ceil(examples / sft.batch_size) * sft.epochs} steps",
-            "grpo": f"{grpo.steps} steps of {grpo.prompts_per_step} prompts x {grpo.num_generations} "
-            f"rollouts: {passes:.2g} passes over the problems",
-            "eval": ", ".join(["base", *(name for name in ("sft", "grpo") if name in recipe.stages)]),
-            "export": "a merged model" if recipe.export.merge else "one adapter",
-        }
-        planned = {*recipe.stages, *(["collect"] if self.collects else [])}
-        return {name: text for name, text in stages.items() if name in planned}
 
     def _source(self, name: str, revision: str | None) -> ModelSource:
         # A run stays on the hub commit it began with, so that an upload cannot restart it.
@@ -194,8 +159,3 @@ class Plan:
 def _require(module: str, feature: str, extra: str) -> None:
     if find_spec(module) is None:
         raise InputError(f"{feature} needs {module}: install manymodes with its `{extra}` extra")
-
-
-def _sizes(parts: dict[str, float]) -> str:
-    details = ", ".join(f"{name} {size / GB:.1f}" for name, size in parts.items() if size)
-    return f"{sum(parts.values()) / GB:.1f} GB ({details})"

@@ -60,7 +60,7 @@ class GrpoLoop:
                 values = self.step(list(islice(stream, config.prompts_per_step)))
                 if state.ties.groups >= config.max_tied_groups and not state.ties.mastered:
                     raise TrainingError(
-                        f"grpo: {state.ties.diagnosis()}. A higher grpo.max_tied_groups goes on"
+                        f"grpo: {state.ties.diagnosis()}. To go on regardless, raise grpo.max_tied_groups"
                     )
                 if state.global_step % config.eval_steps == 0 or self._ended:
                     values |= self.validate(splits.validation)

@@ -1,0 +1,43 @@
+"""A plan in words, as printed before a run and by `--dry-run`."""
+
+from math import ceil
+
+from manymodes.pipeline.memory import GB, describe_sizes, device_bytes
+from manymodes.pipeline.plan import Plan
+from manymodes.processes import process_count
+
+
+def describe(plan: Plan) -> str:
+    recipe, splits, device = plan.recipe, plan.splits, plan.source.device
+    precision = "4-bit" if recipe.load_in_4bit else str(plan.source.dtype).removeprefix("torch.")
+    lines = {
+        "model": f"{recipe.model}, {precision}",
+        "device": f"{process_count()} x {device.type} with {device_bytes(device) / GB:.0f} GB",
+        "sampler": plan.backend,
+        "problems": ", ".join(f"{len(getattr(splits, n))} {n}" for n in ("train", "validation", "test")),
+        "lengths": f"up to {plan.longest_prompt} prompt tokens and {recipe.max_new_tokens} new ones",
+        **_stages(plan),
+        "memory": f"about {describe_sizes(plan.memory())}",
+        **({"on a GPU": f"about {describe_sizes(plan.memory(on_gpu=True))}"} if device.type == "cpu" else {}),
+        "output": recipe.output,
+    }
+    return "\n".join(f"{name:<9} {text}" for name, text in lines.items())
+
+
+def _stages(plan: Plan) -> dict[str, str]:
+    recipe, sft, grpo = plan.recipe, plan.recipe.sft, plan.recipe.grpo
+    author = plan.teacher.model if plan.teacher else "the model"
+    written = len(plan.ready_made or ()) or len(plan.collected) * recipe.collect.samples
+    examples = min(written, len(plan.collected) * sft.per_problem)
+    passes = grpo.steps * grpo.prompts_per_step / max(1, len(plan.splits.train))
+    stages = {
+        "collect": f"{written} trajectories from {recipe.collect.trajectories or author}",
+        "sft": f"up to {examples} examples in batches of {sft.batch_size}, {sft.epochs} epoch(s): "
+        f"up to {ceil(examples / sft.batch_size) * sft.epochs} steps",
+        "grpo": f"{grpo.steps} steps of {grpo.prompts_per_step} prompts x {grpo.num_generations} "
+        f"rollouts: {passes:.2g} passes over the problems",
+        "eval": ", ".join(["base", *(name for name in ("sft", "grpo") if name in recipe.stages)]),
+        "export": "a merged model" if recipe.export.merge else "one adapter",
+    }
+    planned = {*recipe.stages, *(["collect"] if plan.collects else [])}
+    return {name: text for name, text in stages.items() if name in planned}

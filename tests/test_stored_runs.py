@@ -1,0 +1,27 @@
+"""Run folders written by earlier releases open whole. Each format has one under stored/, never rewritten."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from runs import read_rows, run
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("format-*")), ids=lambda path: path.name)
+def test_a_run_stopped_during_grpo_goes_on_without_repeating_anything(stored, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(stored, tmp_path / "copy"))
+    monkeypatch.syspath_prepend(".")
+    before = json.loads(Path("run/summary.json").read_text())
+    steps = read_rows(Path("run/grpo/metrics.jsonl"))
+
+    after = run("recipe.yaml", "run")
+
+    assert not Path("run/superseded").exists()
+    assert (after["collect"], after["sft"]) == (before["collect"], before["sft"])
+    assert after["eval"] == before["eval"] | {"grpo": after["eval"]["grpo"]}
+    resumed = read_rows(Path("run/grpo/metrics.jsonl"))
+    assert [row["step"] for row in resumed] == [0, 1, 2, 3, 4]
+    assert resumed[:3] == steps
