@@ -22,9 +22,16 @@ class Factors(NamedTuple):
     up: Tensor
 
 
-def add_low_rank(output: Tensor, inputs: Tensor, down: Tensor, up: Tensor, scale: float = 1.0) -> Tensor:
+def add_low_rank(
+    layer: nn.Module, inputs: Tensor, output: Tensor, down: Tensor, up: Tensor, scale: float = 1.0
+) -> Tensor:
+    """Add a low-rank update to what a frozen layer made of `inputs`."""
+    output = output.contiguous()
+    if type(layer) is not nn.Linear:
+        output = output.clone()  # Autograd forbids changing a quantised layer's output in place.
     narrow = inputs.flatten(0, -2) @ down.to(inputs.dtype).T
-    return torch.addmm(output.flatten(0, -2), narrow, up.to(inputs.dtype).T, alpha=scale).view(output.shape)
+    output.flatten(0, -2).addmm_(narrow, up.to(inputs.dtype).T, alpha=scale)
+    return output
 
 
 @dataclass(frozen=True)
@@ -101,5 +108,5 @@ class Adapter:
         ]
 
 
-def _adapt(down: Tensor, up: Tensor, _module: nn.Module, args: tuple[Tensor], output: Tensor) -> Tensor:
-    return add_low_rank(output, args[0], down, up)
+def _adapt(down: Tensor, up: Tensor, layer: nn.Module, args: tuple[Tensor], output: Tensor) -> Tensor:
+    return add_low_rank(layer, args[0], output, down, up)

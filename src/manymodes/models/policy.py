@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from peft import LoraConfig as PeftLoraConfig
-from peft import get_peft_model, get_peft_model_state_dict
+from peft import get_peft_model
 from peft.tuners import lora
 from torch import Tensor, nn
 
@@ -24,7 +24,9 @@ class FusedLoraLinear(lora.Linear):
 
     def forward(self, inputs: Tensor) -> Tensor:
         down, up = self.lora_A["default"].weight, self.lora_B["default"].weight
-        return add_low_rank(self.base_layer(inputs), inputs, down, up, self.scaling["default"])
+        rows = inputs.flatten(0, -2)
+        output = add_low_rank(self.base_layer, rows, self.base_layer(rows), down, up, self.scaling["default"])
+        return output.unflatten(0, inputs.shape[:-1])
 
 
 def frozen_scorer(source: ModelSource, adapter: Adapter, recipe: Recipe, temperature: float = 1.0) -> Scorer:
@@ -58,7 +60,7 @@ def trainable_scorer(
 
 def trained_adapter(model: Any) -> Adapter:
     """A snapshot of a peft model's own adapter."""
-    weights = get_peft_model_state_dict(model, save_embedding_layers=False)
+    weights = {name.replace(".default.", "."): value for name, value in model.named_parameters()}
     return Adapter.from_peft(weights, model.peft_config["default"])
 
 

@@ -109,13 +109,16 @@ class ChunkedLogprobs(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, hidden: Tensor, head: Tensor, targets: Tensor, temperature: float) -> Tensor:
         rows = max(256, LOGITS_PER_CHUNK // len(head))
+        buffer = hidden.new_empty(min(rows, len(hidden)), len(head))
         logprobs, slopes = [], []
         for states, wanted in zip(hidden.split(rows), targets[:, None].split(rows), strict=True):
-            distribution = (states @ head.T).float().div_(temperature).log_softmax(-1)
-            chosen = distribution.gather(1, wanted)
+            logits = torch.mm(states, head.T, out=buffer[: len(states)]).float().div_(temperature)
+            chosen = logits.sub_(logits.amax(-1, keepdim=True)).gather(1, wanted)
+            total = logits.exp_().sum(-1, keepdim=True)
+            chosen -= total.log()
             logprobs.append(chosen[:, 0])
             if context.needs_input_grad[0]:
-                excess = distribution.exp_().scatter_(1, wanted, chosen.expm1())  # softmax minus one-hot
+                excess = logits.div_(total).scatter_(1, wanted, chosen.expm1())  # softmax minus one-hot
                 slopes.append(excess.to(head.dtype) @ head / -temperature)
         context.save_for_backward(torch.cat(slopes) if slopes else None)
         return torch.cat(logprobs)

@@ -14,6 +14,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAn
 
 from manymodes.config.schema import DtypeName
 from manymodes.errors import InputError
+from manymodes.models.allocator import keep_freed_memory
 from manymodes.models.chat import ChatFormat
 from manymodes.processes import state
 from manymodes.storage import digest, file_digest
@@ -84,6 +85,8 @@ class ModelSource:
         vars(self).pop("_frozen", None)
 
     def load(self, **options: Any) -> Any:
+        if self.device.type == "cpu":
+            keep_freed_memory()
         return self._read(AutoModelForCausalLM, **options)
 
     def _read(self, loader: Any, **options: Any) -> Any:

@@ -25,6 +25,7 @@ class Footprint:
     longest_prompt: int
     value_bytes: int
     vllm: bool
+    on_cpu: bool = False
 
     def parts(self, training: bool) -> dict[str, float]:
         """Bytes in use at once."""
@@ -35,6 +36,8 @@ class Footprint:
         if self.vllm:
             engine = self._weights() + self.recipe.sampler.kv_cache_gb * GB + VLLM_RUNTIME_BYTES
             return parts | {"activations": activations, "vLLM": engine}
+        if self.on_cpu:
+            parts["sampler weights"] = self._weights()
         # The built-in sampler frees its cache before each training pass.
         cache = self._sampler_cache()
         return parts | ({"activations": activations} if activations > cache else {"sampler cache": cache})

@@ -80,11 +80,16 @@ class Plan:
             if on_gpu
             else self.backend == "vllm"
         )
+        on_cpu = not on_gpu and self.source.device.type == "cpu"
         training = self.trains and only in (None, "sft", "grpo")
-        phases = [Footprint(recipe, self.source, self.longest_prompt, value_bytes, vllm).parts(training)]
+        phases = [
+            Footprint(recipe, self.source, self.longest_prompt, value_bytes, vllm, on_cpu).parts(training)
+        ]
         if self.teacher_source and only in (None, "collect"):
             phases.append(
-                Footprint(recipe, self.teacher_source, self.longest_prompt, value_bytes, vllm).parts(False)
+                Footprint(recipe, self.teacher_source, self.longest_prompt, value_bytes, vllm, on_cpu).parts(
+                    False
+                )
             )
         return max(phases, key=lambda parts: sum(parts.values()))
 

@@ -3,18 +3,18 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from random import Random
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from manymodes.config.schema import SamplerConfig
 from manymodes.models.adapter import Adapter
 from manymodes.models.source import ModelSource
 from manymodes.models.tree import can_share_prefixes
 from manymodes.records import Completion
+from manymodes.sampling.cpu_weights import can_pack, pack
 from manymodes.sampling.decoders import Decoder, PlainDecoder, SharingDecoder
 from manymodes.sampling.interface import Decoding, Request, ignore_progress
 
@@ -39,15 +39,14 @@ class BuiltinSampler:
         self._model = source.instance()
         self._sharing = can_share_prefixes(source.config)
         self._hooks: list[Any] = []
-        if source.device.type == "cpu" and source.dtype == torch.float32:
-            for module in self._model.modules():
-                if type(module) is nn.Linear:
-                    module.forward = partial(_thin_linear, module.weight, module.bias)  # type: ignore[method-assign]
+        self._packs = can_pack(source.device, source.dtype)
+        self.use(Adapter())
 
     def use(self, adapter: Adapter) -> None:
         for hook in self._hooks:
             hook.remove()
-        self._hooks = adapter.attach(self._model)
+        unmerged = pack(self._model, adapter) if self._packs else adapter
+        self._hooks = unmerged.attach(self._model)
 
     def sample(
         self,
@@ -103,20 +102,19 @@ class BuiltinSampler:
 
 def draw(logits: Tensor, uniforms: list[float], decoding: Decoding) -> tuple[Tensor, Tensor]:
     """A token for each row by inverse transform, and its log-probability under the distribution sampled."""
-    logprobs = (logits.float() / (decoding.temperature or 1.0)).log_softmax(-1)
+    weights = (logits.float() / (decoding.temperature or 1.0)).softmax(-1)
     if decoding.temperature == 0:
-        best = logprobs.max(-1)
-        return best.indices, best.values
+        best = weights.max(-1)
+        return best.indices, best.values.log()
     if decoding.top_p < 1:
-        ranked, order = logprobs.exp().sort(descending=True)
+        ranked, order = weights.sort(descending=True)
         in_tail = ranked.cumsum(-1) - ranked >= decoding.top_p
-        logprobs = logprobs.masked_fill(in_tail.scatter(1, order, in_tail), -torch.inf).log_softmax(-1)
-    cumulative = logprobs.exp().cumsum(-1, dtype=torch.float64)
-    thresholds = (
-        torch.tensor(uniforms, dtype=torch.float64, device=logits.device)[:, None] * cumulative[:, -1:]
-    )
-    tokens = torch.searchsorted(cumulative, thresholds, right=True).clamp_(max=logits.shape[1] - 1)
-    return tokens[:, 0], logprobs.gather(1, tokens)[:, 0]
+        weights = weights.masked_fill(in_tail.scatter(1, order, in_tail), 0)
+    cumulative = weights.cumsum(-1, dtype=torch.float64)
+    total = cumulative[:, -1:]
+    tokens = torch.searchsorted(cumulative, total.new_tensor(uniforms)[:, None] * total, right=True)
+    tokens = tokens.clamp_(max=logits.shape[1] - 1)
+    return tokens[:, 0], (weights.gather(1, tokens) / total).log()[:, 0]
 
 
 def _take(waiting: deque[Group], free_slots: int) -> list[Group]:
@@ -135,12 +133,3 @@ def _fill_gaps(going_on: list[bool]) -> list[int]:
     count = sum(going_on)
     beyond = (index for index in range(count, len(going_on)) if going_on[index])
     return [index if going_on[index] else next(beyond) for index in range(count)]
-
-
-def _thin_linear(weight: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
-    """With few rows, CPU matrix libraries are nearly twice as fast when the weight is the left operand."""
-    rows = inputs.flatten(0, -2)
-    if len(rows) > 128:
-        return nn.functional.linear(inputs, weight, bias)
-    output = (weight @ rows.T).T.contiguous().view(*inputs.shape[:-1], -1)
-    return output if bias is None else output.add_(bias)
