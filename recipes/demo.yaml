@@ -22,7 +22,7 @@ sft:
   epochs: 1
 
 grpo:
-  steps: 10
+  steps: 16
   prompts_per_step: 4
-  eval_steps: 5
+  eval_steps: 8
 # '''

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -82,15 +83,10 @@ class Plan:
         )
         on_cpu = not on_gpu and self.source.device.type == "cpu"
         training = self.trains and only in (None, "sft", "grpo")
-        phases = [
-            Footprint(recipe, self.source, self.longest_prompt, value_bytes, vllm, on_cpu).parts(training)
-        ]
+        footprint = Footprint(recipe, self.source, self.longest_prompt, value_bytes, vllm, on_cpu)
+        phases = [footprint.parts(training)]
         if self.teacher_source and only in (None, "collect"):
-            phases.append(
-                Footprint(recipe, self.teacher_source, self.longest_prompt, value_bytes, vllm, on_cpu).parts(
-                    False
-                )
-            )
+            phases.append(replace(footprint, source=self.teacher_source).parts(training=False))
         return max(phases, key=lambda parts: sum(parts.values()))
 
     def check_memory(self, only: StageName | None = None) -> None:
