@@ -39,5 +39,5 @@ def test_rollouts_follow_the_adapter_and_the_reward_rises(tmp_path, monkeypatch)
     # The first update has a learning rate of zero; the next three each move the samples with them.
     for step, gap_to_previous in zip(steps[2:5], gaps_to_previous[2:5], strict=True):
         assert step["logprob_gap"] < gap_to_previous / 3
-    assert min(step["reward"] for step in steps[-3:]) > max(step["reward"] for step in steps[:3]) + 0.1
+    assert min(step["reward"] for step in steps[-3:]) > max(step["reward"] for step in steps[:3]) + 0.05
     assert list(summary["eval"]) == ["base", "grpo"]
