@@ -29,7 +29,7 @@ def model_card(recipe: Recipe, sample: Problem, summary: dict[str, Any]) -> str:
     sections = [
         f"---\n{yaml.safe_dump(header)}---",
         f"# {base}, trained to reason",
-        f"Trained with manymodes ({' then '.join(stages).upper()}, LoRA) on problems from "
+        f"Trained with manymodes ({' then '.join(map(str.upper, stages))}, LoRA) on problems from "
         f"{Path(str(recipe.data.train)).name}. The base model's licence and the data's terms apply.",
         "## Prompt\n\nThe model was trained and evaluated with these chat messages.",
         *(

@@ -36,10 +36,10 @@ class Footprint:
         if self.vllm:
             engine = self._weights() + self.recipe.sampler.kv_cache_gb * GB + VLLM_RUNTIME_BYTES
             return parts | {"activations": activations, "vLLM": engine}
-        if self.on_cpu:
-            parts["sampler weights"] = self._weights()
-        # The built-in sampler frees its cache before each training pass.
         cache = self._sampler_cache()
+        if self.on_cpu:
+            return parts | {"activations": activations, "sampler": self._weights() + cache}
+        # On a GPU, the sampler's cache and the training pass take turns in the same memory.
         return parts | ({"activations": activations} if activations > cache else {"sampler cache": cache})
 
     def activations(self) -> float:
