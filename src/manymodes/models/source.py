@@ -87,7 +87,8 @@ class ModelSource:
     def load(self, **options: Any) -> Any:
         if self.device.type == "cpu":
             keep_freed_memory()
-        return self._read(AutoModelForCausalLM, **options)
+        # Newer releases of transformers would otherwise fetch kernels from the hub and run them.
+        return self._read(AutoModelForCausalLM, use_kernels=False, **options)
 
     def _read(self, loader: Any, **options: Any) -> Any:
         with self._reading():

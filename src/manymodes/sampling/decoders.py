@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 from torch.nn import functional
+from transformers import Cache
 
 from manymodes.models.tree import PrefixTree, hidden_states
 
@@ -105,5 +106,5 @@ class PlainDecoder:
 
     def _forward(self, tokens: Tensor) -> Tensor:
         output = self._model(input_ids=tokens, use_cache=True, logits_to_keep=1, **self._state)
-        self._state = {name: output[name] for name in ("past_key_values", "cache_params") if name in output}
+        self._state = {name: value for name, value in output.items() if isinstance(value, Cache)}
         return output.logits[:, -1]
