@@ -90,6 +90,12 @@ class Trajectory:
         """It ended by itself, yet holds no single answer."""
         return self.finished and self.answer is None and self.grader_error is None
 
+    @property
+    def outcome(self) -> Literal["right", "wrong", "unparsed", "cut off"]:
+        if self.correct:
+            return "right"
+        return "unparsed" if self.unparsed else "wrong" if self.finished else "cut off"
+
 
 @dataclass(frozen=True, slots=True)
 class RolloutGroup:

@@ -14,6 +14,8 @@ from manymodes.storage import digest, read_json, whole_folder, write_json
 
 FORMAT_VERSION = 1
 STAGE_FILE = "stage.json"
+UNFINISHED = "checkpoints"
+"""Where a stage keeps its unfinished work. It is removed when the stage finishes."""
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +84,7 @@ class RunFolder:
 
     def finish(self, stage: str, inputs: dict[str, Any], result: dict[str, Any]) -> None:
         write_json(self.path / stage / STAGE_FILE, {"inputs": inputs, "result": result})
-        shutil.rmtree(self.path / stage / "checkpoints", ignore_errors=True)
+        shutil.rmtree(self.path / stage / UNFINISHED, ignore_errors=True)
 
     def record(self, stage: str) -> dict[str, Any] | None:
         file = self.path / stage / STAGE_FILE
@@ -96,7 +98,7 @@ class Checkpoints:
     """A stage's unfinished work. A checkpoint is visible only when whole."""
 
     def __init__(self, stage_folder: Path) -> None:
-        self.folder = stage_folder / "checkpoints"
+        self.folder = stage_folder / UNFINISHED
 
     @property
     def step(self) -> int:

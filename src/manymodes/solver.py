@@ -10,6 +10,7 @@ from manymodes.models.chat import ChatFormat
 from manymodes.processes import gather, on_main, own_share, process_count
 from manymodes.records import Problem, Prompt, RolloutGroup, Trajectory
 from manymodes.rewards import Grader
+from manymodes.run_folder import UNFINISHED
 from manymodes.sampling.interface import Decoding, Request, Sampler, derive_seeds, ignore_progress
 from manymodes.storage import write_text
 from manymodes.strategies import Strategy
@@ -57,7 +58,7 @@ class Solver:
         label: str,
     ) -> list[Trajectory]:
         """Write the folder's trajectories file, saving chunk by chunk and resuming after the last chunk."""
-        parts = folder / "checkpoints"
+        parts = folder / UNFINISHED
         trajectories = [row for part in sorted(parts.glob("part-*")) for row in read_trajectories(part)]
         chunk = max(1, self.sampler.chunk_size // count) * process_count()
         with progress(label, len(problems) * count, len(trajectories), "completion") as bar:

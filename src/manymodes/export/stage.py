@@ -14,6 +14,7 @@ from manymodes.export.checks import Probes, check_export
 from manymodes.export.merging import merged_model, surviving_share
 from manymodes.models.adapter import Adapter
 from manymodes.models.source import ModelSource
+from manymodes.run_folder import UNFINISHED
 from manymodes.storage import write_text
 
 MIN_SURVIVING_SHARE = 0.9
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 def export(
     recipe: Recipe, source: ModelSource, adapter: Adapter, probes: Probes, card: str, folder: Path
 ) -> dict[str, Any]:
-    draft = folder / "checkpoints"
+    draft = folder / UNFINISHED
     shutil.rmtree(draft, ignore_errors=True)
     _save_tokenizer(source, draft)
     if recipe.export.merge:

@@ -11,7 +11,7 @@ from manymodes.config.schema import GrpoConfig
 from manymodes.errors import TrainingError
 from manymodes.models.adapter import Adapter
 from manymodes.models.scoring import Scorer
-from manymodes.records import Example, RolloutGroup, Trajectory
+from manymodes.records import Example, RolloutGroup
 
 ADVICE = {
     "right": "the problems are too easy for this model; use harder ones",
@@ -36,7 +36,7 @@ class TieStreak:
     def observe(self, groups: Sequence[RolloutGroup]) -> None:
         if all(group.tied for group in groups):
             self.groups += len(groups)
-            latest = Counter(_outcome(trajectory) for group in groups for trajectory in group.trajectories)
+            latest: Counter[str] = Counter(each.outcome for group in groups for each in group.trajectories)
             self.outcomes = dict(Counter(self.outcomes) + latest)
         else:
             self.groups, self.outcomes, self.ever_untied = 0, {}, True
@@ -59,12 +59,6 @@ class TieStreak:
     @property
     def _commonest(self) -> str:
         return max(self.outcomes, key=self.outcomes.__getitem__)
-
-
-def _outcome(trajectory: Trajectory) -> str:
-    if trajectory.correct:
-        return "right"
-    return "unparsed" if trajectory.unparsed else "wrong" if trajectory.finished else "cut off"
 
 
 def check_step(metrics: dict[str, float], config: GrpoConfig) -> None:

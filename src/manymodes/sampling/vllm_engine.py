@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from accelerate import DistributedType, PartialState
+from accelerate import DistributedType
 
 from manymodes.config.schema import SamplerConfig
 from manymodes.errors import InputError
 from manymodes.models.adapter import Adapter, Factors
 from manymodes.models.source import ModelSource
+from manymodes.processes import state
 from manymodes.records import Completion
 from manymodes.sampling.interface import Decoding, Request, ignore_progress
 
@@ -49,7 +50,7 @@ class VllmSampler:
         self._chat, self._dtype, self._device = source.chat, source.dtype, source.device
         self._lora_request: Any = None
         self._adapter_ids = count(1)
-        self._launched = PartialState().distributed_type != DistributedType.NO
+        self._launched = state().distributed_type != DistributedType.NO
         _configure_environment()
         with _random_state_kept(source.device), _torch_settings_kept():
             self._engine = _start_engine(
@@ -164,7 +165,7 @@ def _configure_environment() -> None:
     os.environ.setdefault("TRITON_PRINT_AUTOTUNING", "0")  # vLLM would switch it on; it prints to stdout.
     os.environ.setdefault("VLLM_USE_FLASHINFER_SAMPLER", "0")  # Seeded rows never use it; skip its build.
     os.environ.setdefault("VLLM_HOST_IP", "127.0.0.1")
-    if PartialState().num_processes == int(os.environ.get("LOCAL_WORLD_SIZE", 1)):
+    if state().num_processes == int(os.environ.get("LOCAL_WORLD_SIZE", 1)):
         # Even a lone engine opens process groups. On one machine they need not face the network.
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
         os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")

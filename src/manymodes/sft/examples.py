@@ -42,7 +42,7 @@ def _reason_to_leave_out(
     recipe: Recipe, trajectory: Trajectory, token_ids: tuple[int, ...], kept: list[tuple[int, ...]]
 ) -> str | None:
     if recipe.sft.keep == "correct" and not trajectory.correct:
-        return "unparsed" if trajectory.unparsed else "wrong" if trajectory.finished else "cut_off"
+        return trajectory.outcome.replace(" ", "_")
     if not trajectory.text.strip():
         return "empty"
     if len(token_ids) > recipe.max_new_tokens:
