@@ -25,7 +25,4 @@ grpo:
   steps: 16
   prompts_per_step: 4
   eval_steps: 8
-
-memory:
-  micro_batch_tokens: 1536
 # '''

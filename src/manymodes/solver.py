@@ -33,12 +33,19 @@ class Solver:
         problems: Sequence[Problem],
         decoding: Decoding,
         count: int,
-        purpose: str,
+        purpose: str | Sequence[str],
         advance: Callable[[int], object] = ignore_progress,
     ) -> list[RolloutGroup]:
-        """`count` completions of each problem, on every process. Each `purpose` has its own randomness."""
+        """`count` completions of each problem, on every process.
+
+        Each `purpose` has its own randomness. There is one for all the problems, or one for each.
+        """
         mine = own_share(problems)
-        requests = [Request(self._prompt(p), derive_seeds(count, self.seed, purpose, p.id)) for p in mine]
+        purposes = [purpose] * len(mine) if isinstance(purpose, str) else own_share(purpose)
+        requests = [
+            Request(self._prompt(problem), derive_seeds(count, self.seed, reason, problem.id))
+            for problem, reason in zip(mine, purposes, strict=True)
+        ]
         sampled = self.sampler.sample(requests, decoding, lambda ended: advance(ended * process_count()))
         groups = [
             RolloutGroup(

@@ -34,8 +34,8 @@ def test_any_batch_scores_like_its_separate_sequences(llama, batch, budget):
 def test_each_distinct_prefix_is_one_node(sequences):
     tree = PrefixTree(sequences, torch.device("cpu"))
     prefixes = {sequence[: end + 1] for sequence in sequences for end in range(len(sequence))}
-    assert tree.tokens.shape[1] == len(prefixes)
-    assert [tuple(tree.tokens[0, path].tolist()) for path in tree.paths] == sequences
+    assert len(tree.tokens) == len(prefixes)
+    assert [tuple(tree.tokens[path].tolist()) for path in tree.paths] == sequences
 
 
 @given(examples, st.integers(1, 600))
@@ -43,7 +43,7 @@ def test_micro_batches_hold_every_example_once_within_budget(batch, budget):
     batches = list(micro_batches(batch, range(len(batch)), budget))
     assert sorted(index for indices in batches for index in indices) == list(range(len(batch)))
     for indices in batches:
-        nodes = PrefixTree([batch[index].input_ids for index in indices], torch.device("cpu")).tokens.shape[1]
+        nodes = len(PrefixTree([batch[index].input_ids for index in indices], torch.device("cpu")).tokens)
         assert nodes <= budget or len(indices) == 1
 
 
@@ -81,7 +81,7 @@ def test_other_architectures_score_like_their_own_forward(architecture, shape, s
     adapter = random_adapter(source)
     scorer = trainable_scorer(source, adapter, recipe_for(source))
     batch = [Example(tuple(range(20)), (member, 5, 6, 7)) for member in range(3)]
-    assert scorer.share_prefixes == shares
+    assert bool(scorer.network) == shares
     for example, logprobs in zip(batch, scorer.logprobs(batch), strict=True):
         expected = plain_logprobs(merged(source, adapter), example.prompt_ids, example.completion_ids)
         torch.testing.assert_close(logprobs, expected, atol=1e-4, rtol=0)
@@ -115,5 +115,5 @@ def test_the_activation_estimate_is_near_what_autograd_keeps(tmp_path):
         )
     for parameter in policy.model.parameters():
         kept.pop(parameter.untyped_storage().data_ptr(), None)
-    estimate = Footprint(recipe, source, longest_prompt=50, value_bytes=4, vllm=False).activations()
+    estimate = Footprint(recipe, source, longest_prompt=50, dtype=torch.float32, vllm=False).activations()
     assert 1.0 <= estimate / sum(kept.values()) <= 1.4

@@ -3,7 +3,6 @@ import socket
 import subprocess
 import sys
 
-import grpo_step
 import pytest
 import torch
 from runs import read_rows, write_rows
@@ -82,10 +81,3 @@ def test_accelerate_launches_a_recipe_on_two_processes_that_train_like_one(recip
         )
     ours, single = (load_file(folder / "merged/model.safetensors") for folder in (tmp_path, finished[0]))
     torch.testing.assert_close(ours, single, atol=2e-3, rtol=0)
-
-
-def test_the_step_benchmark_reports_a_ratio_of_its_timings(llama, capsys):
-    grpo_step.main(["--model", llama.name, "--tokens", "4", "--rollouts", "2", "--repeats", "1", "--json"])
-    result = json.loads(capsys.readouterr().out)
-    assert result["speedup"] == result["trl_seconds"][0] / result["manymodes_seconds"][0]
-    assert result["trl_trial_seconds"][result["trl_setting"]] == min(result["trl_trial_seconds"].values())

@@ -110,11 +110,11 @@ def test_a_sampler_that_ignores_the_adapter_stops_the_run(recipe, copy, monkeypa
 def test_a_sampler_that_stops_updating_stops_the_run(recipe, tmp_path, monkeypatch, interval, gap, message):
     use, adapters = BuiltinSampler.use, []
 
-    def use_only_the_first_four(self, adapter):
+    def use_only_the_first_three(self, adapter):
         adapters.append(adapter)
-        use(self, adapters[:4][-1])
+        use(self, adapters[:3][-1])
 
-    monkeypatch.setattr(BuiltinSampler, "use", use_only_the_first_four)
+    monkeypatch.setattr(BuiltinSampler, "use", use_only_the_first_three)
     monkeypatch.setattr(guards, "FRESHNESS_INTERVAL", interval)
     with pytest.raises(TrainingError, match=message):
         run(recipe, tmp_path, *TOY_GRPO, f"grpo.max_logprob_gap={gap}")

@@ -2,18 +2,25 @@ from collections import Counter
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.stats import chisquare
 from tiny import make_model, merged, plain_logprobs, random_adapter
+from torch.fx.experimental.proxy_tensor import make_fx
 from transformers import GenerationConfig
 
 from manymodes.config.schema import SamplerConfig
 from manymodes.models.adapter import Adapter
-from manymodes.sampling.builtin import BuiltinSampler, draw
+from manymodes.sampling import decoders
+from manymodes.sampling.builtin import BuiltinSampler
+from manymodes.sampling.draw import draw
 from manymodes.sampling.interface import Decoding, Request, derive_seeds
+from manymodes.sampling.replay import Direct, Replayer
 
 ARCHITECTURES = {
     "llama": {},
     "qwen2": {},
+    "qwen3": {"head_dim": 32},
     "mistral": {"sliding_window": 4},
     "mamba": {},
     "lfm2": {"layer_types": ["conv", "full_attention"]},
@@ -82,20 +89,58 @@ def test_the_checkpoints_generation_defaults_do_not_apply(tmp_path):
 
 def test_top_p_renormalises_over_the_tokens_that_survive():
     logits = torch.tensor([[0.1, 0.5, 0.05, 0.35]]).log().expand(4, -1)
-    tokens, logprobs = draw(logits, [0.0, 0.58, 0.6, 0.999999], Decoding(1, 1.0, top_p=0.8))
+    tokens, logprobs = draw(logits, [0, 1, 2, 3], [0.0, 0.58, 0.6, 0.999999], Decoding(1, 1.0, top_p=0.8))
     assert tokens.tolist() == [1, 1, 3, 3]
     assert logprobs.exp().tolist() == pytest.approx([0.5 / 0.85] * 2 + [0.35 / 0.85] * 2)
 
 
-def test_a_prompt_is_prefilled_once_and_finished_rows_cost_nothing(tmp_path):
-    source = make_model(tmp_path, eos_token_id=list(range(20)))
-    sampler, fed = BuiltinSampler(source, SamplerConfig()), []
-    sampler._model.get_input_embeddings().register_forward_hook(
+@given(
+    st.lists(st.sampled_from([0.0, 1e-6, 0.1, 3.0]), min_size=1, max_size=24).filter(any),
+    st.sampled_from([1, 16, 128]),
+    st.floats(0, 1, exclude_max=True),
+)
+def test_a_draw_is_the_inverse_of_the_distribution_function(pattern, repeats, uniform):
+    shares = torch.tensor(pattern * repeats, dtype=torch.float64) / sum(pattern) / repeats
+    (token,), (logprob,) = draw(shares.log()[None], [0], [uniform], Decoding(1, 1.0))
+    assert shares[:token].sum() - 1e-5 <= uniform <= shares[: token + 1].sum() + 1e-5
+    assert logprob.exp().item() == pytest.approx(shares[token].item(), rel=1e-4)
+    assert shares[token] > 0
+
+
+@pytest.mark.parametrize("temperature", [0.05, 1.0])
+def test_whatever_rollouts_share_is_computed_once_and_ended_ones_cost_nothing(tmp_path, temperature):
+    source, fed = make_model(tmp_path, eos_token_id=list(range(20))), []
+    source.network.model.get_input_embeddings().register_forward_hook(
         lambda _, args, __: fed.append(args[0].numel())
     )
     request = requests_for(source, count=8)[-1]
-    (group,) = sampler.sample([request], Decoding(50, 1.0))
-    assert sum(fed) == len(request.prompt.token_ids) + sum(completion.length - 1 for completion in group)
+    (group,) = BuiltinSampler(source, SamplerConfig()).sample([request], Decoding(50, temperature))
+    prefixes = {each.token_ids[:end] for each in group for end in range(1, each.length)}
+    assert sum(fed) == len(request.prompt.token_ids) + len(prefixes)
+    assert (len(prefixes) < sum(each.length - 1 for each in group) * 0.8) == (temperature < 1)
+
+
+class TracingReplayer(Replayer):
+    """Like a CUDA graph, a trace repeats its operations on the same memory and runs no Python of ours."""
+
+    def _record(self, step, inputs):
+        traced = make_fx(step)(inputs)  # It refuses a step that reads a tensor's values.
+        return lambda: traced(inputs)
+
+
+def test_recorded_steps_sample_like_direct_ones(tmp_path, monkeypatch):
+    source = make_model(tmp_path, "qwen2", eos_token_id=list(range(3)))
+    sampler, requests = BuiltinSampler(source, SamplerConfig(batch_size=24)), requests_for(source, 4, 9)
+    sampler.use(random_adapter(source))
+
+    def sample(replayer):
+        monkeypatch.setattr(decoders, "replayer_for", lambda _: replayer())
+        return [each for group in sampler.sample(requests, Decoding(150, 0.5)) for each in group]
+
+    recorded = sample(Replayer if source.device.type == "cuda" else TracingReplayer)
+    for ours, direct in zip(recorded, sample(Direct), strict=True):
+        assert ours.token_ids == direct.token_ids
+        assert ours.logprobs == pytest.approx(direct.logprobs, abs=1e-4)
 
 
 def test_frozen_bf16_weights_survive_a_thousand_updates(tmp_path):
@@ -109,6 +154,6 @@ def test_frozen_bf16_weights_survive_a_thousand_updates(tmp_path):
     sampler.use(adapter)
     first = sampler.sample(requests, Decoding(4, 1.0))
     for _ in range(1000):
-        sampler.use(adapter)
+        source.network.adapted(adapter)
     assert sampler.sample(requests, Decoding(4, 1.0)) == first
     torch.testing.assert_close(source.instance().state_dict(), before, atol=0, rtol=0)

@@ -24,8 +24,10 @@ DtypeName = Literal["auto", "bfloat16", "float32"]
 Location = Annotated[str, AfterValidator(expanduser)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
+SWITCHES = (bool, bool | None)
 STAGES: tuple[StageName, ...] = get_args(StageName)
 PROJECTIONS = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
+EFFICIENT_TOKENS, MOST_ROLLOUTS = 1280, 256
 DEFAULT_TEACHER = "deepseek-ai/DeepSeek-R1-Distill-Qwen-7B"
 
 
@@ -35,7 +37,7 @@ class Section(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _switches_are_not_numbers(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation not in SWITCHES:
             raise ValueError("this setting is not a true/false switch")
         return value
 
@@ -119,6 +121,10 @@ class GrpoConfig(TrainingConfig):
     steps: PositiveInt = 1500
     prompts_per_step: PositiveInt = 2
     num_generations: Annotated[int, Field(ge=2)] = 8
+    steps_per_generation: Annotated[int, Field(ge=1, le=64)] = 1
+    """Steps whose rollouts are sampled in one batch. 1 is strictly on-policy."""
+    rest_tied_problems: bool = False
+    """A problem whose group ties sits out some passes over the problems."""
     temperature: PositiveFloat = 1.0
     loss_type: Literal["grpo", "dr_grpo", "dapo"] = "dapo"
     scale_rewards: Literal["group", "batch", "none"] = "group"
@@ -148,18 +154,30 @@ class ExportConfig(Section):
 
 class SamplerConfig(Section):
     backend: Literal["auto", "vllm", "builtin"] = "auto"
-    batch_size: PositiveInt = 64
-    """Completions that the built-in sampler decodes together."""
+    batch_size: PositiveInt | None = None
+    """Completions that the built-in sampler decodes together. Default: fitted to the memory."""
     kv_cache_gb: PositiveFloat = 6.0
     """vLLM's key-value cache. With its copy of the weights, this is its share of the GPU."""
 
+    @property
+    def rollouts_at_once(self) -> int:
+        return self.batch_size or MOST_ROLLOUTS
+
 
 class MemoryConfig(Section):
-    micro_batch_tokens: PositiveInt = 3072
-    """Tokens in one forward and backward pass. It changes memory and speed, not the gradient."""
-    gradient_checkpointing: bool = False
+    """These change memory and speed, not the gradient. Those left out are fitted to the limit."""
+
+    limit_gb: PositiveFloat | None = None
+    """Default: 85% of the device's memory."""
+    micro_batch_tokens: PositiveInt | None = None
+    """Tokens in one forward and backward pass."""
+    gradient_checkpointing: bool | None = None
     check: bool = True
     """Refuse to start when the memory estimate exceeds the device."""
+
+    @property
+    def tokens_at_once(self) -> int:
+        return self.micro_batch_tokens or EFFICIENT_TOKENS
 
 
 class WandbConfig(Section):

@@ -42,8 +42,9 @@ def check_export(
     policy, nudged, base = (frozen_scorer(source, each, recipe) for each in (adapter, adapter, Adapter()))
     # Moving the embeddings by one rounding step shows how far rounding alone moves this model.
     step = max(torch.finfo(dtype).eps for dtype in (source.dtype, model.dtype))
+    nudged = replace(nudged, network=None)
     nudged.model.get_input_embeddings().register_forward_hook(lambda _, __, output: output * (1 + step))
-    exported = replace(policy, model=model, share_prefixes=False)
+    exported = replace(policy, model=model, network=None)
 
     def logprobs(scorer: Scorer) -> torch.Tensor:
         return torch.cat(scorer.logprobs(examples)).cpu()

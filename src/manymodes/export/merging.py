@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from manymodes.models.adapter import Adapter
+from manymodes.models.projection import dense_weight
 from manymodes.models.source import ModelSource
 
 
@@ -36,16 +37,8 @@ def surviving_share(source: ModelSource, adapter: Adapter, dtype: torch.dtype) -
 
 
 def _weights_and_updates(source: ModelSource, adapter: Adapter) -> Iterator[tuple[str, Tensor, Tensor]]:
-    """The weights that the policy was trained on, which under QLoRA are the dequantised ones."""
+    """Each layer whose weight is not the published one: it is adapted, or was trained on in 4 bits."""
     for name, module in source.instance().named_modules():
-        quantised = getattr(getattr(module, "weight", None), "quant_state", None)
-        if quantised is not None:
-            from bitsandbytes.functional import dequantize_4bit
-
-            weight = dequantize_4bit(module.weight.data, quantised).float()
-        elif name in adapter.factors:
-            weight = module.weight.float()
-        else:
-            continue
-        factors = adapter.factors.get(name)
-        yield name, weight, factors.up @ factors.down if factors else torch.zeros_like(weight)
+        if name in adapter.factors or hasattr(getattr(module, "weight", None), "quant_state"):
+            weight, factors = dense_weight(module).float(), adapter.factors.get(name)
+            yield name, weight, factors.up @ factors.down if factors else torch.zeros_like(weight)

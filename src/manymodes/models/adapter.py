@@ -22,6 +22,14 @@ class Factors(NamedTuple):
     up: Tensor
 
 
+class Trainable(NamedTuple):
+    """The parameters of one layer's adapter. The weight changes by `scale * up @ down`."""
+
+    down: Tensor
+    up: Tensor
+    scale: float
+
+
 def add_low_rank(
     layer: nn.Module, inputs: Tensor, output: Tensor, down: Tensor, up: Tensor, scale: float = 1.0
 ) -> Tensor:
@@ -99,13 +107,11 @@ class Adapter:
         self.peft_config(base_model, revision).save_pretrained(folder)
         save_file(self.peft_weights(), folder / WEIGHTS_FILE, metadata={"format": "pt"})
 
-    def attach(self, model: nn.Module) -> list[Any]:
-        """Add this update to the model's outputs, leaving its weights alone. Returns the hooks' handles."""
+    def attach(self, model: nn.Module) -> None:
+        """Add this update to the model's outputs, leaving its weights alone."""
         dtype = next(model.parameters()).dtype
-        return [
+        for name, (down, up) in self.factors.items():
             model.get_submodule(name).register_forward_hook(partial(_adapt, down.to(dtype), up.to(dtype)))
-            for name, (down, up) in self.factors.items()
-        ]
 
 
 def _adapt(down: Tensor, up: Tensor, layer: nn.Module, args: tuple[Tensor], output: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """The model being trained: frozen weights, the adapters of earlier stages, and one new peft adapter."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +13,10 @@ from torch import Tensor, nn
 
 from manymodes.config.schema import Recipe
 from manymodes.errors import InputError
-from manymodes.models.adapter import WEIGHTS_FILE, Adapter, add_low_rank
+from manymodes.models.adapter import PEFT_PREFIX, WEIGHTS_FILE, Adapter, Trainable, add_low_rank
+from manymodes.models.network import Network
 from manymodes.models.scoring import Scorer
 from manymodes.models.source import ModelSource
-from manymodes.models.tree import can_share_prefixes
 from manymodes.processes import on_main
 from manymodes.storage import file_digest, whole_folder
 
@@ -30,9 +32,8 @@ class FusedLoraLinear(lora.Linear):
 
 
 def frozen_scorer(source: ModelSource, adapter: Adapter, recipe: Recipe, temperature: float = 1.0) -> Scorer:
-    model = source.instance()
-    adapter.attach(model)
-    return Scorer(model, can_share_prefixes(source.config), recipe.memory.micro_batch_tokens, temperature)
+    network = partial(source.network.adapted, adapter) if source.network else None
+    return Scorer(source.instance(adapter), network, recipe.memory.tokens_at_once, temperature)
 
 
 def trainable_scorer(
@@ -40,7 +41,8 @@ def trainable_scorer(
 ) -> Scorer:
     """A new adapter on top of `parent`, which stays frozen and unmerged."""
     frozen = frozen_scorer(source, parent, recipe, temperature)
-    if recipe.memory.gradient_checkpointing:
+    checkpointing = bool(recipe.memory.gradient_checkpointing)
+    if checkpointing:
         frozen.model.gradient_checkpointing_enable({"use_reentrant": False})
     config = PeftLoraConfig(
         task_type="CAUSAL_LM",
@@ -55,7 +57,21 @@ def trainable_scorer(
     for module in model.modules():
         if isinstance(module, nn.Dropout) or hasattr(module, "attention_dropout"):
             module.training = False
-    return Scorer(model, frozen.share_prefixes, frozen.micro_batch_tokens, temperature)
+    if not source.network:
+        return replace(frozen, model=model)
+    base = replace(source.network, checkpointing=checkpointing)
+    return replace(frozen, model=model, network=partial(_trainable_network, base, parent, model))
+
+
+def _trainable_network(base: Network, parent: Adapter, model: Any) -> Network:
+    trainable = {
+        name.removeprefix(PEFT_PREFIX): Trainable(
+            layer.lora_A["default"].weight, layer.lora_B["default"].weight, layer.scaling["default"]
+        )
+        for name, layer in model.named_modules()
+        if isinstance(layer, lora.LoraLayer)
+    }
+    return base.adapted(Adapter.stack([parent, trained_adapter(model)]), trainable)
 
 
 def trained_adapter(model: Any) -> Adapter:

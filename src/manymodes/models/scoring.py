@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from manymodes.models.tree import PrefixTree, hidden_states, shared_length
+from manymodes.models.network import Network
+from manymodes.models.tree import PrefixTree, shared_length
 from manymodes.processes import own_share, sum_over_processes
 from manymodes.records import Example
 
@@ -18,8 +19,8 @@ LOGITS_PER_CHUNK = 2**23
 @dataclass(frozen=True)
 class Scorer:
     model: Any
-    share_prefixes: bool
-    """False sends each example alone through the model's own forward, which suits any architecture."""
+    network: Callable[[], Network] | None
+    """Gives the model's fast form as it is now. Without it, each example goes alone through `model`."""
     micro_batch_tokens: int
     temperature: float = 1.0
 
@@ -52,23 +53,23 @@ class Scorer:
     def _passes(
         self, examples: Sequence[Example], indices: Sequence[int]
     ) -> Iterator[tuple[list[int], Sequence[Tensor]]]:
-        if self.share_prefixes:
-            for batch in micro_batches(examples, indices, self.micro_batch_tokens):
-                yield batch, self._score_as_tree([examples[index] for index in batch])
-        else:
+        if not self.network:
             for index in indices:
                 yield [index], [self._score_alone(examples[index])]
+        elif indices:
+            network = self.network()
+            for batch in micro_batches(examples, indices, self.micro_batch_tokens):
+                yield batch, self._score_as_tree(network, [examples[index] for index in batch])
 
-    def _score_as_tree(self, examples: Sequence[Example]) -> Sequence[Tensor]:
-        head = self.model.get_output_embeddings().weight
+    def _score_as_tree(self, network: Network, examples: Sequence[Example]) -> Sequence[Tensor]:
+        head = network.head
         tree = PrefixTree([example.input_ids for example in examples], head.device)
-        hidden = hidden_states(self.model, tree.tokens, tree.positions, tree.attend)[0]
         lengths = [len(example.completion_ids) for example in examples]
         nodes = torch.cat([path[-length:] for path, length in zip(tree.paths, lengths, strict=True)])
         targets = torch.tensor([id_ for example in examples for id_ in example.completion_ids]).to(nodes)
         # Rollouts that agree so far make the same prediction, which is scored once.
         predictions, repeats = torch.unique(nodes * len(head) + targets, return_inverse=True)
-        hidden = hidden.index_select(0, predictions // len(head))
+        hidden = network(tree.tokens, tree.positions, tree.attend, wanted=predictions // len(head))
         logprobs = ChunkedLogprobs.apply(hidden, head, predictions % len(head), self.temperature)
         return logprobs.index_select(0, repeats).split(lengths)
 

@@ -14,8 +14,10 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAn
 
 from manymodes.config.schema import DtypeName
 from manymodes.errors import InputError
+from manymodes.models.adapter import Adapter
 from manymodes.models.allocator import keep_freed_memory
 from manymodes.models.chat import ChatFormat
+from manymodes.models.network import Network, is_supported
 from manymodes.processes import state
 from manymodes.storage import digest, file_digest
 
@@ -75,18 +77,30 @@ class ModelSource:
         with torch.device("meta"):
             return AutoModelForCausalLM.from_config(copy.deepcopy(self.config), trust_remote_code=False)
 
-    def instance(self) -> Any:
-        """A model of one's own to adapt. All instances share one copy of the frozen weights."""
+    @cached_property
+    def network(self) -> Network | None:
+        """The fast form of the frozen model, if its architecture has one."""
+        return Network.of(self._frozen) if is_supported(self.config) else None
+
+    def instance(self, adapter: Adapter | None = None) -> Any:
+        """A transformers model of one's own. All instances share one copy of the frozen weights."""
         tensors = [*self._frozen.parameters(), *self._frozen.buffers()]
         scales = [tensor.quant_state for tensor in tensors if hasattr(tensor, "quant_state")]
-        return copy.deepcopy(self._frozen, {id(shared): shared for shared in tensors + scales})
+        model = copy.deepcopy(self._frozen, {id(shared): shared for shared in tensors + scales})
+        if adapter:
+            adapter.attach(model)
+        return model
 
     def unload(self) -> None:
-        vars(self).pop("_frozen", None)
+        for name in ("_frozen", "network"):
+            vars(self).pop(name, None)
 
     def load(self, **options: Any) -> Any:
         if self.device.type == "cpu":
             keep_freed_memory()
+        else:
+            # cuDNN's attention builds a plan for each new shape, and no two passes here have the same one.
+            torch.backends.cuda.enable_cudnn_sdp(False)
         # Newer releases of transformers would otherwise fetch kernels from the hub and run them.
         return self._read(AutoModelForCausalLM, use_kernels=False, **options)
 

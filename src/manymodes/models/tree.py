@@ -5,30 +5,14 @@ are all shared prefixes. Nodes lie in depth-first order in one unpadded row, and
 ancestors, which gives exactly the activations and gradients of the separate sequences.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from transformers import AttentionInterface
-
-Attend = Callable[[int, Tensor, Tensor, Tensor, float], Tensor]
-"""Takes the layer, query, key, value and scale. Tensors come in as (batch, heads, tokens, width), and go
-out as (batch, tokens, heads, width)."""
 
 QUERY_BLOCK = 64
-# Decoders whose tokens meet only in softmax attention, and whose logits are a plain projection.
-PLAIN_DECODERS = frozenset({"llama", "mistral", "qwen2", "qwen3"})
-
-
-def can_share_prefixes(config: Any) -> bool:
-    if config.model_type not in PLAIN_DECODERS:
-        return False
-    # These position encodings depend on the longest sequence in the batch.
-    adaptive_rope = config.rope_parameters.get("rope_type") in {"dynamic", "longrope"}
-    return not (adaptive_rope or getattr(config, "sliding_window", None))
 
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
@@ -54,35 +38,31 @@ class PrefixTree:
 
         self.paths = [torch.from_numpy(paths[sequence]).to(device) for sequence in sequences]
         """For each sequence, the node of each of its tokens."""
-        self.tokens = torch.tensor([tokens], device=device)
-        self.positions = torch.tensor([depths], device=device)
+        self.tokens = torch.tensor(tokens, device=device)
+        self.positions = torch.tensor(depths, device=device)
         keys, visible = _attention_blocks(subtree_ends[: len(tokens)])
         self._keys = torch.from_numpy(keys).to(device)
         self._visible = torch.from_numpy(visible).to(device)
         self._bias: Tensor | None = None
 
-    def attend(self, _layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+    def attend(self, _layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """Attend block by block, so that the cost follows the depth of the tree and not its size."""
-        _, heads, nodes, width = query.shape
+        nodes, heads, width = query.shape
         blocks, key_heads = len(self._keys), key.shape[1]
         if self._bias is None:
             bias = torch.where(self._visible, 0.0, -torch.inf).to(query.dtype)
-            self._bias = bias.repeat(1, heads // key_heads, 1)[:, None]
+            self._bias = bias.repeat_interleave(heads // key_heads, dim=1)[:, None]
 
         def gather(states: Tensor) -> Tensor:
-            chosen = states[0].transpose(0, 1).index_select(0, self._keys.flatten())
+            chosen = states.index_select(0, self._keys.flatten())
             return chosen.view(blocks, -1, key_heads, width).transpose(1, 2)
 
         # Query heads that share a key head become extra rows of its block.
-        query = functional.pad(query[0], (0, 0, 0, blocks * QUERY_BLOCK - nodes))
-        query = (
-            query.unflatten(1, (blocks, QUERY_BLOCK)).transpose(0, 1).reshape(blocks, key_heads, -1, width)
-        )
-        output = functional.scaled_dot_product_attention(
-            query, gather(key), gather(value), attn_mask=self._bias, scale=scale
-        )
-        output = output.reshape(blocks, heads, QUERY_BLOCK, width).transpose(1, 2)
-        return output.reshape(1, -1, heads, width)[:, :nodes]
+        query = functional.pad(query, (0, 0, 0, 0, 0, blocks * QUERY_BLOCK - nodes))
+        query = query.view(blocks, QUERY_BLOCK, key_heads, -1, width).transpose(1, 2).flatten(2, 3)
+        output = functional.scaled_dot_product_attention(query, gather(key), gather(value), self._bias)
+        output = output.unflatten(2, (QUERY_BLOCK, -1)).transpose(1, 2)
+        return output.reshape(-1, heads * width)[:nodes]
 
 
 def _attention_blocks(subtree_ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -97,28 +77,3 @@ def _attention_blocks(subtree_ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     queries = np.arange(len(starts) * QUERY_BLOCK).clip(max=nodes - 1).reshape(-1, QUERY_BLOCK, 1)
     is_ancestor = (keys[:, None] <= queries) & (queries < subtree_ends[keys][:, None])
     return keys, is_ancestor & (np.arange(width) < counts[:, None, None])
-
-
-def hidden_states(model: Any, tokens: Tensor, positions: Tensor, attend: Attend) -> Tensor:
-    """Run the model's own layers, with `attend` in place of their attention."""
-    # Left in place afterwards: gradient checkpointing runs the layers again in the backward pass.
-    model.config._attn_implementation = "manymodes"
-    decoder = model.get_decoder()
-    return decoder(input_ids=tokens, position_ids=positions, use_cache=False, attend=attend).last_hidden_state
-
-
-def _delegate(
-    module: Any,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    _mask: None,
-    *,
-    scaling: float,
-    attend: Attend,
-    **_: Any,
-) -> tuple[Tensor, None]:
-    return attend(module.layer_idx, query, key, value, scaling), None
-
-
-AttentionInterface.register("manymodes", _delegate)

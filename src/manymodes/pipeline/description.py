@@ -13,10 +13,15 @@ def describe(plan: Plan) -> str:
     lines = {
         "model": f"{recipe.model}, {precision}",
         "device": f"{process_count()} x {device.type} with {device_bytes(device) / GB:.0f} GB",
-        "sampler": plan.backend,
+        "sampler": f"builtin, {recipe.sampler.rollouts_at_once} at once"
+        if plan.backend == "builtin"
+        else plan.backend,
         "problems": ", ".join(f"{len(getattr(splits, n))} {n}" for n in ("train", "validation", "test")),
         "lengths": f"up to {plan.longest_prompt} prompt tokens and {recipe.max_new_tokens} new ones",
         **_stages(plan),
+        "batching": f"passes of {recipe.memory.tokens_at_once} tokens, "
+        + ("with" if recipe.memory.gradient_checkpointing else "without")
+        + " gradient checkpointing",
         "memory": f"about {describe_sizes(plan.memory())}",
         **({"on a GPU": f"about {describe_sizes(plan.memory(on_gpu=True))}"} if device.type == "cpu" else {}),
         "output": recipe.output,

@@ -7,8 +7,10 @@ import torch
 from torch import nn
 
 from manymodes.config.schema import Recipe
+from manymodes.models.network import is_supported
+from manymodes.models.projection import merges
 from manymodes.models.source import ModelSource
-from manymodes.models.tree import QUERY_BLOCK, can_share_prefixes
+from manymodes.models.tree import QUERY_BLOCK
 
 GB = 2**30
 NF4_BYTES = 0.516  # Four bits a weight, and an 8-bit scale for every 64.
@@ -23,7 +25,7 @@ class Footprint:
     recipe: Recipe
     source: ModelSource
     longest_prompt: int
-    value_bytes: int
+    dtype: torch.dtype
     vllm: bool
     on_cpu: bool = False
 
@@ -38,23 +40,26 @@ class Footprint:
             return parts | {"activations": activations, "vLLM": engine}
         cache = self._sampler_cache()
         if self.on_cpu:
-            return parts | {"activations": activations, "sampler": self._weights() + cache}
+            copied = merges(torch.device("cpu"), self.dtype) and not self.recipe.load_in_4bit
+            merged = self._projection_weights() * self.dtype.itemsize if copied else 0
+            return parts | {"merged weights": merged, "activations": activations, "sampler cache": cache}
         # On a GPU, the sampler's cache and the training pass take turns in the same memory.
         return parts | ({"activations": activations} if activations > cache else {"sampler cache": cache})
 
     def activations(self) -> float:
         config, recipe = self.source.config.get_text_config(), self.recipe
-        sharing = can_share_prefixes(self.source.config)
+        sharing = is_supported(self.source.config)
         rollouts = recipe.grpo.prompts_per_step * recipe.grpo.num_generations
         step_tokens = max(rollouts, recipe.sft.batch_size) * self._longest
-        tokens = max(self._longest, min(recipe.memory.micro_batch_tokens, step_tokens) if sharing else 0)
+        tokens = max(self._longest, min(recipe.memory.tokens_at_once, step_tokens) if sharing else 0)
         hidden = config.hidden_size
         inner = getattr(config, "intermediate_size", None) or 4 * hidden
-        # What a layer keeps for the backward pass: two norms' inputs in fp32, five tensors of model width,
-        # four of MLP width, and the keys and values that each block of queries gathers.
+        # What a layer keeps for the backward pass: tensors of model width and of MLP width, and the keys
+        # and values that each block of queries gathers. A model's own layers keep more.
         gathered = self._key_value_width() * (self._longest / QUERY_BLOCK + 1 if sharing else 1)
-        layer = 8 * hidden + self.value_bytes * (5 * hidden + 4 * inner + gathered)
-        kept = self.value_bytes * hidden if recipe.memory.gradient_checkpointing else layer
+        wide, inner_wide = (8, 3) if sharing else (10, 4)
+        layer = self.dtype.itemsize * (wide * hidden + inner_wide * inner + gathered)
+        kept = self.dtype.itemsize * hidden if recipe.memory.gradient_checkpointing else layer
         logits = 12 * config.vocab_size * (256 if sharing else recipe.max_new_tokens)
         return tokens * (config.num_hidden_layers * kept + 2 * layer) + logits
 
@@ -63,11 +68,13 @@ class Footprint:
         return self.longest_prompt + self.recipe.most_new_tokens
 
     def _weights(self) -> float:
-        model = self.source.skeleton
-        total = sum(parameter.numel() for parameter in model.parameters())
-        projections = sum(m.weight.numel() for m in model.get_decoder().modules() if isinstance(m, nn.Linear))
-        quantised = projections if self.recipe.load_in_4bit else 0
-        return (total - quantised) * self.value_bytes + quantised * NF4_BYTES
+        total = sum(parameter.numel() for parameter in self.source.skeleton.parameters())
+        quantised = self._projection_weights() if self.recipe.load_in_4bit else 0
+        return (total - quantised) * self.dtype.itemsize + quantised * NF4_BYTES
+
+    def _projection_weights(self) -> int:
+        modules = self.source.skeleton.get_decoder().modules()
+        return sum(module.weight.numel() for module in modules if isinstance(module, nn.Linear))
 
     def _adapter_parameters(self) -> int:
         targets = lora_targets(self.recipe, self.source).values()
@@ -84,11 +91,11 @@ class Footprint:
     def _sampler_cache(self) -> float:
         layers = self.source.config.get_text_config().num_hidden_layers
         return (
-            self.recipe.sampler.batch_size
+            self.recipe.sampler.rollouts_at_once
             * self._longest
             * layers
             * self._key_value_width()
-            * self.value_bytes
+            * self.dtype.itemsize
         )
 
 

@@ -7,11 +7,14 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+import torch
+
 from manymodes.collect.ready_made import load_ready_made
 from manymodes.config.schema import Recipe, StageName, TeacherConfig
 from manymodes.data import load_splits
 from manymodes.errors import InputError
 from manymodes.models.source import ModelSource
+from manymodes.pipeline.fitting import fit
 from manymodes.pipeline.memory import GB, Footprint, describe_sizes, device_bytes, lora_targets
 from manymodes.processes import process_count
 from manymodes.records import Problem
@@ -21,12 +24,14 @@ from manymodes.sampling.vllm_engine import vllm_obstacle
 from manymodes.sft.examples import select_examples
 from manymodes.strategies import choose_strategy
 
+USABLE_SHARE, USUAL_GPU_BYTES = 0.85, 80 * GB
+
 log = logging.getLogger(__name__)
 
 
 class Plan:
     def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
+        self.recipe = self.asked_for = recipe
         self.folder = RunFolder(Path(recipe.output))
         self.strategy = choose_strategy(recipe)
         self.grader = Grader(recipe.reward)
@@ -63,6 +68,7 @@ class Plan:
                 self.longest_prompt = max(
                     self.longest_prompt, self._check_lengths(self.teacher_source, self.collected)
                 )
+        self.recipe = self._fitted(on_gpu=False)
 
     @property
     def commits(self) -> dict[str, str | None]:
@@ -73,9 +79,18 @@ class Plan:
         }
 
     def memory(self, on_gpu: bool = False, only: StageName | None = None) -> dict[str, float]:
-        """Peak bytes by use: on this machine, or with the defaults of a CUDA machine."""
-        recipe = self.recipe
-        value_bytes = 2 if on_gpu and recipe.dtype == "auto" else self.source.dtype.itemsize
+        """Peak bytes by use: on this machine, or with the defaults of one with an 80 GB GPU."""
+        return self._memory(self._fitted(on_gpu), on_gpu, only)
+
+    def _fitted(self, on_gpu: bool) -> Recipe:
+        device, limit_gb = self.source.device, self.asked_for.memory.limit_gb
+        available = USUAL_GPU_BYTES if on_gpu else device_bytes(device)
+        limit = limit_gb * GB if limit_gb else USABLE_SHARE * available
+        on_cpu = not on_gpu and device.type == "cpu"
+        return fit(self.asked_for, on_cpu, lambda each: sum(self._memory(each, on_gpu).values()) <= limit)
+
+    def _memory(self, recipe: Recipe, on_gpu: bool, only: StageName | None = None) -> dict[str, float]:
+        dtype = torch.bfloat16 if on_gpu and recipe.dtype == "auto" else self.source.dtype
         vllm = (
             (recipe.sampler.backend != "builtin" and not recipe.load_in_4bit)
             if on_gpu
@@ -83,7 +98,7 @@ class Plan:
         )
         on_cpu = not on_gpu and self.source.device.type == "cpu"
         training = self.trains and only in (None, "sft", "grpo")
-        footprint = Footprint(recipe, self.source, self.longest_prompt, value_bytes, vllm, on_cpu)
+        footprint = Footprint(recipe, self.source, self.longest_prompt, dtype, vllm, on_cpu)
         phases = [footprint.parts(training)]
         if self.teacher_source and only in (None, "collect"):
             phases.append(replace(footprint, source=self.teacher_source).parts(training=False))
@@ -95,9 +110,9 @@ class Plan:
         if self.recipe.memory.check and needed > available:
             raise InputError(
                 f"This run needs about {describe_sizes(parts)}, and the {self.source.device.type} "
-                f"device has {available / GB:.1f} GB. Try memory.gradient_checkpointing=true, a smaller "
-                "memory.micro_batch_tokens or sampler.batch_size, sampler.backend=builtin or "
-                "load_in_4bit=true; memory.check=false runs it regardless"
+                f"device has {available / GB:.1f} GB. Try sampler.backend=builtin or load_in_4bit=true, and "
+                "leave the memory settings and sampler.batch_size out, so that they are fitted; "
+                "memory.check=false runs it regardless"
             )
 
     def _source(self, name: str, revision: str | None) -> ModelSource:

@@ -58,7 +58,7 @@ class Run:
         run_id = self.folder.header.get("id") or uuid.uuid4().hex[:12]
         held = self.folder.writing(id=run_id, commits=self.plan.commits) if is_main() else nullcontext()
         with held, self._samplers:
-            on_main(lambda: write_text(self.folder.path / "recipe.yaml", dump_recipe(self.recipe)))
+            on_main(lambda: write_text(self.folder.path / "recipe.yaml", dump_recipe(self.plan.asked_for)))
             self._dashboard.start(self.recipe, run_id)
             succeeded = False
             try:

@@ -1,8 +1,10 @@
 """Checks for the ways in which GRPO goes on running while it learns nothing."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from math import isfinite
 
 import torch
@@ -19,8 +21,8 @@ ADVICE = {
     "unparsed": "the completions hold no single final answer; check the prompt, or start from SFT",
     "cut off": "the completions hit the token limit; raise max_new_tokens",
 }
-FRESHNESS_INTERVAL, FRESHNESS_ROLLOUTS = 20, 16
-# Rounding can favour the earlier policy by chance, but not clearly and for several steps in a row.
+FRESHNESS_INTERVAL, FRESHNESS_TOKENS = 20, 256
+# Rounding can favour the earlier policy by chance, but not clearly and several times in a row.
 STALE_RATIO, STALE_STRIKES = 1.5, 3
 STALE_MARGIN = {torch.float32: 0.001, torch.bfloat16: 0.01}
 
@@ -64,7 +66,8 @@ class TieStreak:
 def check_step(metrics: dict[str, float], config: GrpoConfig) -> None:
     if not (isfinite(metrics["loss"]) and isfinite(metrics["grad_norm"])):
         raise TrainingError("grpo: the loss or its gradient is not finite; lower grpo.learning_rate")
-    if metrics["logprob_gap"] > config.max_logprob_gap:
+    # Stale rollouts differ from the policy by its own progress as well.
+    if not metrics["staleness"] and metrics["logprob_gap"] > config.max_logprob_gap:
         raise TrainingError(
             f"grpo: sampler and trainer disagree by {metrics['logprob_gap']:.3f} nats a token, above "
             f"grpo.max_logprob_gap={config.max_logprob_gap}. The sampler is not running the trained weights"
@@ -77,20 +80,20 @@ class FreshnessGuard:
     def __init__(self, scorer_for: Callable[[Adapter], Scorer]) -> None:
         self._scorer_for = scorer_for
         self._earlier = Adapter()
-        self._strikes = 0
+        self._strikes = self._due = 0
 
     def observe(self, step: int, groups: Sequence[RolloutGroup], current: Adapter) -> None:
-        if step % FRESHNESS_INTERVAL and not self._strikes:
+        if step < self._due:
             return
-        rollouts = [(group.prompt, each) for group in groups for each in group.completions][
-            :FRESHNESS_ROLLOUTS
-        ]
+        rollouts = [(group.prompt, each) for group in groups for each in group.completions]
+        tokens = list(accumulate(each.length for _, each in rollouts))
+        del rollouts[bisect_left(tokens, FRESHNESS_TOKENS) + 1 :]
         examples = [Example(prompt.token_ids, each.token_ids) for prompt, each in rollouts]
         sampled = torch.tensor([value for _, each in rollouts for value in each.logprobs])
         scorers = [self._scorer_for(adapter) for adapter in (current, self._earlier)]
         now, before = ((torch.cat(s.logprobs(examples)).cpu() - sampled).abs().mean().item() for s in scorers)
         if now <= STALE_RATIO * before + STALE_MARGIN[scorers[0].model.dtype]:
-            self._earlier, self._strikes = current, 0
+            self._earlier, self._strikes, self._due = current, 0, step + FRESHNESS_INTERVAL
             return
         self._strikes += 1
         if self._strikes == STALE_STRIKES:

@@ -1,13 +1,12 @@
-"""The GRPO loop: sample groups, reward them, take an optimiser step, and update the sampler."""
+"""The GRPO loop: sample groups for the next few steps, then reward them and take those steps."""
 
 import logging
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
-from random import Random
 from statistics import fmean
 from typing import Any
 
@@ -41,35 +40,30 @@ class GrpoLoop:
         self.reference = scorer_for(parent)
         self.state = TrainingState(self.policy.model, self.config)
         self._freshness = FreshnessGuard(scorer_for)
-        self._sync_sampler()
+        self._synced, self._synced_step = Adapter(), -1
 
     def train(self, splits: Splits, folder: Path, dashboard: Dashboard) -> dict[str, Any]:
         config, state, checkpoints = self.config, self.state, Checkpoints(folder)
         if checkpoints.latest:
             state.load(checkpoints.latest)
-            self._sync_sampler()
         metrics = Metrics(folder, dashboard, keep_lines=state.global_step + 1 if checkpoints.latest else 0)
         if not checkpoints.latest:
             metrics.log(0, self.validate(splits.validation))
 
-        stream = problem_stream(
-            splits.train, self.recipe.seed, start=state.global_step * config.prompts_per_step
-        )
+        stream = state.curriculum.stream(splits.train, self.recipe.seed)
         with progress("grpo", config.steps, state.global_step) as bar:
             while not self._ended:
-                values = self.step(list(islice(stream, config.prompts_per_step)))
-                if state.ties.groups >= config.max_tied_groups and not state.ties.mastered:
-                    raise TrainingError(
-                        f"grpo: {state.ties.diagnosis()}. To go on regardless, raise grpo.max_tied_groups"
-                    )
-                if state.global_step % config.eval_steps == 0 or self._ended:
-                    values |= self.validate(splits.validation)
-                    self._keep_if_best(values.get("validation/accuracy"))
-                metrics.log(state.global_step, values)
-                if state.global_step % config.save_steps == 0:
+                saves_due = state.global_step // config.save_steps
+                for values in self.advance(stream):
+                    if state.global_step % config.eval_steps == 0 or self._ended:
+                        values |= self.validate(splits.validation)
+                        self._keep_if_best(values.get("validation/accuracy"))
+                    metrics.log(state.global_step, values)
+                    bar.set_postfix(reward=values["reward"], tied=values["tied"], refresh=False)
+                    bar.update()
+                # Here no rollouts are waiting, so a checkpoint need not hold any.
+                if state.global_step // config.save_steps > saves_due:
                     on_main(lambda: self._save(checkpoints))
-                bar.set_postfix(reward=values["reward"], tied=values["tied"], refresh=False)
-                bar.update()
 
         if not state.ties.ever_untied:
             raise TrainingError(f"grpo: {state.ties.diagnosis()}")
@@ -82,36 +76,57 @@ class GrpoLoop:
             "validation_accuracy": state.best.accuracy,
         }
 
-    def step(self, problems: Sequence[Problem]) -> dict[str, float]:
-        config, state, started = self.config, self.state, time.perf_counter()
+    def advance(self, problems: Iterator[Problem]) -> Iterator[dict[str, float]]:
+        """Sample for `steps_per_generation` steps at once, and take them. Yields each one's metrics."""
+        config, first, started = self.config, self.state.global_step, time.perf_counter()
+        steps = range(first, min(first + config.steps_per_generation, config.steps))
+        purposes = [f"grpo {step}" for step in steps for _ in range(config.prompts_per_step)]
         decoding = Decoding(self.recipe.max_new_tokens, config.temperature)
-        groups = self.solver.solve(problems, decoding, config.num_generations, f"grpo {state.global_step}")
-        groups = on_main(lambda: self._rewarded(groups))
-        state.ties.observe(groups)
-        sampled = time.perf_counter()
+        self._sync_sampler()
+        groups = self.solver.solve(
+            list(islice(problems, len(purposes))), decoding, config.num_generations, purposes
+        )
+        self._freshness.observe(first, groups, self._synced)
+        sampling = {"sampling_seconds": (time.perf_counter() - started) / len(steps)}
 
-        self._freshness.observe(state.global_step, groups, self._synced)
+        for staleness in range(len(steps)):
+            if not self._ended:
+                batch = groups[staleness * config.prompts_per_step :][: config.prompts_per_step]
+                yield self.step(batch, staleness) | sampling
+
+    def step(self, sampled: list[RolloutGroup], staleness: int) -> dict[str, float]:
+        """`staleness` counts the updates since the groups were sampled."""
+        config, state, started = self.config, self.state, time.perf_counter()
+        groups = on_main(lambda: self._rewarded(sampled))
+        state.ties.observe(groups)
+        if state.ties.groups >= config.max_tied_groups and not state.ties.mastered:
+            raise TrainingError(
+                f"grpo: {state.ties.diagnosis()}. To go on regardless, raise grpo.max_tied_groups"
+            )
+        if config.rest_tied_problems:
+            state.curriculum.rest_tied(groups)
+
         values = compute_gradients(groups, self.policy, self.reference, config, self.recipe.max_new_tokens)
         values["grad_norm"] = torch.nn.utils.clip_grad_norm_(state.parameters, config.max_grad_norm).item()
         values["learning_rate"] = state.schedule.get_last_lr()[0]
+        values["staleness"] = staleness
         check_step(values, config)
         state.optimizer.step()
         state.schedule.step()
         state.global_step += 1
-        self._sync_sampler()
 
         return {
             "reward": fmean(reward for group in groups for reward in group.rewards),
             "tied": fmean(group.tied for group in groups),
             **outcome_rates([trajectory for group in groups for trajectory in group.trajectories]),
             **values,
-            "sampling_seconds": sampled - started,
-            "training_seconds": time.perf_counter() - sampled,
+            "training_seconds": time.perf_counter() - started,
         }
 
     def validate(self, problems: Sequence[Problem]) -> dict[str, float]:
         if not problems:
             return {}
+        self._sync_sampler()
         decoding = Decoding(self.recipe.max_new_tokens, temperature=0)
         with progress("validation", len(problems), unit="problem", keep=False) as bar:
             groups = self.solver.solve(problems, decoding, 1, "validation", bar.update)
@@ -138,8 +153,10 @@ class GrpoLoop:
         return [replace(group, rewards=list(islice(rewards, len(group.completions)))) for group in groups]
 
     def _sync_sampler(self) -> None:
-        self._synced = Adapter.stack([self.parent, trained_adapter(self.policy.model)])
-        self.solver.sampler.use(self._synced)
+        if self._synced_step != self.state.global_step:
+            self._synced = Adapter.stack([self.parent, trained_adapter(self.policy.model)])
+            self._synced_step = self.state.global_step
+            self.solver.sampler.use(self._synced)
 
     def _keep_if_best(self, accuracy: float | None) -> None:
         """Among equals, and without validation problems, the latest wins."""
@@ -149,9 +166,3 @@ class GrpoLoop:
     def _save(self, checkpoints: Checkpoints) -> None:
         with checkpoints.saving(self.state.global_step) as folder:
             self.state.save(folder)
-
-
-def problem_stream(problems: Sequence[Problem], seed: int, start: int) -> Iterator[Problem]:
-    """Endless reshuffled passes over the problems, from position `start`."""
-    passes = (Random(f"{seed} {epoch}").sample(problems, len(problems)) for epoch in count())
-    return islice((problem for shuffled in passes for problem in shuffled), start, None)

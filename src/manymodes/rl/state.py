@@ -9,6 +9,7 @@ from transformers import get_linear_schedule_with_warmup
 
 from manymodes.config.schema import GrpoConfig
 from manymodes.models.adapter import Adapter
+from manymodes.rl.curriculum import Curriculum
 from manymodes.rl.guards import TieStreak
 
 
@@ -20,11 +21,12 @@ class Best:
 
 
 class TrainingState:
-    """Problem order and sampling seeds follow from the step number, so they need no saving."""
+    """Sampling seeds follow from the step number, so they need no saving."""
 
     def __init__(self, model: Any, config: GrpoConfig) -> None:
         self.global_step, self.max_steps = 0, config.steps  # TRL's names: reward functions may read them.
-        self.best, self.ties = Best(), TieStreak()
+        self.best, self.ties, self.curriculum = Best(), TieStreak(), Curriculum()
+        self._prompts_per_step = config.prompts_per_step
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.optimizer = torch.optim.AdamW(
             self.parameters, config.learning_rate, weight_decay=config.weight_decay, fused=True
@@ -39,6 +41,7 @@ class TrainingState:
             "optimizer": self.optimizer.state_dict(),
             "schedule": self.schedule.state_dict(),
             "ties": asdict(self.ties),
+            "curriculum": asdict(self.curriculum),
             "best": [self.best.step, self.best.accuracy],
         }
         torch.save(saved, folder / "state.pt")
@@ -57,5 +60,7 @@ class TrainingState:
             TieStreak(**saved["ties"]),
             Best(*saved["best"]),
         )
+        format_1_curriculum = {"position": self.global_step * self._prompts_per_step}
+        self.curriculum = Curriculum(**saved.get("curriculum", format_1_curriculum))
         if self.best.step:
             self.best.adapter = Adapter.load(folder / "best", device)

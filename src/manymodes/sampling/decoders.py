@@ -1,6 +1,8 @@
 """Next-token logits for a changing batch of rows, with a key-value cache."""
 
 from collections.abc import Sequence
+from functools import partial
+from math import ceil, log2
 from typing import Any, Protocol
 
 import torch
@@ -8,9 +10,10 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import Cache
 
-from manymodes.models.tree import PrefixTree, hidden_states
-
-CACHE_GROWTH = 64
+from manymodes.models.network import Network
+from manymodes.models.projection import product
+from manymodes.models.tree import PrefixTree
+from manymodes.sampling.replay import LENGTH_STEP, replayer_for, round_up
 
 
 class Decoder(Protocol):
@@ -18,93 +21,103 @@ class Decoder(Protocol):
         """Append a row for each prompt, and return the new rows' logits."""
 
     def keep(self, rows: list[int]) -> None:
-        """Drop all other rows, and put these in this order."""
+        """Make these the rows, in this order. One that is named twice is copied."""
 
-    def step(self, tokens: Tensor) -> Tensor:
+    def step(self, tokens: list[int]) -> Tensor:
         """Feed each row its token, and return their logits."""
 
 
 class SharingDecoder:
     """Prefills prompts as a prefix tree, and lets rows come and go without disturbing the others."""
 
-    def __init__(self, model: Any, slots: int) -> None:
-        self._model, self._slots = model, slots
-        self._lengths = torch.zeros(0, dtype=torch.long, device=model.device)
-        self._caches: dict[int, Tensor] = {}
-        """By layer: (key or value, slot, head, position, width)."""
+    def __init__(self, network: Network) -> None:
+        self._network, self._device = network, network.head.device
+        self._lengths: list[int] = []
+        self._replayer = replayer_for(self._device)
+        attention = network.layers[0].module.self_attn
+        empty = network.head.new_zeros(2, 0, attention.config.num_key_value_heads, 0, attention.head_dim)
+        self._caches = [empty] * len(network.layers)
+        """By layer: (key or value, row, head, position, width)."""
 
     def admit(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
-        tree = PrefixTree(prompts, self._model.device)
+        tree = PrefixTree(prompts, self._device)
         nodes = torch.nn.utils.rnn.pad_sequence(tree.paths, batch_first=True)
         rows = slice(len(self._lengths), len(self._lengths) + len(prompts))
+        self._lengths += map(len, prompts)
+        self._reserve(rows.stop, nodes.shape[1])
 
-        def attend(layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-            states = torch.cat([key, value])[:, :, nodes].transpose(1, 2)
-            self._cache(layer, key, nodes.shape[1])[:, rows, :, : nodes.shape[1]] = states
-            return tree.attend(layer, query, key, value, scale)
+        def attend(layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+            self._caches[layer][:, rows, :, : nodes.shape[1]] = torch.stack([key, value])[:, nodes].transpose(
+                2, 3
+            )
+            return tree.attend(layer, query, key, value)
 
-        hidden = hidden_states(self._model, tree.tokens, tree.positions, attend)[0]
-        self._lengths = torch.cat([self._lengths, torch.tensor(list(map(len, prompts))).to(self._lengths)])
-        return self._model.get_output_embeddings()(hidden[torch.stack([path[-1] for path in tree.paths])])
+        ends = torch.stack([path[-1] for path in tree.paths])
+        return product(self._network(tree.tokens, tree.positions, attend, ends), self._network.head)
 
     def keep(self, rows: list[int]) -> None:
-        self._lengths = self._lengths[rows]
-        if moves := [(slot, row) for slot, row in enumerate(rows) if slot != row]:
-            targets, origins = torch.tensor(moves, device=self._model.device).T
-            for cache in self._caches.values():
-                cache[:, targets] = cache[:, origins]
+        self._lengths = [self._lengths[row] for row in rows]
+        if moves := [(place, row) for place, row in enumerate(rows) if place != row]:
+            self._reserve(len(rows), 0)
+            places, origins = torch.tensor(moves, device=self._device).T
+            for cache in self._caches:
+                cache.index_copy_(1, places, cache.index_select(1, origins))
 
-    def step(self, tokens: Tensor) -> Tensor:
-        positions, self._lengths = self._lengths, self._lengths + 1
-        rows = torch.arange(len(tokens), device=tokens.device)
-        longest = int(self._lengths.max())
-        visible = torch.arange(longest, device=tokens.device) <= positions[:, None, None, None]
-        bias = torch.where(visible, 0.0, -torch.inf).to(self._model.dtype)
+    def step(self, tokens: list[int]) -> Tensor:
+        rows, length = self._replayer.padded(len(tokens), max(self._lengths) + 1)
+        self._reserve(rows, length)
+        # Padding rows write to the first position of rows that are not in use.
+        padding = [0] * (rows - len(tokens))
+        inputs = torch.tensor([tokens + padding, self._lengths + padding], device=self._device)
+        hidden = self._replayer.run(partial(self._advance, length), inputs, (rows, length))
+        self._lengths = [each + 1 for each in self._lengths]
+        return product(hidden[: len(tokens)], self._network.head)
 
-        def attend(layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-            cache = self._cache(layer, key, longest)[:, :, :, :longest]
-            cache[:, rows, :, positions] = torch.stack([key[:, :, 0], value[:, :, 0]], dim=1)
-            keys, values = cache[:, : len(rows)]
-            grouped = query.reshape(len(rows), key.shape[1], -1, query.shape[-1])
-            output = functional.scaled_dot_product_attention(
-                grouped, keys, values, attn_mask=bias, scale=scale
-            )
-            return output.reshape(len(rows), 1, -1, query.shape[-1])
+    def _advance(self, length: int, inputs: Tensor) -> Tensor:
+        """It may be recorded and replayed, so all that varies from token to token must be in `inputs`."""
+        tokens, positions = inputs
+        rows = torch.arange(len(tokens), device=self._device)
+        unseen = torch.arange(length, device=self._device) > positions[:, None, None, None]
+        bias = self._network.head.new_zeros(unseen.shape).masked_fill_(unseen, -torch.inf)
 
-        hidden = hidden_states(self._model, tokens[:, None], positions[:, None], attend)
-        return self._model.get_output_embeddings()(hidden[:, 0])
+        def attend(layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+            keys, values = self._caches[layer][:, : len(rows), :, :length]
+            keys[rows, :, positions], values[rows, :, positions] = key, value
+            # Query heads that share a key head become its rows.
+            grouped = query.unflatten(1, (key.shape[1], -1))
+            return functional.scaled_dot_product_attention(grouped, keys, values, attn_mask=bias).flatten(1)
 
-    def _cache(self, layer: int, key: Tensor, length: int) -> Tensor:
-        if layer not in self._caches:
-            self._caches[layer] = key.new_zeros(2, self._slots, key.shape[1], 0, key.shape[-1])
-        missing = length - self._caches[layer].shape[3]
-        if missing > 0:
-            self._caches[layer] = functional.pad(self._caches[layer], (0, 0, 0, missing + CACHE_GROWTH))
-        return self._caches[layer]
+        return self._network(tokens, positions, attend)
+
+    def _reserve(self, rows: int, length: int) -> None:
+        _, rows_held, _, length_held, _ = self._caches[0].shape
+        if rows > rows_held or length > length_held:
+            more_rows = max(0, 2 ** ceil(log2(rows)) - rows_held)
+            more_length = max(0, round_up(length, LENGTH_STEP) - length_held)
+            self._replayer = replayer_for(self._device)  # Its recordings address the old caches.
+            for layer, cache in enumerate(self._caches):
+                self._caches[layer] = functional.pad(cache, (0, 0, 0, more_length, 0, 0, 0, more_rows))
 
 
 class PlainDecoder:
-    """Any architecture, through its own cache. All rows of a batch must have the same prompt."""
+    """Any architecture, through its own cache. It takes one prompt."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
         self._state: dict[str, Any] = {}
-        self._cache_rows: list[int] = []
 
     def admit(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
-        self._state, self._cache_rows = {}, [0] * len(prompts)
-        return self._forward(torch.tensor(prompts[:1], device=self._model.device)).expand(len(prompts), -1)
+        return self._forward(prompts)
 
     def keep(self, rows: list[int]) -> None:
-        self._cache_rows = [self._cache_rows[row] for row in rows]
-
-    def step(self, tokens: Tensor) -> Tensor:
         for cache in self._state.values():
-            cache.reorder_cache(torch.tensor(self._cache_rows).to(tokens))
-        self._cache_rows = list(range(len(tokens)))
-        return self._forward(tokens[:, None])
+            cache.reorder_cache(torch.tensor(rows, dtype=torch.long, device=self._model.device))
 
-    def _forward(self, tokens: Tensor) -> Tensor:
+    def step(self, tokens: list[int]) -> Tensor:
+        return self._forward([(token,) for token in tokens])
+
+    def _forward(self, rows: Sequence[tuple[int, ...]]) -> Tensor:
+        tokens = torch.tensor(rows, device=self._model.device)
         output = self._model(input_ids=tokens, use_cache=True, logits_to_keep=1, **self._state)
         self._state = {name: value for name, value in output.items() if isinstance(value, Cache)}
         return output.logits[:, -1]

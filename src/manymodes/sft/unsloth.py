@@ -49,5 +49,5 @@ def _train(recipe: Recipe, commit: str | None, examples: Sequence[Example], fold
         use_gradient_checkpointing="unsloth" if recipe.memory.gradient_checkpointing else False,
         random_state=recipe.seed,
     )
-    scorer = Scorer(model, share_prefixes=False, micro_batch_tokens=recipe.memory.micro_batch_tokens)
+    scorer = Scorer(model, network=None, micro_batch_tokens=recipe.memory.tokens_at_once)
     return train_sft(recipe, source, examples, folder, Dashboard(), scorer)

@@ -1,0 +1,170 @@
+"""Every check that needs a GPU, offline: the tests, learning from scratch, and the paper's recipe at 7B size.
+
+`--model tiny --tokens 24` runs the same on a CPU, to try the command itself.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import harness
+import paper_run
+import peers
+import torch
+from harness import Clock, ContestantError, Figures
+from models import SHAPES, model_named
+from product import UNTIED, changed
+from scratch import scratch_recipe
+
+from manymodes.config.loading import load_recipe
+from manymodes.config.schema import Recipe
+from manymodes.pipeline.plan import USABLE_SHARE, Plan
+from manymodes.pipeline.run import Run
+
+TESTS = Path(__file__).parent.parent / "tests"
+DEVICE_TESTS = (
+    "models",
+    "sampling/test_builtin.py",
+    "sft",
+    "rl/test_gradients_match_trl.py",
+    "rl/test_loop.py",
+    "pipeline/test_export.py",
+)
+PARTS = ("tests", "learning", "training", "projection", "qlora")
+QLORA_GB = 24
+
+
+def learning(scratch: Path, clock: Clock) -> None:
+    recipe = scratch_recipe(scratch)
+    summary = Run(Plan(recipe)).execute()
+    clock.report(
+        0,
+        accuracy={model: result["accuracy"] for model, result in summary["eval"].items()},
+        p_values={pair: result["p_value"] for pair, result in summary["comparisons"].items()},
+    )
+
+
+def correctness(parts: Sequence[str], scratch: Path) -> Figures:
+    """Nothing here is timed, so on a GPU it all runs at once."""
+    commands = {
+        name: [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", TESTS / name]
+        for name in (DEVICE_TESTS if "tests" in parts else ())
+    }
+    with ThreadPoolExecutor(len(commands) + 1 if torch.cuda.is_available() else 1) as pool:
+        tests = {
+            name: pool.submit(subprocess.call, each, stdout=sys.stderr) for name, each in commands.items()
+        }
+        learnt = pool.submit(attempt, once, partial(learning, scratch)) if "learning" in parts else None
+    return {
+        "tests": {name: "failed" if status.result() else "passed" for name, status in tests.items()},
+        "learning": learnt and learnt.result(),
+    }
+
+
+def training_pass(recipe: Recipe, repeats: int, limits: Figures) -> Figures:
+    config = recipe.grpo
+    batches = paper_run.fixed_batches(
+        Plan(recipe), config.prompts_per_step, config.num_generations, repeats + 1
+    )
+    settings = peers.grpo_settings(len(batches[0]))
+    works = {
+        name: partial(paper_run.peer_passes, recipe, settings[name], batches)
+        for name in ("micro-batch-4", "micro-batch-8")
+    }
+    best, trials = harness.fastest(works)
+    results = harness.race(
+        {"peer": works[best], "manymodes": partial(paper_run.our_passes, recipe, batches)}, repeats
+    )
+    return {
+        "speedup": results["peer"]["seconds"] / results["manymodes"]["seconds"],
+        "share_of_matrix_rate": results["manymodes"]["useful_tokens_a_second"]
+        / limits["training_tokens_a_second"],
+        **results,
+        "peer_setting": best,
+        "peer_trials": trials,
+    }
+
+
+def projection(recipe: Recipe, repeats: int, limits: Figures) -> Figures:
+    parts = once(partial(paper_run.timed_parts, recipe, repeats))
+    return {
+        "projected_minutes": paper_run.projected_minutes(recipe, parts),
+        "share_of_bandwidth_limit": limits["decoding_seconds_a_token"] / parts["token_at_16_rollouts"],
+        **parts,
+    }
+
+
+def qlora(recipe: Recipe) -> Figures:
+    if not find_spec("bitsandbytes"):
+        return {"not_measured": "bitsandbytes is not installed"}
+    small = changed(recipe, memory={"limit_gb": QLORA_GB * USABLE_SHARE}).model_copy(
+        update={"load_in_4bit": True}
+    )
+    return once(partial(paper_run.fullest_steps, small))
+
+
+def once(work: harness.Work) -> Figures:
+    (figures,) = harness.take_turns({"only": work}, turns=1)["only"]
+    return {name: value for name, value in figures.items() if name != "seconds"}
+
+
+def attempt(part: Callable[..., Figures], *arguments: object) -> Figures:
+    """GPU time is dear, so one part's failure does not stop the others."""
+    try:
+        return part(*arguments)
+    except ContestantError as error:
+        return {"failed": str(error)}
+
+
+def measure(options: argparse.Namespace, scratch: Path) -> Figures:
+    if options.model == "qwen2.5-7b" and not torch.cuda.is_available():
+        raise SystemExit("There is no GPU. To try this command on a CPU, add --model tiny --tokens 24")
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    started = time.perf_counter()
+    results = correctness(options.parts, scratch)
+    settings = {
+        "model": model_named(options.model, scratch),
+        "output": scratch / "paper",
+        "dtype": harness.faster_dtype(),
+        "max_new_tokens": options.tokens,
+        "data.train": "generated",
+        "sampler.backend": "builtin",
+    }
+    recipe = changed(
+        load_recipe("cr_grpo", [f"{key}={value}" for key, value in settings.items()]), reward=UNTIED
+    )
+    results["limits"] = limits = paper_run.limits(Plan(recipe))
+    torch.cuda.empty_cache()
+    timed = {
+        "training": partial(training_pass, recipe, options.repeats, limits),
+        "projection": partial(projection, recipe, options.repeats, limits),
+        "qlora": partial(qlora, recipe),
+    }
+    results |= {name: attempt(part) for name, part in timed.items() if name in options.parts}
+    failed = [
+        name for name, part in results.items() if part and ("failed" in part or "failed" in part.values())
+    ]
+    return results | {"failed": failed, "minutes": (time.perf_counter() - started) / 60}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", choices=SHAPES, default="qwen2.5-7b")
+    parser.add_argument(
+        "--tokens", type=int, default=1024, help="the limit; completions average a third of it"
+    )
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--repeats", type=int, default=3)
+    if failed := harness.run(parser, measure, arguments)["failed"]:
+        raise SystemExit(f"Failed: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,205 @@
+"""The paper's recipe in parts: the rates of the training pass and the sampler, and a projected total.
+
+Weights may be random, so completion lengths are imposed: they follow a gamma distribution.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import ceil
+from pathlib import Path
+from random import Random
+from timeit import repeat, timeit
+from typing import Any
+
+import peers
+import torch
+from harness import Clock, Figures, now
+from product import alternating_reward, changed
+
+from manymodes.config.schema import Recipe
+from manymodes.models.adapter import Adapter
+from manymodes.models.policy import trainable_scorer, trained_adapter
+from manymodes.models.tree import PrefixTree
+from manymodes.pipeline.plan import Plan
+from manymodes.pipeline.samplers import start_solver
+from manymodes.records import Example, Grade, RolloutGroup
+from manymodes.rl.loop import GrpoLoop
+from manymodes.sampling.builtin import BuiltinSampler, Rollout
+from manymodes.sampling.interface import Decoding
+from manymodes.sft.trainer import CompletionTrainer
+
+MEAN_SHARE_OF_LIMIT, GAMMA_SHAPE = 330 / 1024, 6
+TRAIN_PROBLEMS, VALIDATION_PROBLEMS, TEST_PROBLEMS = 1500, 150, 1172
+
+
+def completion_lengths(recipe: Recipe, count: int) -> list[int]:
+    rng, scale = Random(0), recipe.max_new_tokens * MEAN_SHARE_OF_LIMIT / GAMMA_SHAPE
+    return [min(recipe.max_new_tokens, ceil(rng.gammavariate(GAMMA_SHAPE, scale))) for _ in range(count)]
+
+
+class ImposedLengths(BuiltinSampler):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan.source, plan.recipe.sampler)
+        self._lengths = completion_lengths(plan.recipe, 1000)
+
+    def goes_on(self, rollout: Rollout, decoding: Decoding) -> bool:
+        return len(rollout.token_ids) < self._lengths[rollout.token_ids[0] % len(self._lengths)]
+
+
+def fixed_batches(plan: Plan, prompts: int, rollouts: int, count: int) -> list[list[Example]]:
+    rng, chat = Random(0), plan.source.chat
+    lengths = iter(completion_lengths(plan.recipe, prompts * rollouts * count))
+    ordinary = range(max(chat.tokenizer.all_special_ids) + 1, len(chat.tokenizer))
+    examples = [
+        Example(
+            chat.prompt(plan.strategy.messages(problem)).token_ids,
+            tuple(rng.choices(ordinary, k=next(lengths))),
+        )
+        for problem in plan.splits.train[: prompts * count]
+        for _ in range(rollouts)
+    ]
+    return [
+        examples[start : start + prompts * rollouts] for start in range(0, len(examples), prompts * rollouts)
+    ]
+
+
+def our_passes(recipe: Recipe, batches: Sequence[Sequence[Example]], clock: Clock) -> None:
+    """GRPO steps on given rollouts: reward, gradient and update."""
+    plan, size = Plan(recipe), recipe.grpo.num_generations
+    loop = GrpoLoop(plan.recipe, plan.source, Adapter(), start_solver(plan))
+    problem, prompt = plan.splits.train[0], plan.source.chat.prompt([{"role": "user", "content": ""}])
+    for batch in batches:
+        scored = zip(batch, loop.policy.logprobs(batch), strict=True)
+        completions = [
+            plan.source.chat.completion(each.completion_ids, values.tolist()) for each, values in scored
+        ]
+        groups = [
+            RolloutGroup(
+                problem,
+                replace(prompt, token_ids=batch[start].prompt_ids),
+                completions[start : start + size],
+                [Grade(None, False)] * size,
+            )
+            for start in range(0, len(batch), size)
+        ]
+        useful = len(PrefixTree([each.input_ids for each in batch], torch.device("cpu")).tokens)
+        with clock.lap() as figures:
+            loop.step(groups, staleness=0)
+            figures["useful_tokens_a_second"] = useful / clock.elapsed()
+
+
+def peer_passes(
+    recipe: Recipe, setting: peers.Setting, batches: Sequence[Sequence[Example]], clock: Clock
+) -> None:
+    waiting = iter(batches)
+
+    def rollouts(*_: Any) -> dict[str, Any]:
+        batch = next(waiting)
+        return {
+            "prompt_ids": [list(each.prompt_ids) for each in batch],
+            "completion_ids": [list(each.completion_ids) for each in batch],
+            "logprobs": None,
+        }
+
+    rows = [{"prompt": "unused"}] * recipe.grpo.prompts_per_step * len(batches)
+    peers.train_in_laps(
+        peers.grpo_trainer(recipe, setting, rows, alternating_reward, rollout_func=rollouts), clock, "step"
+    )
+
+
+def limits(plan: Plan) -> Figures:
+    """What the device can do at best: tokens a second in a LoRA pass, and seconds to read the weights."""
+    source = plan.source
+    side = 8192 if source.device.type == "cuda" else 1024
+    matrix = torch.randn(side, side, device=source.device, dtype=source.dtype)
+    original = torch.ones(8 * side**2, device=source.device, dtype=source.dtype)
+    copy = torch.empty_like(original)
+    flops = 2 * side**3 / min(repeat(lambda: matrix @ matrix, timer=now, number=10, repeat=3)) * 10
+    bandwidth = (
+        2 * original.nbytes / min(repeat(lambda: copy.copy_(original), timer=now, number=10, repeat=3)) * 10
+    )
+    weights = sum(
+        each.weight.numel() for each in source.skeleton.modules() if isinstance(each, torch.nn.Linear)
+    )
+    return {
+        "tflops": flops / 1e12,
+        "gb_a_second": bandwidth / 1e9,
+        "training_tokens_a_second": flops / (4 * weights),
+        "decoding_seconds_a_token": weights * source.dtype.itemsize / bandwidth,
+    }
+
+
+def timed_parts(recipe: Recipe, repeats: int, clock: Clock) -> None:
+    """Seconds for a unit of each stage's work, all in one process as in a run."""
+    plan = Plan(recipe)
+    recipe, source, problems = plan.recipe, plan.source, plan.splits.train
+    sft_step, loop = _loop_after_sft(plan, repeats)
+    solver, stream = loop.solver, iter(problems)
+
+    def seconds(work: Any, units: int) -> float:
+        return timeit(work, timer=now, number=1) / units
+
+    grpo_steps = [
+        seconds(lambda: list(loop.advance(stream)), recipe.grpo.steps_per_generation) for _ in range(2)
+    ]
+    decoding, batch = Decoding(recipe.max_new_tokens, 1.0), recipe.sampler.rollouts_at_once
+    chunk = problems[: 2 * batch // recipe.collect.samples]
+    collected = seconds(lambda: solver.solve(chunk, decoding, recipe.collect.samples, "collect"), len(chunk))
+    validated = seconds(
+        lambda: solver.solve(plan.splits.validation, decoding, 1, "eval"), len(plan.splits.validation)
+    )
+
+    sixteen = replace(solver, sampler=BuiltinSampler(source, recipe.sampler))
+    sixteen.sampler.use(Adapter.stack([loop.parent, trained_adapter(loop.policy.model)]))
+    tokens = ceil(recipe.max_new_tokens * MEAN_SHARE_OF_LIMIT)
+    per_token = seconds(lambda: sixteen.solve(problems[:2], Decoding(tokens, 1.0), 8, "decode"), tokens)
+    clock.report(
+        0,
+        sft_step=sft_step,
+        grpo_step=grpo_steps[-1],
+        collected_problem=collected,
+        evaluated_problem=validated,
+        token_at_16_rollouts=per_token,
+        **_fitted_settings(recipe),
+    )
+
+
+def fullest_steps(recipe: Recipe, clock: Clock) -> None:
+    """SFT, and then one round of GRPO, for the peak memory."""
+    plan = Plan(recipe)
+    _, loop = _loop_after_sft(plan, repeats=1)
+    list(loop.advance(iter(plan.splits.train)))
+    clock.report(0, **_fitted_settings(plan.recipe))
+
+
+def _fitted_settings(recipe: Recipe) -> Figures:
+    return recipe.memory.model_dump(exclude={"check"}) | {"sampler_batch_size": recipe.sampler.batch_size}
+
+
+def _loop_after_sft(plan: Plan, repeats: int) -> tuple[float, GrpoLoop]:
+    """The seconds of an SFT step, and the GRPO loop on the adapter that it trains."""
+    plan.source.chat.stop_ids = frozenset()
+    recipe = plan.recipe
+    batches = fixed_batches(plan, recipe.sft.batch_size, 1, repeats)
+    examples, marks = [each for batch in batches for each in batch], []
+    scorer = trainable_scorer(plan.source, Adapter(), recipe)
+    two_epochs = changed(recipe, sft={"epochs": 2})
+    trainer = CompletionTrainer(two_epochs, scorer, examples, plan.source.chat.tokenizer, Path(recipe.output))
+    trainer.add_callback(peers.callback(on_epoch_end=lambda: marks.append(now())))
+    trainer.train()
+    solver = replace(start_solver(plan), sampler=ImposedLengths(plan))
+    return (marks[1] - marks[0]) / repeats, GrpoLoop(
+        recipe, plan.source, trained_adapter(scorer.model), solver
+    )
+
+
+def projected_minutes(recipe: Recipe, parts: Figures) -> Figures:
+    """For 1,500 training problems that each yield a trajectory, no tied groups, and ARC's test set."""
+    validations = recipe.grpo.steps // recipe.grpo.eval_steps + 1
+    seconds = {
+        "collect": TRAIN_PROBLEMS * parts["collected_problem"],
+        "sft": ceil(TRAIN_PROBLEMS / recipe.sft.batch_size) * recipe.sft.epochs * parts["sft_step"],
+        "grpo": recipe.grpo.steps * parts["grpo_step"],
+        "eval": (3 * TEST_PROBLEMS + validations * VALIDATION_PROBLEMS) * parts["evaluated_problem"],
+    }
+    return {name: value / 60 for name, value in (seconds | {"total": sum(seconds.values())}).items()}

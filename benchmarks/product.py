@@ -1,0 +1,45 @@
+"""manymodes, set up as a run sets it up, with the rewards and problems that the benchmarks control."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from harness import faster_dtype
+
+from manymodes.config.schema import Recipe
+from manymodes.jsonl import to_jsonl
+from manymodes.models.adapter import Adapter
+from manymodes.pipeline.plan import Plan
+from manymodes.pipeline.samplers import start_solver
+from manymodes.records import Problem
+from manymodes.rl.loop import GrpoLoop
+
+UNTIED = {"function": "product.alternating_reward", "grade_truncated": True}
+
+
+def alternating_reward(completions: list[Any], **_: Any) -> list[float]:
+    return [float(index % 2) for index in range(len(completions))]
+
+
+def make_recipe(model: str, scratch: Path, **settings: Any) -> Recipe:
+    basics = {"model": model, "output": str(scratch / "run"), "dtype": faster_dtype()}
+    return Recipe.model_validate(basics | settings)
+
+
+def changed(recipe: Recipe, **sections: dict[str, Any]) -> Recipe:
+    settings = recipe.model_dump()
+    return Recipe.model_validate(settings | {name: settings[name] | new for name, new in sections.items()})
+
+
+def data_of(problems: Sequence[Problem], scratch: Path) -> dict[str, Any]:
+    """A recipe's `data` that trains on all but one of these problems."""
+    rows = [
+        {"question": each.question, "answer": each.answer, "choices": each.choices, "solution": each.solution}
+        for each in problems
+    ]
+    (scratch / "problems.jsonl").write_text(to_jsonl(rows))
+    return {"train": str(scratch / "problems.jsonl"), "test_size": 1, "validation_size": 0}
+
+
+def start_loop(plan: Plan) -> GrpoLoop:
+    return GrpoLoop(plan.recipe, plan.source, Adapter(), start_solver(plan))
