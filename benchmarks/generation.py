@@ -30,8 +30,8 @@ def our_stage(recipe: Recipe, stage: str, clock: Clock) -> None:
     plan = Plan(recipe)
     solver, problems = start_solver(plan), plan.splits.train
     for lap in count():
-        folder = Path(recipe.output, str(lap))
-        folder.mkdir(parents=True)
+        folder = Path(f"{recipe.output}-{lap}")
+        folder.mkdir()
         with clock.lap() as figures:
             if stage == "collect":
                 result = sample_trajectories(recipe, problems, solver, folder)

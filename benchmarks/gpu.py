@@ -37,18 +37,19 @@ DEVICE_TESTS = (
     "rl/test_loop.py",
     "pipeline/test_export.py",
 )
-PARTS = ("tests", "learning", "training", "projection", "qlora")
-QLORA_GB = 24
+PARTS = ("training", "projection", "qlora", "learning", "tests")
+FULL_GB, QLORA_GB = 70, 24
 
 
 def learning(scratch: Path, clock: Clock) -> None:
     recipe = scratch_recipe(scratch)
     summary = Run(Plan(recipe)).execute()
-    clock.report(
-        0,
-        accuracy={model: result["accuracy"] for model, result in summary["eval"].items()},
-        p_values={pair: result["p_value"] for pair, result in summary["comparisons"].items()},
+    accuracy = {model: result["accuracy"] for model, result in summary["eval"].items()}
+    gains = [summary["comparisons"][pair] for pair in ("sft_vs_base", "grpo_vs_sft")]
+    assert all(gain["difference"] > 0 and gain["p_value"] < 0.01 for gain in gains), (
+        f"no clear gain: {accuracy}"
     )
+    clock.report(0, accuracy=accuracy, p_values=[gain["p_value"] for gain in gains])
 
 
 def correctness(parts: Sequence[str], scratch: Path) -> Figures:
@@ -75,13 +76,14 @@ def training_pass(recipe: Recipe, repeats: int, limits: Figures) -> Figures:
     )
     settings = peers.grpo_settings(len(batches[0]))
     works = {
-        name: partial(paper_run.peer_passes, recipe, settings[name], batches)
+        name: peers.work(paper_run.peer_passes, recipe, settings[name], batches)
         for name in ("micro-batch-4", "micro-batch-8")
     }
-    best, trials = harness.fastest(works)
-    results = harness.race(
-        {"peer": works[best], "manymodes": partial(paper_run.our_passes, recipe, batches)}, repeats
-    )
+    best, trials = harness.fastest(works, repeats)
+    if "failed" in trials[best]:
+        return trials[best]
+    results = {"peer": trials[best]}
+    results |= harness.race({"manymodes": partial(paper_run.our_passes, recipe, batches)}, repeats)
     return {
         "speedup": results["peer"]["seconds"] / results["manymodes"]["seconds"],
         "share_of_matrix_rate": results["manymodes"]["useful_tokens_a_second"]
@@ -93,7 +95,7 @@ def training_pass(recipe: Recipe, repeats: int, limits: Figures) -> Figures:
 
 
 def projection(recipe: Recipe, repeats: int, limits: Figures) -> Figures:
-    parts = once(partial(paper_run.timed_parts, recipe, repeats))
+    parts = once(partial(paper_run.timed_parts, recipe, repeats, FULL_GB))
     return {
         "projected_minutes": paper_run.projected_minutes(recipe, parts),
         "share_of_bandwidth_limit": limits["decoding_seconds_a_token"] / parts["token_at_16_rollouts"],
@@ -107,7 +109,7 @@ def qlora(recipe: Recipe) -> Figures:
     small = changed(recipe, memory={"limit_gb": QLORA_GB * USABLE_SHARE}).model_copy(
         update={"load_in_4bit": True}
     )
-    return once(partial(paper_run.fullest_steps, small))
+    return once(partial(paper_run.fullest_steps, small, QLORA_GB))
 
 
 def once(work: harness.Work) -> Figures:
@@ -128,7 +130,6 @@ def measure(options: argparse.Namespace, scratch: Path) -> Figures:
         raise SystemExit("There is no GPU. To try this command on a CPU, add --model tiny --tokens 24")
     os.environ["HF_HUB_OFFLINE"] = "1"
     started = time.perf_counter()
-    results = correctness(options.parts, scratch)
     settings = {
         "model": model_named(options.model, scratch),
         "output": scratch / "paper",
@@ -140,14 +141,18 @@ def measure(options: argparse.Namespace, scratch: Path) -> Figures:
     recipe = changed(
         load_recipe("cr_grpo", [f"{key}={value}" for key, value in settings.items()]), reward=UNTIED
     )
-    results["limits"] = limits = paper_run.limits(Plan(recipe))
+    limits = paper_run.limits(Plan(recipe))
     torch.cuda.empty_cache()
     timed = {
         "training": partial(training_pass, recipe, options.repeats, limits),
         "projection": partial(projection, recipe, options.repeats, limits),
         "qlora": partial(qlora, recipe),
     }
-    results |= {name: attempt(part) for name, part in timed.items() if name in options.parts}
+    results = {"limits": limits}
+    for name in (name for name in timed if name in options.parts):
+        results[name] = attempt(timed[name])
+        print(name, results[name], flush=True)  # A time limit must not lose what is already measured.
+    results |= correctness(options.parts, scratch)
     failed = [
         name for name, part in results.items() if part and ("failed" in part or "failed" in part.values())
     ]

@@ -51,7 +51,7 @@ def contest(recipe: Recipe, options: argparse.Namespace) -> Figures:
     rows = [{"prompt": plan.strategy.messages(problem)} for problem in plan.splits.train]
     settings = peers.grpo_settings(rollouts)
     works = {
-        name: partial(peers.full_length_steps, recipe, settings[name], rows, alternating_reward)
+        name: peers.work(peers.full_length_steps, recipe, settings[name], rows, alternating_reward)
         for name in options.peers or settings
     }
     best, trials = harness.fastest(works)

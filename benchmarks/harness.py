@@ -10,6 +10,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, redirect_stdout
+from importlib import import_module
 from importlib.metadata import version
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
@@ -23,6 +24,11 @@ import torch
 import yaml
 
 Figures = dict[str, Any]
+
+# A contestant's process imports the script again, and this module first. Unsloth must precede transformers.
+IMPORT_FIRST = "MANYMODES_BENCHMARK_IMPORT_FIRST"
+if module := os.environ.get(IMPORT_FIRST):
+    import_module(module)
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -41,7 +47,6 @@ class Clock:
 
     def report(self, seconds: float, **figures: Any) -> None:
         """End this turn, and wait for the next."""
-        torch.cuda.empty_cache()
         self._pipe.send({"seconds": seconds, "peak_gb": peak_gb(), **figures})
         self._pipe.recv()
 
@@ -65,12 +70,14 @@ class Contestant:
     def __init__(self, work: Work) -> None:
         context = get_context("spawn")
         self._pipe, self._far_end = context.Pipe()
+        self._import_first = getattr(work, "import_first", "")
         self._process = context.Process(target=_compete, args=(work, self._far_end))
 
     def lap(self) -> Figures:
         if self._process.pid:
             self._pipe.send(None)
         else:
+            os.environ[IMPORT_FIRST] = self._import_first
             self._process.start()
             self._far_end.close()
         try:
@@ -105,7 +112,10 @@ def take_turns(works: Mapping[str, Work], turns: int) -> dict[str, list[Figures]
 
 def race(works: Mapping[str, Work], repeats: int, warm_up: int = 1) -> dict[str, Figures]:
     """Each contestant's medians over its timed laps, with every lap's seconds and its peak memory."""
-    return {name: _summary(laps[warm_up:]) for name, laps in take_turns(works, warm_up + repeats).items()}
+    # Two large models with their engines do not fit on one GPU, whose speed does not drift as a CPU's does.
+    heats = [{name: work} for name, work in works.items()] if torch.cuda.is_available() else [works]
+    results = (each for heat in heats for each in take_turns(heat, warm_up + repeats).items())
+    return {name: _summary(laps[warm_up:]) for name, laps in results}
 
 
 def _summary(laps: list[Figures]) -> Figures:
@@ -113,15 +123,15 @@ def _summary(laps: list[Figures]) -> Figures:
     return medians | {"peak_gb": laps[-1]["peak_gb"], "laps": [lap["seconds"] for lap in laps]}
 
 
-def fastest(works: Mapping[str, Work]) -> tuple[str, dict[str, Figures]]:
-    """Try each for one lap. Returns the winner, and everyone's figures or the reason it could not run."""
+def fastest(works: Mapping[str, Work], repeats: int = 1) -> tuple[str, dict[str, Figures]]:
+    """Try each alone. Returns the winner, and everyone's figures or the reason it could not run."""
     if len(works) == 1:
         return next(iter(works)), {}
     trials: dict[str, Figures] = {}
     for name, work in works.items():
         try:
             # A GPU's first lap is mostly set-up, and its laps are short.
-            trials |= race({name: work}, repeats=1, warm_up=int(torch.cuda.is_available()))
+            trials |= race({name: work}, repeats, warm_up=int(torch.cuda.is_available()))
         except ContestantError as error:
             trials[name] = {"failed": str(error)}
         print(f"{name}: {trials[name]}", file=sys.stderr)

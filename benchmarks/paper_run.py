@@ -6,7 +6,6 @@ Weights may be random, so completion lengths are imposed: they follow a gamma di
 from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil
-from pathlib import Path
 from random import Random
 from timeit import repeat, timeit
 from typing import Any
@@ -14,11 +13,11 @@ from typing import Any
 import peers
 import torch
 from harness import Clock, Figures, now
-from product import alternating_reward, changed
+from product import alternating_reward, sft_trainer
 
 from manymodes.config.schema import Recipe
 from manymodes.models.adapter import Adapter
-from manymodes.models.policy import trainable_scorer, trained_adapter
+from manymodes.models.policy import trained_adapter
 from manymodes.models.tree import PrefixTree
 from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.samplers import start_solver
@@ -26,9 +25,9 @@ from manymodes.records import Example, Grade, RolloutGroup
 from manymodes.rl.loop import GrpoLoop
 from manymodes.sampling.builtin import BuiltinSampler, Rollout
 from manymodes.sampling.interface import Decoding
-from manymodes.sft.trainer import CompletionTrainer
 
 MEAN_SHARE_OF_LIMIT, GAMMA_SHAPE = 330 / 1024, 6
+TIMED_STEPS = 16
 TRAIN_PROBLEMS, VALIDATION_PROBLEMS, TEST_PROBLEMS = 1500, 150, 1172
 
 
@@ -129,8 +128,9 @@ def limits(plan: Plan) -> Figures:
     }
 
 
-def timed_parts(recipe: Recipe, repeats: int, clock: Clock) -> None:
+def timed_parts(recipe: Recipe, repeats: int, most_gb: float, clock: Clock) -> None:
     """Seconds for a unit of each stage's work, all in one process as in a run."""
+    _allow_only(most_gb)
     plan = Plan(recipe)
     recipe, source, problems = plan.recipe, plan.source, plan.splits.train
     sft_step, loop = _loop_after_sft(plan, repeats)
@@ -139,9 +139,13 @@ def timed_parts(recipe: Recipe, repeats: int, clock: Clock) -> None:
     def seconds(work: Any, units: int) -> float:
         return timeit(work, timer=now, number=1) / units
 
-    grpo_steps = [
-        seconds(lambda: list(loop.advance(stream)), recipe.grpo.steps_per_generation) for _ in range(2)
-    ]
+    def grpo_rounds(count: int) -> None:
+        for _ in range(count):
+            list(loop.advance(stream))
+
+    grpo_rounds(1)
+    rounds = ceil(TIMED_STEPS / recipe.grpo.steps_per_generation)
+    grpo_step = seconds(lambda: grpo_rounds(rounds), rounds * recipe.grpo.steps_per_generation)
     decoding, batch = Decoding(recipe.max_new_tokens, 1.0), recipe.sampler.rollouts_at_once
     chunk = problems[: 2 * batch // recipe.collect.samples]
     collected = seconds(lambda: solver.solve(chunk, decoding, recipe.collect.samples, "collect"), len(chunk))
@@ -156,7 +160,7 @@ def timed_parts(recipe: Recipe, repeats: int, clock: Clock) -> None:
     clock.report(
         0,
         sft_step=sft_step,
-        grpo_step=grpo_steps[-1],
+        grpo_step=grpo_step,
         collected_problem=collected,
         evaluated_problem=validated,
         token_at_16_rollouts=per_token,
@@ -164,12 +168,22 @@ def timed_parts(recipe: Recipe, repeats: int, clock: Clock) -> None:
     )
 
 
-def fullest_steps(recipe: Recipe, clock: Clock) -> None:
-    """SFT, and then one round of GRPO, for the peak memory."""
+def fullest_steps(recipe: Recipe, most_gb: float, clock: Clock) -> None:
+    """SFT, a round of GRPO and a full batch of collection, for the peak memory."""
+    _allow_only(most_gb)
     plan = Plan(recipe)
     _, loop = _loop_after_sft(plan, repeats=1)
     list(loop.advance(iter(plan.splits.train)))
+    problems = plan.splits.train[: plan.recipe.sampler.rollouts_at_once]
+    loop.solver.solve(problems, Decoding(recipe.max_new_tokens, 1.0), 1, "collect")
     clock.report(0, **_fitted_settings(plan.recipe))
+
+
+def _allow_only(gigabytes: float) -> None:
+    """Going beyond fails. A peak alone would count cached blocks, which a smaller GPU would have reused."""
+    if torch.cuda.is_available():
+        total = torch.cuda.get_device_properties(0).total_memory
+        torch.cuda.set_per_process_memory_fraction(min(1.0, gigabytes * 2**30 / total))
 
 
 def _fitted_settings(recipe: Recipe) -> Figures:
@@ -182,14 +196,13 @@ def _loop_after_sft(plan: Plan, repeats: int) -> tuple[float, GrpoLoop]:
     recipe = plan.recipe
     batches = fixed_batches(plan, recipe.sft.batch_size, 1, repeats)
     examples, marks = [each for batch in batches for each in batch], []
-    scorer = trainable_scorer(plan.source, Adapter(), recipe)
-    two_epochs = changed(recipe, sft={"epochs": 2})
-    trainer = CompletionTrainer(two_epochs, scorer, examples, plan.source.chat.tokenizer, Path(recipe.output))
+    trainer = sft_trainer(plan, examples)
+    trainer.args.num_train_epochs = 2
     trainer.add_callback(peers.callback(on_epoch_end=lambda: marks.append(now())))
     trainer.train()
     solver = replace(start_solver(plan), sampler=ImposedLengths(plan))
     return (marks[1] - marks[0]) / repeats, GrpoLoop(
-        recipe, plan.source, trained_adapter(scorer.model), solver
+        recipe, plan.source, trained_adapter(trainer.model), solver
     )
 
 

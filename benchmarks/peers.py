@@ -1,21 +1,31 @@
-"""TRL's trainers, set up to do the work of a recipe.
-
-Unsloth must be imported before TRL and transformers, so this module imports them late.
-"""
+"""TRL's trainers, with or without Unsloth, set up to do the work of a recipe."""
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import torch
-from harness import Clock
+import trl
+from datasets import Dataset
+from harness import Clock, Work
+from peft import LoraConfig
+from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 
 from manymodes.config.schema import Recipe, TrainingConfig
 from manymodes.records import Example
 
 Setting = dict[str, Any]
 """Arguments of the trainer's config. `unsloth` has Unsloth load the model and patch the trainer."""
+
+
+def work(function: Callable[..., None], recipe: Recipe, setting: Setting, *arguments: Any) -> Work:
+    result = partial(function, recipe, setting, *arguments)
+    if setting.get("unsloth"):
+        os.environ["UNSLOTH_DISABLE_STATISTICS"] = "1"
+        result.import_first = "unsloth"
+    return result
 
 
 def grpo_settings(rollouts: int) -> dict[str, Setting]:
@@ -67,10 +77,7 @@ def grpo_trainer(
 ) -> Any:
     """`rows` have a `prompt`, and are taken in order."""
     parts, arguments = _prepare(recipe, recipe.grpo, setting)
-    from datasets import Dataset
-    from trl import GRPOConfig, GRPOTrainer
-
-    config = GRPOConfig(
+    config = trl.GRPOConfig(
         max_steps=recipe.grpo.steps,
         warmup_steps=recipe.grpo.warmup_steps(recipe.grpo.steps),
         num_generations=recipe.grpo.num_generations,
@@ -80,7 +87,7 @@ def grpo_trainer(
         shuffle_dataset=False,
         **arguments,
     )
-    return GRPOTrainer(
+    return trl.GRPOTrainer(
         reward_funcs=reward, args=config, train_dataset=Dataset.from_list(rows), **parts, **options
     )
 
@@ -106,9 +113,6 @@ def full_length_steps(
 
 def sft_epochs(recipe: Recipe, setting: Setting, examples: Sequence[Example], clock: Clock) -> None:
     parts, arguments = _prepare(recipe, recipe.sft, setting)
-    from datasets import Dataset
-    from trl import SFTConfig, SFTTrainer
-
     rows = [
         {
             "input_ids": each.prompt_ids + each.completion_ids,
@@ -116,10 +120,10 @@ def sft_epochs(recipe: Recipe, setting: Setting, examples: Sequence[Example], cl
         }
         for each in examples
     ]
-    config = SFTConfig(
+    config = trl.SFTConfig(
         num_train_epochs=recipe.sft.epochs, completion_only_loss=True, max_length=None, **arguments
     )
-    train_in_laps(SFTTrainer(args=config, train_dataset=Dataset.from_list(rows), **parts), clock, "epoch")
+    train_in_laps(trl.SFTTrainer(args=config, train_dataset=Dataset.from_list(rows), **parts), clock, "epoch")
 
 
 def train_in_laps(trainer: Any, clock: Clock, unit: str) -> None:
@@ -130,8 +134,6 @@ def train_in_laps(trainer: Any, clock: Clock, unit: str) -> None:
 
 
 def callback(**actions: Callable[[], None]) -> Any:
-    from transformers import TrainerCallback
-
     result = TrainerCallback()
     for event, action in actions.items():
         setattr(result, event, lambda *_, action=action, **__: action())
@@ -150,9 +152,6 @@ def _prepare(recipe: Recipe, stage: TrainingConfig, setting: Setting) -> tuple[d
     if setting.pop("unsloth", False):
         parts = _load_with_unsloth(recipe, dtype, lora, fast_inference=setting.get("use_vllm", False))
     else:
-        from peft import LoraConfig
-        from transformers import AutoModelForCausalLM, AutoTokenizer
-
         device = "cuda" if torch.cuda.is_available() else "cpu"
         parts = {
             "model": AutoModelForCausalLM.from_pretrained(recipe.model, dtype=dtype, device_map=device),
@@ -176,7 +175,6 @@ def _prepare(recipe: Recipe, stage: TrainingConfig, setting: Setting) -> tuple[d
 def _load_with_unsloth(
     recipe: Recipe, dtype: torch.dtype, lora: dict[str, Any], fast_inference: bool
 ) -> dict[str, Any]:
-    os.environ["UNSLOTH_DISABLE_STATISTICS"] = "1"
     from unsloth import FastLanguageModel
 
     model, tokenizer = FastLanguageModel.from_pretrained(

@@ -1,6 +1,7 @@
 """manymodes, set up as a run sets it up, with the rewards and problems that the benchmarks control."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ from harness import faster_dtype
 from manymodes.config.schema import Recipe
 from manymodes.jsonl import to_jsonl
 from manymodes.models.adapter import Adapter
+from manymodes.models.policy import trainable_scorer
 from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.samplers import start_solver
-from manymodes.records import Problem
+from manymodes.records import Example, Problem
 from manymodes.rl.loop import GrpoLoop
 
 UNTIED = {"function": "product.alternating_reward", "grade_truncated": True}
@@ -23,7 +25,8 @@ def alternating_reward(completions: list[Any], **_: Any) -> list[float]:
 
 def make_recipe(model: str, scratch: Path, **settings: Any) -> Recipe:
     basics = {"model": model, "output": str(scratch / "run"), "dtype": faster_dtype()}
-    return Recipe.model_validate(basics | settings)
+    sampler = {"backend": "auto" if find_spec("vllm") else "builtin"}
+    return Recipe.model_validate(basics | {"sampler": sampler} | settings)
 
 
 def changed(recipe: Recipe, **sections: dict[str, Any]) -> Recipe:
@@ -39,6 +42,15 @@ def data_of(problems: Sequence[Problem], scratch: Path) -> dict[str, Any]:
     ]
     (scratch / "problems.jsonl").write_text(to_jsonl(rows))
     return {"train": str(scratch / "problems.jsonl"), "test_size": 1, "validation_size": 0}
+
+
+def sft_trainer(plan: Plan, examples: Sequence[Example]) -> Any:
+    from manymodes.sft.trainer import CompletionTrainer
+
+    recipe, scorer = plan.recipe, trainable_scorer(plan.source, Adapter(), plan.recipe)
+    trainer = CompletionTrainer(recipe, scorer, examples, plan.source.chat.tokenizer, Path(recipe.output))
+    trainer.args.save_strategy = "no"  # As for the peers. Even a run of three steps would save at its last.
+    return trainer
 
 
 def start_loop(plan: Plan) -> GrpoLoop:

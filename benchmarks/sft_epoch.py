@@ -9,25 +9,17 @@ import harness
 import peers
 from harness import SMALL_MODEL, Clock, Figures
 from models import model_named
-from product import data_of, make_recipe
+from product import data_of, make_recipe, sft_trainer
 
 from manymodes.config.schema import Recipe
 from manymodes.data import load_problems
-from manymodes.models.adapter import Adapter
-from manymodes.models.policy import trainable_scorer
 from manymodes.pipeline.plan import Plan
 from manymodes.records import Example
 from manymodes.sft.examples import select_examples
-from manymodes.sft.trainer import CompletionTrainer
 
 
 def our_epochs(recipe: Recipe, examples: Sequence[Example], clock: Clock) -> None:
-    plan = Plan(recipe)
-    scorer = trainable_scorer(plan.source, Adapter(), plan.recipe)
-    trainer = CompletionTrainer(
-        plan.recipe, scorer, examples, plan.source.chat.tokenizer, Path(recipe.output)
-    )
-    peers.train_in_laps(trainer, clock, "epoch")
+    peers.train_in_laps(sft_trainer(Plan(recipe), examples), clock, "epoch")
 
 
 def measure(options: argparse.Namespace, scratch: Path) -> Figures:
@@ -43,7 +35,7 @@ def measure(options: argparse.Namespace, scratch: Path) -> Figures:
     plan = Plan(recipe)
     examples, _ = select_examples(recipe, plan.collected, plan.ready_made or [], plan.source.chat)
     works = {
-        name: partial(peers.sft_epochs, recipe, setting, examples)
+        name: peers.work(peers.sft_epochs, recipe, setting, examples)
         for name, setting in peers.sft_settings(recipe.sft.batch_size).items()
     }
     best, trials = harness.fastest(works)

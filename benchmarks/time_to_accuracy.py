@@ -97,7 +97,7 @@ def after_sft(options: argparse.Namespace, scratch: Path) -> Recipe:
 def contestant(name: str, recipe: Recipe, options: argparse.Namespace) -> harness.Work:
     if name == "trl":
         settings = peers.grpo_settings(recipe.grpo.prompts_per_step * recipe.grpo.num_generations)
-        return partial(peer_training, recipe, settings[options.peer])
+        return peers.work(peer_training, recipe, settings[options.peer])
     ahead, resting = SHORTCUTS[name]
     shortcuts = {"steps_per_generation": options.ahead if ahead else 1, "rest_tied_problems": resting}
     return partial(our_training, changed(recipe, grpo=shortcuts))

@@ -13,6 +13,7 @@ grpo:
   learning_rate: 1.5e-4
   steps: 100
   prompts_per_step: 8
+  steps_per_generation: 1  # One step already has 64 rollouts.
   eval_steps: 25
   save_steps: 10
 # '''

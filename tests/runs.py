@@ -30,7 +30,13 @@ def make_recipe(folder, **model_settings):
         "lora": {"r": 8, "alpha": 16},
         "collect": {"trajectories": str(folder / "ready.jsonl")},
         "sft": {"keep": "all", "per_problem": 2, "epochs": 8, "learning_rate": 1e-2, "save_steps": 7},
-        "grpo": {"steps": 8, "learning_rate": 5e-3, "eval_steps": 2, "save_steps": 3},
+        "grpo": {
+            "steps": 8,
+            "learning_rate": 5e-3,
+            "eval_steps": 2,
+            "save_steps": 3,
+            "steps_per_generation": 2,
+        },
         "eval": {"temperature": 1.0},
         "sampler": {"backend": "builtin", "batch_size": 16},
     }

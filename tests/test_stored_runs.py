@@ -25,3 +25,4 @@ def test_a_run_stopped_during_grpo_goes_on_without_repeating_anything(stored, tm
     resumed = read_rows(Path("run/grpo/metrics.jsonl"))
     assert [row["step"] for row in resumed] == [0, 1, 2, 3, 4]
     assert resumed[:3] == steps
+    assert [row["staleness"] for row in resumed[3:]] == {"format-1": [0, 0], "format-2": [0, 1]}[stored.name]

@@ -51,7 +51,12 @@ def make_model(folder, architecture="llama", tokenizer=None, source=None, **sett
     }
     torch.manual_seed(0)
     config = AutoConfig.for_model(architecture, **(SHAPE | tokens | settings))
-    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    model = AutoModelForCausalLM.from_config(config)
+    for name, parameter in model.named_parameters():
+        # They start as zeros and ones, which would hide a path that leaves them out.
+        if name.endswith(("proj.bias", "norm.weight")):
+            parameter.data += torch.randn_like(parameter) * 0.1
+    model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return ModelSource(str(folder), **({"dtype_name": "float32"} | (source or {})))
 

@@ -7,8 +7,20 @@ TOY_GRPO = [
     "grpo.steps=20",
     "grpo.learning_rate=5e-3",
     "grpo.eval_steps=100",
+    "grpo.steps_per_generation=1",  # At this learning rate, stale rollouts are mostly clipped.
 ]
 
 
 def low_token_share(completion_ids, **_):
     return [sum(token < 100 for token in tokens) / len(tokens) for tokens in completion_ids]
+
+
+def first_group_ties(completion_ids, **_):
+    return [0.0] * 8 + low_token_share(completion_ids[8:])
+
+
+def odd_cases_tie(prompts, completion_ids, **_):
+    shares = zip(prompts, low_token_share(completion_ids), strict=True)
+    return [
+        0.0 if int(prompt[-1]["content"].partition("?")[0][-1]) % 2 else share for prompt, share in shares
+    ]

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from manymodes.errors import InputError
 from manymodes.storage import digest, read_json, whole_folder, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STAGE_FILE = "stage.json"
 UNFINISHED = "checkpoints"
 """Where a stage keeps its unfinished work. It is removed when the stage finishes."""
@@ -26,13 +26,17 @@ class RunFolder:
         self.header: dict[str, Any] = {}
         if (path / "run.json").is_file():
             self.header = read_json(path / "run.json")
-            if self.header.get("format") != FORMAT_VERSION:
+            if self.header.get("format") not in range(1, FORMAT_VERSION + 1):
                 raise InputError(
                     f"{path} has run format {self.header.get('format')}, and this version of manymodes reads "
-                    f"format {FORMAT_VERSION}; upgrade manymodes or choose another output"
+                    f"formats up to {FORMAT_VERSION}; upgrade manymodes or choose another output"
                 )
         elif path.is_file() or any(path.glob("[!.]*")):
             raise InputError(f"{path} holds other files and is not a run folder; choose another output")
+
+    @property
+    def format(self) -> int:
+        return self.header.get("format", FORMAT_VERSION)
 
     @contextmanager
     def writing(self, **header: Any) -> Iterator[None]:

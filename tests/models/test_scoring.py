@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiny import make_model, merged, plain_logprobs, random_adapter, recipe_for
 
+from manymodes.config.schema import PROJECTIONS
 from manymodes.models import scoring
 from manymodes.models.adapter import Adapter
 from manymodes.models.policy import frozen_scorer, trainable_scorer, trained_adapter
@@ -117,3 +120,49 @@ def test_the_activation_estimate_is_near_what_autograd_keeps(tmp_path):
         kept.pop(parameter.untyped_storage().data_ptr(), None)
     estimate = Footprint(recipe, source, longest_prompt=50, dtype=torch.float32, vllm=False).activations()
     assert 1.0 <= estimate / sum(kept.values()) <= 1.4
+
+
+@pytest.mark.parametrize("checkpointing", [False, True])
+@pytest.mark.parametrize(
+    ("architecture", "shape", "options", "targets", "tolerance"),
+    [
+        ("qwen3", {"head_dim": 32}, {}, PROJECTIONS, 1e-4),
+        ("llama", {"attention_bias": True, "mlp_bias": True}, {}, ("q_proj", "v_proj", "up_proj"), 1e-4),
+        (
+            "llama",
+            {"rope_parameters": {"rope_type": "yarn", "factor": 4.0, "rope_theta": 1e4}},
+            {},
+            ("o_proj",),
+            1e-4,
+        ),
+        ("qwen2", {}, {"load_in_4bit": True}, PROJECTIONS, 1e-3),
+        ("qwen2", {}, {"dtype_name": "bfloat16"}, ("k_proj", "gate_proj", "down_proj"), 0.1),
+        ("qwen2", {}, {"dtype_name": "bfloat16", "load_in_4bit": True}, PROJECTIONS, 0.1),
+    ],
+)
+def test_the_networks_gradient_is_that_of_the_models_own_layers(
+    architecture, shape, options, targets, tolerance, checkpointing, tmp_path
+):
+    source = make_model(tmp_path, architecture, source=options, **shape)
+    recipe = recipe_for(
+        source, lora={"r": 4, "target_modules": targets}, memory={"gradient_checkpointing": checkpointing}
+    )
+    scorer = trainable_scorer(source, random_adapter(source, size=0.03), recipe)
+    parameters = [parameter for parameter in scorer.model.parameters() if parameter.requires_grad]
+    for parameter in parameters:
+        parameter.data.normal_(std=0.02)
+    batch = [Example(tuple(range(70)), tuple(range(member, 120))) for member in (0, 5, 9)]
+
+    def gradients(scorer):
+        scorer.backward(batch, lambda index, logprobs: (index - 0.7) * logprobs.sum())
+        return [parameter.grad for parameter in parameters]
+
+    for ours, plain in zip(gradients(scorer), gradients(replace(scorer, network=None)), strict=True):
+        assert (ours - plain).norm() <= tolerance * plain.norm()
+
+
+def test_joined_weights_take_no_memory_of_their_own(tmp_path):
+    source = make_model(tmp_path)
+    earlier, joined = source.instance(), source.network.layers[0].qkv.frozen.weight
+    storage = earlier.model.layers[0].self_attn.v_proj.weight.untyped_storage()
+    assert storage.data_ptr() == joined.data_ptr()

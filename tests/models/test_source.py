@@ -1,3 +1,4 @@
+import copy
 import shutil
 
 import pytest
@@ -7,6 +8,7 @@ from huggingface_hub import constants
 from tiny import make_model
 
 from manymodes.errors import InputError
+from manymodes.models.network import is_supported
 from manymodes.models.source import ModelSource
 
 
@@ -33,3 +35,10 @@ def test_instances_share_4bit_weights_that_inference_leaves_alone(tmp_path, monk
     assert first.weight is second.weight
     assert first.quant_state is second.quant_state
     assert torch.equal(second.weight.data, before)
+
+
+def test_a_checkpoint_published_in_another_quantisation_keeps_its_own_layers(llama):
+    config = copy.deepcopy(llama.config)
+    assert is_supported(config)
+    config.quantization_config = {"quant_method": "fp8"}
+    assert not is_supported(config)

@@ -81,8 +81,27 @@ def test_the_paper_recipe_is_sized_for_80_gb_and_with_qlora_for_24(qwen_7b, tmp_
         }
 
     assert gigabytes()["weights"] == pytest.approx(7.616e9 * 2 / GB, rel=0.001)
-    assert sum(gigabytes().values()) < 72
-    assert sum(gigabytes("load_in_4bit=true", "memory.gradient_checkpointing=true").values()) < 22
+    assert sum(gigabytes().values()) < 70
+    assert sum(gigabytes("load_in_4bit=true", "memory.limit_gb=22").values()) < 22
+
+
+def test_checkpointing_is_used_only_when_no_pass_fits_without(qwen_7b, tmp_path):
+    def fitted(*overrides):
+        return plan("cr_grpo", tmp_path, *qwen_7b, "sampler.backend=builtin", *overrides).fitted(on_gpu=True)
+
+    roomy, snug, tight = (fitted(f"memory.limit_gb={limit}") for limit in (68, 32, 24))
+    assert [each.memory.gradient_checkpointing for each in (roomy, snug, tight)] == [False, False, True]
+    assert roomy.memory.micro_batch_tokens > snug.memory.micro_batch_tokens
+    assert roomy.sampler.batch_size > snug.sampler.batch_size > tight.sampler.batch_size
+    given = fitted(
+        "memory.gradient_checkpointing=false", "memory.micro_batch_tokens=9999", "memory.limit_gb=24"
+    )
+    assert (given.memory.gradient_checkpointing, given.memory.micro_batch_tokens) == (False, 9999)
+
+
+def test_the_saved_recipe_leaves_fitted_settings_to_the_next_machine(recipe, finished, tmp_path):
+    assert plan(recipe, tmp_path).recipe.memory.micro_batch_tokens
+    assert plan(finished[0] / "recipe.yaml", tmp_path).asked_for.memory.micro_batch_tokens is None
 
 
 def test_a_run_that_cannot_fit_says_so(qwen_7b, tmp_path, monkeypatch):

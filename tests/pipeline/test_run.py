@@ -90,7 +90,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(
 
 
 def test_collection_resumes_after_its_last_chunk(recipe, tmp_path, monkeypatch):
-    settings = ["stages=collect", "collect.trajectories=null", "sampler.batch_size=2"]
+    settings = ["stages=collect", "collect.trajectories=null", "sampler.batch_size=4"]
     unbroken = run(recipe, tmp_path / "unbroken", *settings)["collect"]
     calls = fail_on_call(monkeypatch, BuiltinSampler, "sample", 3)
     with pytest.raises(KeyboardInterrupt):

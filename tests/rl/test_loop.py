@@ -1,12 +1,15 @@
+from dataclasses import replace
+from statistics import fmean
+
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from runs import make_recipe, read_rows, run
+from runs import fail_on_call, make_recipe, read_rows, run
 from tiny import random_adapter, recipe_for
 from toy import TOY_GRPO
 
-from manymodes.config.schema import GrpoConfig
+from manymodes.config.schema import GrpoConfig, SamplerConfig
 from manymodes.errors import TrainingError
 from manymodes.models.policy import frozen_scorer, trainable_scorer, trained_adapter
 from manymodes.records import Completion, Grade, Problem, Prompt, RolloutGroup
@@ -14,6 +17,7 @@ from manymodes.rl import guards, loop
 from manymodes.rl.guards import TieStreak
 from manymodes.rl.objective import compute_gradients, group_advantages
 from manymodes.sampling.builtin import BuiltinSampler
+from manymodes.sampling.interface import Decoding, Request
 
 
 def group(rewards, finished=True, answer="A"):
@@ -52,7 +56,7 @@ def test_kl_is_to_the_sft_model_and_the_sampler_agrees_at_any_temperature(recipe
     run(recipe, copy, "grpo.beta=0.1", "grpo.temperature=0.6", only="grpo")
     first, *_, last = steps = read_rows(copy / "grpo/metrics.jsonl")[1:]
     assert first["kl"] < 1e-6 < 1e-3 < last["kl"]
-    assert max(step["logprob_gap"] for step in steps) < 1e-4
+    assert max(step["logprob_gap"] for step in steps if not step["staleness"]) < 1e-4
 
 
 def test_the_best_checkpoint_is_kept_and_not_the_last(recipe, copy, monkeypatch):
@@ -101,7 +105,7 @@ def test_the_diagnosis_names_why_groups_tie(tied, reason):
 def test_a_sampler_that_ignores_the_adapter_stops_the_run(recipe, copy, monkeypatch):
     monkeypatch.setattr(BuiltinSampler, "use", lambda *_: None)
     with pytest.raises(TrainingError, match="stale weights"):
-        run(recipe, copy, "grpo.steps=4", "grpo.max_logprob_gap=100", only="grpo")
+        run(recipe, copy, "grpo.steps=6", "grpo.max_logprob_gap=100", only="grpo")
 
 
 @pytest.mark.parametrize(
@@ -134,3 +138,59 @@ def test_rounding_in_bf16_is_not_taken_for_staleness_or_a_bad_export(tmp_path, m
 def test_a_single_step_changes_the_model(recipe, tmp_path):
     summary = run(recipe, tmp_path, *TOY_GRPO, "stages=grpo,export", "grpo.steps=1")
     assert summary["export"]["base_gap_to_policy"] > 0.01
+
+
+def test_steps_sampled_ahead_share_one_batch_and_their_ratio_is_to_the_policy_that_sampled(
+    recipe, tmp_path, monkeypatch
+):
+    calls = fail_on_call(monkeypatch, BuiltinSampler, "sample", number=None)
+    settings = ["grpo.steps=10", "grpo.steps_per_generation=4", "data.validation_size=0"]
+    run(recipe, tmp_path, *TOY_GRPO, *settings, "grpo.max_logprob_gap=1e-3")
+    steps = read_rows(tmp_path / "grpo/metrics.jsonl")[1:]
+    assert [len(requests) for _, requests, *_ in calls] == [8, 8, 4]
+    assert [step["staleness"] for step in steps] == [0, 1, 2, 3, 0, 1, 2, 3, 0, 1]
+    assert all((step["logprob_gap"] > 1e-3) == (step["staleness"] > 0) for step in steps)
+    assert max(step["clipped"] for step in steps) > 0
+
+
+def test_sampling_ahead_draws_the_problems_and_seeds_of_single_steps(recipe, tmp_path):
+    still = [*TOY_GRPO, "grpo.steps=6", "grpo.learning_rate=1e-12", "grpo.rest_tied_problems=false"]
+    rewards = []
+    for ahead in (1, 4):
+        run(recipe, tmp_path / str(ahead), *still, f"grpo.steps_per_generation={ahead}")
+        rewards.append([step["reward"] for step in read_rows(tmp_path / f"{ahead}/grpo/metrics.jsonl")[1:]])
+    assert rewards[0] == rewards[1]
+    assert len(set(rewards[0])) == 6
+
+
+@pytest.mark.parametrize("rest", [True, False])
+def test_rollouts_go_to_the_problems_that_do_not_tie(recipe, tmp_path, rest):
+    settings = ["reward.function=toy.odd_cases_tie", "grpo.steps=60", "grpo.steps_per_generation=2"]
+    run(recipe, tmp_path, *TOY_GRPO, *settings, "grpo.learning_rate=1e-6", f"grpo.rest_tied_problems={rest}")
+    tied = [step["tied"] for step in read_rows(tmp_path / "grpo/metrics.jsonl")[1:]]
+    assert (fmean(tied[10:]) < 0.6 * fmean(tied[:10])) == rest
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU sums gradients in no fixed order")
+def test_a_run_stopped_between_stale_steps_resumes_to_the_same_weights(recipe, tmp_path, monkeypatch):
+    settings = [*TOY_GRPO, "reward.function=toy.odd_cases_tie", "grpo.steps_per_generation=4"]
+    settings += ["grpo.rest_tied_problems=true", "grpo.save_steps=5"]
+    unbroken = run(recipe, tmp_path / "unbroken", *settings)["grpo"]["weights"]
+    calls = fail_on_call(monkeypatch, loop.GrpoLoop, "step", 15)
+    with pytest.raises(KeyboardInterrupt):
+        run(recipe, tmp_path / "broken", *settings)
+    assert run(recipe, tmp_path / "broken", *settings)["grpo"]["weights"] == unbroken
+    assert len(calls) == 15 + (20 - 12)  # The checkpoint due at step 10 waited for the batch to end.
+
+
+def test_one_stale_sampler_among_several_processes_is_caught(llama, monkeypatch):
+    elsewhere = [0.2, 0.0]  # Its rollouts fit the earlier policy exactly.
+    monkeypatch.setattr(guards, "gather", lambda mine: [*mine, elsewhere])
+    adapter, sampler = random_adapter(llama), BuiltinSampler(llama, SamplerConfig())
+    sampler.use(adapter)
+    (completions,) = sampler.sample([Request(Prompt([], (1, 2, 3)), (0, 1))], Decoding(8, 1.0))
+    fresh = [replace(group([0.0, 1.0]), completions=completions)]
+    guard = guards.FreshnessGuard(lambda each: frozen_scorer(llama, each, recipe_for(llama)))
+    with pytest.raises(TrainingError, match="stale weights"):
+        for step in range(guards.STALE_STRIKES):
+            guard.observe(step, fresh, adapter)

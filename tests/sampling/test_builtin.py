@@ -108,7 +108,10 @@ def test_a_draw_is_the_inverse_of_the_distribution_function(pattern, repeats, un
 
 
 @pytest.mark.parametrize("temperature", [0.05, 1.0])
-def test_whatever_rollouts_share_is_computed_once_and_ended_ones_cost_nothing(tmp_path, temperature):
+def test_whatever_rollouts_share_is_computed_once_and_ended_ones_cost_nothing(
+    tmp_path, temperature, monkeypatch
+):
+    monkeypatch.setattr(decoders, "replayer_for", lambda _: Direct())  # Graphs run no hooks.
     source, fed = make_model(tmp_path, eos_token_id=list(range(20))), []
     source.network.model.get_input_embeddings().register_forward_hook(
         lambda _, args, __: fed.append(args[0].numel())
@@ -128,19 +131,17 @@ class TracingReplayer(Replayer):
         return lambda: traced(inputs)
 
 
-def test_recorded_steps_sample_like_direct_ones(tmp_path, monkeypatch):
+def test_recorded_steps_give_the_adapted_models_logprobs(tmp_path, monkeypatch):
     source = make_model(tmp_path, "qwen2", eos_token_id=list(range(3)))
     sampler, requests = BuiltinSampler(source, SamplerConfig(batch_size=24)), requests_for(source, 4, 9)
-    sampler.use(random_adapter(source))
-
-    def sample(replayer):
-        monkeypatch.setattr(decoders, "replayer_for", lambda _: replayer())
-        return [each for group in sampler.sample(requests, Decoding(150, 0.5)) for each in group]
-
-    recorded = sample(Replayer if source.device.type == "cuda" else TracingReplayer)
-    for ours, direct in zip(recorded, sample(Direct), strict=True):
-        assert ours.token_ids == direct.token_ids
-        assert ours.logprobs == pytest.approx(direct.logprobs, abs=1e-4)
+    sampler.use(adapter := random_adapter(source))
+    if source.device.type != "cuda":
+        monkeypatch.setattr(decoders, "replayer_for", lambda _: TracingReplayer())
+    plain = merged(source, adapter)
+    for request, group in zip(requests, sampler.sample(requests, Decoding(150, 0.5)), strict=True):
+        for completion in group:
+            expected = plain_logprobs(plain, request.prompt.token_ids, completion.token_ids, 0.5)
+            assert completion.logprobs == pytest.approx(expected.tolist(), abs=1e-4)
 
 
 def test_frozen_bf16_weights_survive_a_thousand_updates(tmp_path):

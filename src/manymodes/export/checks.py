@@ -42,7 +42,6 @@ def check_export(
     policy, nudged, base = (frozen_scorer(source, each, recipe) for each in (adapter, adapter, Adapter()))
     # Moving the embeddings by one rounding step shows how far rounding alone moves this model.
     step = max(torch.finfo(dtype).eps for dtype in (source.dtype, model.dtype))
-    nudged = replace(nudged, network=None)
     nudged.model.get_input_embeddings().register_forward_hook(lambda _, __, output: output * (1 + step))
     exported = replace(policy, model=model, network=None)
 
@@ -50,7 +49,14 @@ def check_export(
         return torch.cat(scorer.logprobs(examples)).cpu()
 
     trained = logprobs(policy)
-    gap, noise, change = ((logprobs(each) - trained).abs().mean().item() for each in (exported, nudged, base))
+    gap, change = ((logprobs(each) - trained).abs().mean().item() for each in (exported, base))
+    # Both through the model's own layers, so that a fault in ours cannot pass for noise.
+    noise = (
+        (logprobs(replace(nudged, network=None)) - logprobs(replace(policy, network=None)))
+        .abs()
+        .mean()
+        .item()
+    )
     if not gap <= max(GAP_FLOOR, NOISE_MULTIPLE * noise, SHARE_OF_CHANGE * change):
         raise _refusal(
             f"the reloaded model is {gap:.4f} nats a token from the trained policy, against {change:.4f} "

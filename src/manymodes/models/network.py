@@ -32,6 +32,8 @@ JOINED = {
 def is_supported(config: Any) -> bool:
     if config.model_type not in ARCHITECTURES or config.hidden_act != "silu":
         return False
+    if getattr(config, "quantization_config", None):  # Published in a format whose scales we do not read.
+        return False
     # These position encodings depend on the longest sequence in the batch.
     adaptive_rope = config.rope_parameters.get("rope_type") in {"dynamic", "longrope"}
     return not (adaptive_rope or getattr(config, "sliding_window", None))
@@ -59,7 +61,8 @@ class Layer:
             turned = torch.cat([_normalise(query, attention.q_norm), _normalise(key, attention.k_norm)], 1)
         cos, signed_sin = rotation
         turned = torch.addcmul(turned * cos, turned.roll(attention.head_dim // 2, -1), signed_sin)
-        attended = attend(attention.layer_idx, *turned.split([heads, key_heads], 1), value)
+        query, key = turned.split([heads, key_heads], 1)
+        attended = attend(attention.layer_idx, query, key, value)
         if wanted is not None:
             hidden, attended = hidden.index_select(0, wanted), attended.index_select(0, wanted)
         hidden = hidden + self.output(attended)

@@ -54,7 +54,9 @@ class PrefixTree:
             self._bias = bias.repeat_interleave(heads // key_heads, dim=1)[:, None]
 
         def gather(states: Tensor) -> Tensor:
-            chosen = states.index_select(0, self._keys.flatten())
+            # A prompt's gradient is a sum over many blocks, which 16 bits would round at each one.
+            exact = states.float() if states.requires_grad else states
+            chosen = exact.index_select(0, self._keys.flatten()).to(states.dtype)
             return chosen.view(blocks, -1, key_heads, width).transpose(1, 2)
 
         # Query heads that share a key head become extra rows of its block.
@@ -73,7 +75,7 @@ def _attention_blocks(subtree_ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     needed = [np.flatnonzero(subtree_ends[: start + QUERY_BLOCK] > start) for start in starts]
     counts = np.array([len(block) for block in needed])
     width = -(-counts.max() // 16) * 16  # CUDA's attention kernels want aligned masks.
-    keys = np.stack([np.pad(block, (0, width - len(block))) for block in needed])
+    keys = np.stack([np.resize(block, width) for block in needed])
     queries = np.arange(len(starts) * QUERY_BLOCK).clip(max=nodes - 1).reshape(-1, QUERY_BLOCK, 1)
     is_ancestor = (keys[:, None] <= queries) & (queries < subtree_ends[keys][:, None])
     return keys, is_ancestor & (np.arange(width) < counts[:, None, None])

@@ -40,7 +40,8 @@ def _stages(plan: Plan) -> dict[str, str]:
         "sft": f"up to {examples} examples in batches of {sft.batch_size}, {sft.epochs} epoch(s): "
         f"up to {ceil(examples / sft.batch_size) * sft.epochs} steps",
         "grpo": f"{grpo.steps} steps of {grpo.prompts_per_step} prompts x {grpo.num_generations} "
-        f"rollouts: {passes:.2g} passes over the problems",
+        f"rollouts, sampled {grpo.steps_per_generation} step(s) at a time: "
+        f"{passes:.2g} passes over the problems",
         "eval": ", ".join(["base", *(name for name in ("sft", "grpo") if name in recipe.stages)]),
         "export": "a merged model" if recipe.export.merge else "one adapter",
     }

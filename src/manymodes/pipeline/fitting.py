@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import product
 
 from manymodes.config.schema import EFFICIENT_TOKENS, MOST_ROLLOUTS, Recipe
+from manymodes.pipeline.memory import GB
 
 # A CPU is at full speed with small passes. A GPU gains until launching its kernels no longer counts.
 GPU_TOKENS = (8192, 6144, 4096, 3072, 2048)
@@ -11,8 +12,15 @@ FEW_TOKENS = 512
 BATCH_SIZES = (MOST_ROLLOUTS, 128, 64, 32, 16)
 
 
-def fit(recipe: Recipe, on_cpu: bool, fits: Callable[[Recipe], bool]) -> Recipe:
+def fit(recipe: Recipe, on_cpu: bool, limit: float, estimate: Callable[[Recipe], dict[str, float]]) -> Recipe:
     """If nothing fits, this is the smallest choice."""
+
+    def fits(choice: Recipe) -> bool:
+        parts = estimate(choice)
+        # Past 64 rows a CPU gains little, which is not worth much of a shared machine's memory.
+        many_rows = on_cpu and not recipe.sampler.batch_size and choice.sampler.rollouts_at_once > 64
+        return sum(parts.values()) <= limit and not (many_rows and parts.get("sampler cache", 0) > 2 * GB)
+
     choices = list(_choices(recipe, on_cpu))
     return next(filter(fits, choices), choices[-1])
 

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from manymodes.config.formats import FORMAT_1_GRPO
 from manymodes.config.schema import Section
 from manymodes.pipeline.plan import Plan
 from manymodes.records import Problem
@@ -47,10 +48,12 @@ def sft_inputs(plan: Plan) -> Inputs:
 
 
 def grpo_inputs(plan: Plan, weights: Weights) -> Inputs:
+    # At these values they are left out, so that the stages of format 1 keep their fingerprints.
+    unused = [name for name, value in FORMAT_1_GRPO.items() if getattr(plan.recipe.grpo, name) == value]
     return {
         **_sampling(plan),
         **_settings("lora", plan.recipe.lora),
-        **_settings("grpo", plan.recipe.grpo),
+        **_settings("grpo", plan.recipe.grpo, *unused),
         "adapters": weights,
         "problems": _problems(plan, plan.splits.train, whole_rows=plan.recipe.reward.function is not None),
         "validation problems": _problems(plan, plan.splits.validation),

@@ -11,6 +11,7 @@ from manymodes.models.network import is_supported
 from manymodes.models.projection import merges
 from manymodes.models.source import ModelSource
 from manymodes.models.tree import QUERY_BLOCK
+from manymodes.sampling.decoders import cache_size
 
 GB = 2**30
 NF4_BYTES = 0.516  # Four bits a weight, and an 8-bit scale for every 64.
@@ -90,13 +91,10 @@ class Footprint:
 
     def _sampler_cache(self) -> float:
         layers = self.source.config.get_text_config().num_hidden_layers
-        return (
-            self.recipe.sampler.rollouts_at_once
-            * self._longest
-            * layers
-            * self._key_value_width()
-            * self.dtype.itemsize
-        )
+        recipe = self.recipe
+        most = max(recipe.sampler.rollouts_at_once, recipe.grpo.num_generations, recipe.collect.samples)
+        rows, length = cache_size(most, self._longest)
+        return rows * length * layers * self._key_value_width() * self.dtype.itemsize
 
 
 def lora_targets(recipe: Recipe, source: ModelSource) -> dict[str, nn.Linear]:

@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 from manymodes.collect.ready_made import load_ready_made
+from manymodes.config.formats import for_format
 from manymodes.config.schema import Recipe, StageName, TeacherConfig
 from manymodes.data import load_splits
 from manymodes.errors import InputError
@@ -31,8 +32,8 @@ log = logging.getLogger(__name__)
 
 class Plan:
     def __init__(self, recipe: Recipe) -> None:
-        self.recipe = self.asked_for = recipe
         self.folder = RunFolder(Path(recipe.output))
+        self.recipe = self.asked_for = recipe = for_format(recipe, self.folder.format)
         self.strategy = choose_strategy(recipe)
         self.grader = Grader(recipe.reward)
         self.splits = load_splits(recipe.data)
@@ -68,7 +69,7 @@ class Plan:
                 self.longest_prompt = max(
                     self.longest_prompt, self._check_lengths(self.teacher_source, self.collected)
                 )
-        self.recipe = self._fitted(on_gpu=False)
+        self.recipe = self.fitted(on_gpu=False)
 
     @property
     def commits(self) -> dict[str, str | None]:
@@ -80,14 +81,15 @@ class Plan:
 
     def memory(self, on_gpu: bool = False, only: StageName | None = None) -> dict[str, float]:
         """Peak bytes by use: on this machine, or with the defaults of one with an 80 GB GPU."""
-        return self._memory(self._fitted(on_gpu), on_gpu, only)
+        return self._memory(self.fitted(on_gpu), on_gpu, only)
 
-    def _fitted(self, on_gpu: bool) -> Recipe:
+    def fitted(self, on_gpu: bool) -> Recipe:
+        """The recipe with its open memory settings chosen."""
         device, limit_gb = self.source.device, self.asked_for.memory.limit_gb
         available = USUAL_GPU_BYTES if on_gpu else device_bytes(device)
         limit = limit_gb * GB if limit_gb else USABLE_SHARE * available
         on_cpu = not on_gpu and device.type == "cpu"
-        return fit(self.asked_for, on_cpu, lambda each: sum(self._memory(each, on_gpu).values()) <= limit)
+        return fit(self.asked_for, on_cpu, limit, lambda choice: self._memory(choice, on_gpu))
 
     def _memory(self, recipe: Recipe, on_gpu: bool, only: StageName | None = None) -> dict[str, float]:
         dtype = torch.bfloat16 if on_gpu and recipe.dtype == "auto" else self.source.dtype
@@ -152,8 +154,9 @@ class Plan:
             raise InputError(
                 f"lora.target_modules: the layers of {recipe.model} have no {', '.join(missing)}"
             )
-        if "grpo" in recipe.stages and recipe.grpo.prompts_per_step < process_count():
-            log.warning("grpo.prompts_per_step is below the number of processes, so some will not sample")
+        prompts = recipe.grpo.prompts_per_step * recipe.grpo.steps_per_generation
+        if "grpo" in recipe.stages and prompts < process_count():
+            log.warning("grpo samples %d problems at a time, so some processes will not sample", prompts)
         if "sft" in recipe.stages and recipe.sft.loader == "unsloth":
             _require("unsloth", "sft.loader=unsloth", "unsloth")
             if self.source.device.type != "cuda" or process_count() > 1:

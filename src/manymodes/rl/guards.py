@@ -13,6 +13,7 @@ from manymodes.config.schema import GrpoConfig
 from manymodes.errors import TrainingError
 from manymodes.models.adapter import Adapter
 from manymodes.models.scoring import Scorer
+from manymodes.processes import gather, own_share
 from manymodes.records import Example, RolloutGroup
 
 ADVICE = {
@@ -85,13 +86,10 @@ class FreshnessGuard:
     def observe(self, step: int, groups: Sequence[RolloutGroup], current: Adapter) -> None:
         if step < self._due:
             return
-        rollouts = [(group.prompt, each) for group in groups for each in group.completions]
-        tokens = list(accumulate(each.length for _, each in rollouts))
-        del rollouts[bisect_left(tokens, FRESHNESS_TOKENS) + 1 :]
-        examples = [Example(prompt.token_ids, each.token_ids) for prompt, each in rollouts]
-        sampled = torch.tensor([value for _, each in rollouts for value in each.logprobs])
-        scorers = [self._scorer_for(adapter) for adapter in (current, self._earlier)]
-        now, before = ((torch.cat(s.logprobs(examples)).cpu() - sampled).abs().mean().item() for s in scorers)
+        # Each process has its own sampler, and checks what that one sampled.
+        mine, scorers = own_share(groups), [self._scorer_for(each) for each in (current, self._earlier)]
+        gaps = gather([_gaps(mine, scorers)] if mine else [])
+        now, before = max(gaps, key=lambda pair: pair[0] - STALE_RATIO * pair[1])
         if now <= STALE_RATIO * before + STALE_MARGIN[scorers[0].model.dtype]:
             self._earlier, self._strikes, self._due = current, 0, step + FRESHNESS_INTERVAL
             return
@@ -101,3 +99,13 @@ class FreshnessGuard:
                 f"grpo: the sampler is running stale weights. Its log-probabilities are {now:.4f} nats a "
                 f"token from the current policy's, but only {before:.4f} from those of an earlier one"
             )
+
+
+def _gaps(groups: Sequence[RolloutGroup], scorers: Sequence[Scorer]) -> list[float]:
+    """For each scorer, its mean distance from the log-probabilities of the first few rollouts."""
+    rollouts = [(group.prompt, each) for group in groups for each in group.completions]
+    tokens = list(accumulate(each.length for _, each in rollouts))
+    del rollouts[bisect_left(tokens, FRESHNESS_TOKENS) + 1 :]
+    examples = [Example(prompt.token_ids, each.token_ids) for prompt, each in rollouts]
+    sampled = torch.tensor([value for _, each in rollouts for value in each.logprobs])
+    return [(torch.cat(each.logprobs(examples)).cpu() - sampled).abs().mean().item() for each in scorers]

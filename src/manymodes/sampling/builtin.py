@@ -34,7 +34,7 @@ Waiting = deque[tuple[tuple[int, ...], Row]]
 class BuiltinSampler:
     def __init__(self, source: ModelSource, config: SamplerConfig) -> None:
         self._source, self._batch_size = source, config.rollouts_at_once
-        self.chunk_size = 8 * self._batch_size
+        self.chunk_size = 4 * self._batch_size
         self._adapter = Adapter()
 
     def use(self, adapter: Adapter) -> None:

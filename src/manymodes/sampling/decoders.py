@@ -92,11 +92,16 @@ class SharingDecoder:
     def _reserve(self, rows: int, length: int) -> None:
         _, rows_held, _, length_held, _ = self._caches[0].shape
         if rows > rows_held or length > length_held:
-            more_rows = max(0, 2 ** ceil(log2(rows)) - rows_held)
-            more_length = max(0, round_up(length, LENGTH_STEP) - length_held)
+            rows, length = cache_size(rows, length)
+            more_rows, more_length = max(0, rows - rows_held), max(0, length - length_held)
             self._replayer = replayer_for(self._device)  # Its recordings address the old caches.
             for layer, cache in enumerate(self._caches):
                 self._caches[layer] = functional.pad(cache, (0, 0, 0, more_length, 0, 0, 0, more_rows))
+
+
+def cache_size(rows: int, length: int) -> tuple[int, int]:
+    """What is allocated to hold this much. The steps are large, because growing copies the cache."""
+    return 2 ** ceil(log2(rows)), round_up(length, LENGTH_STEP)
 
 
 class PlainDecoder:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,11 +21,14 @@ class Direct:
 
 
 class Replayer(Direct):
-    """Records a CUDA graph for each shape, and pads so that there are few. A result lasts until the next."""
+    """Records a CUDA graph for each shape, and pads so that there are few.
+
+    A result lasts until the next. The graphs share memory, so they are only ever dropped all together.
+    """
 
     def __init__(self) -> None:
         self._recordings: dict[Hashable, tuple[Tensor, Callable[[], Tensor]]] = {}
-        self._pool: tuple[int, int] | None = None
+        self._pool: Any = None
 
     def padded(self, rows: int, length: int) -> tuple[int, int]:
         return round_up(rows, ROW_STEP), round_up(length, LENGTH_STEP)
