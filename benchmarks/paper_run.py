@@ -139,13 +139,11 @@ def timed_parts(recipe: Recipe, repeats: int, most_gb: float, clock: Clock) -> N
     def seconds(work: Any, units: int) -> float:
         return timeit(work, timer=now, number=1) / units
 
-    def grpo_rounds(count: int) -> None:
-        for _ in range(count):
-            list(loop.advance(stream))
-
-    grpo_rounds(1)
-    rounds = ceil(TIMED_STEPS / recipe.grpo.steps_per_generation)
-    grpo_step = seconds(lambda: grpo_rounds(rounds), rounds * recipe.grpo.steps_per_generation)
+    list(loop.advance(stream))
+    started, steps = now(), []
+    while len(steps) < TIMED_STEPS:
+        steps += loop.advance(stream)
+    grpo_step = (now() - started) / len(steps)
     decoding, batch = Decoding(recipe.max_new_tokens, 1.0), recipe.sampler.rollouts_at_once
     chunk = problems[: 2 * batch // recipe.collect.samples]
     collected = seconds(lambda: solver.solve(chunk, decoding, recipe.collect.samples, "collect"), len(chunk))

@@ -46,7 +46,8 @@ def our_training(recipe: Recipe, clock: Clock) -> None:
     clock.report(0, accuracy=loop.validate(plan.splits.validation)["validation/accuracy"])
     while True:
         clock.start()
-        for _ in range(recipe.grpo.eval_steps // recipe.grpo.steps_per_generation):
+        validation_step = loop.state.global_step + recipe.grpo.eval_steps
+        while loop.state.global_step < validation_step:
             list(loop.advance(problems))
         clock.report(clock.elapsed(), accuracy=loop.validate(plan.splits.validation)["validation/accuracy"])
 

@@ -36,6 +36,5 @@ grpo:
   steps: 1500
   prompts_per_step: 2
   num_generations: 8  # ours
-  steps_per_generation: 4  # ours; 1 is strictly on-policy
   beta: 0.0  # ours
 # '''

@@ -7,7 +7,7 @@ TOY_GRPO = [
     "grpo.steps=20",
     "grpo.learning_rate=5e-3",
     "grpo.eval_steps=100",
-    "grpo.steps_per_generation=1",  # At this learning rate, stale rollouts are mostly clipped.
+    "grpo.steps_per_generation=1",
 ]
 
 

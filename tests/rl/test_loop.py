@@ -46,10 +46,11 @@ def test_a_wholly_masked_step_has_a_zero_gradient(llama):
     assert not any(each.grad.any() for each in policy.model.parameters() if each.requires_grad)
 
 
-def test_grpo_alone_raises_a_custom_reward(recipe, tmp_path):
-    run(recipe, tmp_path, *TOY_GRPO)
+@pytest.mark.parametrize("ahead", [1, 4])
+def test_grpo_alone_raises_a_custom_reward_however_fast_the_policy_moves(recipe, tmp_path, ahead):
+    run(recipe, tmp_path, *TOY_GRPO, "grpo.prompts_per_step=8", f"grpo.steps_per_generation={ahead}")
     rewards = [row["reward"] for row in read_rows(tmp_path / "grpo/metrics.jsonl")[1:]]
-    assert min(rewards[-3:]) > max(rewards[:3]) + 0.1
+    assert min(rewards[-3:]) > max(rewards[:3]) + 0.3
 
 
 def test_kl_is_to_the_sft_model_and_the_sampler_agrees_at_any_temperature(recipe, copy):
@@ -143,6 +144,7 @@ def test_a_single_step_changes_the_model(recipe, tmp_path):
 def test_steps_sampled_ahead_share_one_batch_and_their_ratio_is_to_the_policy_that_sampled(
     recipe, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr(guards, "MOST_CLIPPED", 1)
     calls = fail_on_call(monkeypatch, BuiltinSampler, "sample", number=None)
     settings = ["grpo.steps=10", "grpo.steps_per_generation=4", "data.validation_size=0"]
     run(recipe, tmp_path, *TOY_GRPO, *settings, "grpo.max_logprob_gap=1e-3")
@@ -151,6 +153,13 @@ def test_steps_sampled_ahead_share_one_batch_and_their_ratio_is_to_the_policy_th
     assert [step["staleness"] for step in steps] == [0, 1, 2, 3, 0, 1, 2, 3, 0, 1]
     assert all((step["logprob_gap"] > 1e-3) == (step["staleness"] > 0) for step in steps)
     assert max(step["clipped"] for step in steps) > 0
+
+
+def test_a_policy_that_outruns_its_rollouts_trains_on_policy_for_a_while(recipe, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "ON_POLICY_BATCHES", 1)
+    run(recipe, tmp_path, *TOY_GRPO, "grpo.steps=12", "grpo.steps_per_generation=4")
+    staleness = [step["staleness"] for step in read_rows(tmp_path / "grpo/metrics.jsonl")[1:]]
+    assert staleness == [0, 1, 2, 3, 0, 0, 0, 0, 0, 1, 2, 3]
 
 
 def test_sampling_ahead_draws_the_problems_and_seeds_of_single_steps(recipe, tmp_path):
@@ -172,7 +181,11 @@ def test_rollouts_go_to_the_problems_that_do_not_tie(recipe, tmp_path, rest):
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU sums gradients in no fixed order")
-def test_a_run_stopped_between_stale_steps_resumes_to_the_same_weights(recipe, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("most_clipped", "saved_step"), [(1, 12), (0, 10)], ids=["ahead", "fallen back"])
+def test_a_run_that_samples_ahead_resumes_to_the_same_weights(
+    recipe, tmp_path, monkeypatch, most_clipped, saved_step
+):
+    monkeypatch.setattr(guards, "MOST_CLIPPED", most_clipped)
     settings = [*TOY_GRPO, "reward.function=toy.odd_cases_tie", "grpo.steps_per_generation=4"]
     settings += ["grpo.rest_tied_problems=true", "grpo.save_steps=5"]
     unbroken = run(recipe, tmp_path / "unbroken", *settings)["grpo"]["weights"]
@@ -180,7 +193,7 @@ def test_a_run_stopped_between_stale_steps_resumes_to_the_same_weights(recipe, t
     with pytest.raises(KeyboardInterrupt):
         run(recipe, tmp_path / "broken", *settings)
     assert run(recipe, tmp_path / "broken", *settings)["grpo"]["weights"] == unbroken
-    assert len(calls) == 15 + (20 - 12)  # The checkpoint due at step 10 waited for the batch to end.
+    assert len(calls) == 15 + (20 - saved_step)  # A checkpoint waits for its batch to end.
 
 
 def test_one_stale_sampler_among_several_processes_is_caught(llama, monkeypatch):

@@ -122,7 +122,7 @@ class GrpoConfig(TrainingConfig):
     prompts_per_step: PositiveInt = 2
     num_generations: Annotated[int, Field(ge=2)] = 8
     steps_per_generation: Annotated[int, Field(ge=1, le=64)] = 4
-    """Steps whose rollouts are sampled in one batch. 1 is strictly on-policy."""
+    """At most this many steps have their rollouts sampled in one batch. 1 is strictly on-policy."""
     rest_tied_problems: bool = False
     """A problem whose group ties sits out some passes over the problems."""
     temperature: PositiveFloat = 1.0

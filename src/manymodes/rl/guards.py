@@ -22,6 +22,7 @@ ADVICE = {
     "unparsed": "the completions hold no single final answer; check the prompt, or start from SFT",
     "cut off": "the completions hit the token limit; raise max_new_tokens",
 }
+MOST_CLIPPED = 0.03
 FRESHNESS_INTERVAL, FRESHNESS_TOKENS = 20, 256
 # Rounding can favour the earlier policy by chance, but not clearly and several times in a row.
 STALE_RATIO, STALE_STRIKES = 1.5, 3
@@ -73,6 +74,13 @@ def check_step(metrics: dict[str, float], config: GrpoConfig) -> None:
             f"grpo: sampler and trainer disagree by {metrics['logprob_gap']:.3f} nats a token, above "
             f"grpo.max_logprob_gap={config.max_logprob_gap}. The sampler is not running the trained weights"
         )
+
+
+def outran_its_rollouts(steps: Sequence[dict[str, float]]) -> bool:
+    """Whether so much of a batch's stale rollouts was clipped that sampling ahead holds learning back."""
+    stale = [step for step in steps if step["staleness"]]
+    clipped = sum(step["clipped"] * step["trained_tokens"] for step in stale)
+    return clipped > MOST_CLIPPED * sum(step["trained_tokens"] for step in stale)
 
 
 class FreshnessGuard:

@@ -19,13 +19,15 @@ from manymodes.models.policy import frozen_scorer, publish_adapter, trainable_sc
 from manymodes.models.source import ModelSource
 from manymodes.processes import on_main
 from manymodes.records import Problem, RolloutGroup, Splits
-from manymodes.rl.guards import FreshnessGuard, check_step
+from manymodes.rl.guards import FreshnessGuard, check_step, outran_its_rollouts
 from manymodes.rl.objective import compute_gradients
 from manymodes.rl.state import Best, TrainingState
 from manymodes.run_folder import Checkpoints
 from manymodes.sampling.interface import Decoding
 from manymodes.solver import Solver, outcome_rates
 from manymodes.tracking import Dashboard, Metrics, progress
+
+ON_POLICY_BATCHES = 16
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +81,8 @@ class GrpoLoop:
     def advance(self, problems: Iterator[Problem]) -> Iterator[dict[str, float]]:
         """Sample for `steps_per_generation` steps at once, and take them. Yields each one's metrics."""
         config, first, started = self.config, self.state.global_step, time.perf_counter()
-        steps = range(first, min(first + config.steps_per_generation, config.steps))
+        ahead = config.steps_per_generation if first >= self.state.on_policy_until else 1
+        steps = range(first, min(first + ahead, config.steps))
         purposes = [f"grpo {step}" for step in steps for _ in range(config.prompts_per_step)]
         decoding = Decoding(self.recipe.max_new_tokens, config.temperature)
         self._sync_sampler()
@@ -89,10 +92,14 @@ class GrpoLoop:
         self._freshness.observe(first, groups, self._synced)
         sampling = {"sampling_seconds": (time.perf_counter() - started) / len(steps)}
 
+        taken = []
         for staleness in range(len(steps)):
             if not self._ended:
                 batch = groups[staleness * config.prompts_per_step :][: config.prompts_per_step]
-                yield self.step(batch, staleness) | sampling
+                taken.append(self.step(batch, staleness))
+                yield taken[-1] | sampling
+        if outran_its_rollouts(taken):
+            self.state.on_policy_until = steps.stop + ON_POLICY_BATCHES * ahead
 
     def step(self, sampled: list[RolloutGroup], staleness: int) -> dict[str, float]:
         """`staleness` counts the updates since the groups were sampled."""

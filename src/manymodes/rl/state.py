@@ -26,6 +26,7 @@ class TrainingState:
     def __init__(self, model: Any, config: GrpoConfig) -> None:
         self.global_step, self.max_steps = 0, config.steps  # TRL's names: reward functions may read them.
         self.best, self.ties, self.curriculum = Best(), TieStreak(), Curriculum()
+        self.on_policy_until = 0
         self._prompts_per_step = config.prompts_per_step
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.optimizer = torch.optim.AdamW(
@@ -42,6 +43,7 @@ class TrainingState:
             "schedule": self.schedule.state_dict(),
             "ties": asdict(self.ties),
             "curriculum": asdict(self.curriculum),
+            "on_policy_until": self.on_policy_until,
             "best": [self.best.step, self.best.accuracy],
         }
         torch.save(saved, folder / "state.pt")
@@ -60,6 +62,7 @@ class TrainingState:
             TieStreak(**saved["ties"]),
             Best(*saved["best"]),
         )
+        self.on_policy_until = saved.get("on_policy_until", 0)
         format_1_curriculum = {"position": self.global_step * self._prompts_per_step}
         self.curriculum = Curriculum(**saved.get("curriculum", format_1_curriculum))
         if self.best.step:
