@@ -48,7 +48,14 @@ def test_a_wholly_masked_step_has_a_zero_gradient(llama):
 
 @pytest.mark.parametrize("ahead", [1, 4])
 def test_grpo_alone_raises_a_custom_reward_however_fast_the_policy_moves(recipe, tmp_path, ahead):
-    run(recipe, tmp_path, *TOY_GRPO, "grpo.prompts_per_step=8", f"grpo.steps_per_generation={ahead}")
+    run(
+        recipe,
+        tmp_path,
+        *TOY_GRPO,
+        "grpo.steps=30",
+        "grpo.prompts_per_step=8",
+        f"grpo.steps_per_generation={ahead}",
+    )
     rewards = [row["reward"] for row in read_rows(tmp_path / "grpo/metrics.jsonl")[1:]]
     assert min(rewards[-3:]) > max(rewards[:3]) + 0.3
 
