@@ -6,6 +6,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 
 from manymodes.config.schema import PROJECTIONS, Recipe
 from manymodes.models.adapter import Adapter, Factors
+from manymodes.models.network import ARCHITECTURES
 from manymodes.models.source import ModelSource
 
 TEMPLATE = (
@@ -53,8 +54,8 @@ def make_model(folder, architecture="llama", tokenizer=None, source=None, **sett
     config = AutoConfig.for_model(architecture, **(SHAPE | tokens | settings))
     model = AutoModelForCausalLM.from_config(config)
     for name, parameter in model.named_parameters():
-        # They start as zeros and ones, which would hide a path that leaves them out.
-        if name.endswith(("proj.bias", "norm.weight")):
+        # They start as zeros and ones, which would hide it if the lean layers left them out.
+        if architecture in ARCHITECTURES and name.endswith(("proj.bias", "norm.weight")):
             parameter.data += torch.randn_like(parameter) * 0.1
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
