@@ -43,13 +43,15 @@ def our_training(recipe: Recipe, clock: Clock) -> None:
     plan = Plan(recipe)
     loop = start_loop(plan)
     problems = loop.state.curriculum.stream(plan.splits.train, recipe.seed)
-    clock.report(0, accuracy=loop.validate(plan.splits.validation)["validation/accuracy"])
+    clock.report(0, accuracy=fmean(each.correct for each in loop.answer(plan.splits.validation)))
     while True:
         clock.start()
         validation_step = loop.state.global_step + recipe.grpo.eval_steps
         while loop.state.global_step < validation_step:
             list(loop.advance(problems))
-        clock.report(clock.elapsed(), accuracy=loop.validate(plan.splits.validation)["validation/accuracy"])
+        clock.report(
+            clock.elapsed(), accuracy=fmean(each.correct for each in loop.answer(plan.splits.validation))
+        )
 
 
 def peer_training(recipe: Recipe, setting: peers.Setting, clock: Clock) -> None:

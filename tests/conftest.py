@@ -1,8 +1,11 @@
 import os
 import shutil
+import threading
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from chat_server import Handler, reply
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -44,3 +47,41 @@ def finished(recipe, tmp_path_factory):
 @pytest.fixture
 def copy(finished, tmp_path):
     return shutil.copytree(finished[0], tmp_path / "copy")
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.calls, server.respond = [], lambda _: (200, reply())
+        server.url = f"http://127.0.0.1:{server.server_port}/v1"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """Runs the command line, and gives its exit code or error message, and its standard output."""
+    from manymodes.cli import log, main
+
+    for name in ("handlers", "propagate", "level"):
+        monkeypatch.setattr(log, name, getattr(log, name))
+
+    def command(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        return stop.value.code, capsys.readouterr().out
+
+    return command
+
+
+@pytest.fixture
+def letter_styles(monkeypatch):
+    """The tiny model writes only a letter. With A as deduction and B as abduction, GRPO shifts its style."""
+    from manymodes.styles.learned import LearnedClassifier
+
+    styles = {"Answer: A": ("deductive",), "Answer: B": ("abductive",)}
+    monkeypatch.setattr(LearnedClassifier, "__call__", lambda _, steps: [styles.get(s, ()) for s in steps])
+    monkeypatch.setattr(LearnedClassifier, "model", "loaded")

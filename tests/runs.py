@@ -37,6 +37,7 @@ def make_recipe(folder, **model_settings):
             "save_steps": 3,
             "steps_per_generation": 2,
         },
+        "styles": {"track": False},
         "eval": {"temperature": 1.0},
         "sampler": {"backend": "builtin", "batch_size": 16},
     }

@@ -1,9 +1,10 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from manymodes.accuracy import accuracy_interval, compare, compare_over_seeds, holm
 from manymodes.errors import InputError
-from manymodes.evaluation.statistics import accuracy_interval, compare
 from manymodes.records import Trajectory
 
 
@@ -46,3 +47,29 @@ def test_swapping_the_models_mirrors_the_comparison(pairs):
     assert forward["p_value"] == pytest.approx(backward["p_value"])
     assert forward["interval"] == pytest.approx([-end for end in reversed(backward["interval"])])
     assert forward["interval"][0] <= forward["difference"] <= forward["interval"][1]
+
+
+def test_holms_correction_keeps_order_and_never_falls():
+    assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+
+
+@pytest.mark.parametrize("seed_spread", [0, 0.05])
+def test_equal_methods_are_seldom_told_apart_over_seeds(seed_spread):
+    random = np.random.default_rng(0)
+
+    def seeds(difficulty):
+        chances = difficulty + random.normal(0, seed_spread, (3, 1))
+        return [results(np.where(row, "r", "w")) for row in random.random(chances.shape) < chances]
+
+    problems = random.uniform(0.1, 0.9, (300, 400))
+    assert (
+        np.mean([compare_over_seeds(seeds(each), seeds(each))["p_value"] < 0.05 for each in problems]) <= 0.05
+    )
+
+
+def test_a_steady_gain_is_found_over_seeds():
+    before, after = (
+        [results("r" * right + "w" * (200 - right)) for right in side] for side in ([98, 102], [138, 142])
+    )
+    change = compare_over_seeds(before, after)
+    assert (change["difference"], change["p_value"] < 0.001) == (pytest.approx(0.2), True)

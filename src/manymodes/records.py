@@ -3,11 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from string import ascii_uppercase
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 Kind = Literal["choice", "number", "math", "text"]
 
+Labels = tuple[str, ...]
+"""The styles of one step, the main one first. Empty when the step does no reasoning."""
+
 OPTION_LETTERS = ascii_uppercase
+STYLES = ("deductive", "inductive", "abductive", "analogical", "causal", "comparative", "decompositional")
+NO_STYLE = "none"
+LABELS = (*STYLES, NO_STYLE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +101,15 @@ class Trajectory:
         if self.correct:
             return "right"
         return "unparsed" if self.unparsed else "wrong" if self.finished else "cut off"
+
+
+class Step(NamedTuple):
+    """A stretch of a trajectory's text."""
+
+    start: int
+    end: int
+    styles: Labels | None
+    """None if the judge's verdict could not be read."""
 
 
 @dataclass(frozen=True, slots=True)

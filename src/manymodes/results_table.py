@@ -1,21 +1,26 @@
-"""A run's evaluation as a Markdown table, for the terminal and the model card."""
+"""A run's evaluation as a table, for the terminal, the report and the model card."""
 
-from collections.abc import Sequence
 from typing import Any
+
+from manymodes.tables import Rows, as_markdown, percent_range, points
 
 HEADER = ["Model", "Accuracy", "95% interval", "Change", "Paired p", "Unparsed", "Cut off", "Tokens"]
 
 
 def results_table(summary: dict[str, Any]) -> str:
+    return f"{as_markdown(results_rows(summary))}\n\n{results_note(summary)}"
+
+
+def results_rows(summary: dict[str, Any]) -> Rows:
     rows, previous = [HEADER], None
     for name, result in summary["eval"].items():
         change = summary["comparisons"].get(f"{name}_vs_{previous}")
         rows.append(
             [
-                "sft+grpo" if name == "grpo" and "sft" in summary else name,
+                model_label(summary, name),
                 f"{result['accuracy']:.1%}",
-                "{:.1%} to {:.1%}".format(*result["interval"]),
-                f"{change['difference'] * 100:+.1f}" if change else "",
+                percent_range(result["interval"]),
+                points(change["difference"]) if change else "",
                 f"{change['p_value']:.2g}" if change else "",
                 f"{result['unparsed']:.1%}",
                 f"{result['truncated']:.1%}",
@@ -23,14 +28,24 @@ def results_table(summary: dict[str, Any]) -> str:
             ]
         )
         previous = name
-    note = f"{result['n']} test problems. Change is in points, against the row above."
+    return rows
+
+
+def results_note(summary: dict[str, Any]) -> str:
+    [count] = {result["n"] for result in summary["eval"].values()}
+    note = f"{count} test problems. Change is in points, against the row above."
     for name, result in summary["eval"].items():
         if result["grader_errors"]:
             note += f" The grader failed on {result['grader_errors']:.1%} of {name}'s answers."
-    return f"{_aligned(rows)}\n\n{note}"
+    return note
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled)
+def model_label(summary: dict[str, Any], model: str) -> str:
+    return "sft+grpo" if model == "grpo" and "sft" in summary else model
+
+
+def shift_verdict(shift: dict[str, Any] | None) -> str:
+    if shift is None:
+        return "no problem has reasoning steps in both answers"
+    moved = ", ".join(f"{style} {points(shift['changes'][style])} points" for style in shift["shifted"])
+    return f"{moved or 'no shift beyond chance'} ({shift['n']} problems)"

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
@@ -13,7 +13,7 @@ from manymodes.errors import InputError
 from manymodes.storage import digest, read_json, whole_folder, write_json
 
 FORMAT_VERSION = 2
-STAGE_FILE = "stage.json"
+STAGE_FILE, PROBLEMS_FILE = "stage.json", "test_problems.jsonl"
 UNFINISHED = "checkpoints"
 """Where a stage keeps its unfinished work. It is removed when the stage finishes."""
 
@@ -21,18 +21,18 @@ log = logging.getLogger(__name__)
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, kind: Literal["run", "grid"] = "run") -> None:
+        self.path, self._header_file = path, path / f"{kind}.json"
         self.header: dict[str, Any] = {}
-        if (path / "run.json").is_file():
-            self.header = read_json(path / "run.json")
+        if self._header_file.is_file():
+            self.header = read_json(self._header_file)
             if self.header.get("format") not in range(1, FORMAT_VERSION + 1):
                 raise InputError(
                     f"{path} has run format {self.header.get('format')}, and this version of manymodes reads "
                     f"formats up to {FORMAT_VERSION}; upgrade manymodes or choose another output"
                 )
         elif path.is_file() or any(path.glob("[!.]*")):
-            raise InputError(f"{path} holds other files and is not a run folder; choose another output")
+            raise InputError(f"{path} holds other files and is not a {kind} folder; choose another output")
 
     @property
     def format(self) -> int:
@@ -47,8 +47,12 @@ class RunFolder:
         except Timeout:
             raise InputError(f"{self.path} is being written by another command") from None
         with lock:
-            write_json(self.path / "run.json", {"format": FORMAT_VERSION, **self.header, **header})
+            self.note(**header)
             yield
+
+    def note(self, **header: Any) -> None:
+        self.header = {"format": FORMAT_VERSION, **self.header, **header}
+        write_json(self._header_file, self.header)
 
     def result(self, stage: str, inputs: dict[str, Any]) -> dict[str, Any] | None:
         """What the stage reported, if it has finished with these inputs."""
@@ -89,6 +93,13 @@ class RunFolder:
     def finish(self, stage: str, inputs: dict[str, Any], result: dict[str, Any]) -> None:
         write_json(self.path / stage / STAGE_FILE, {"inputs": inputs, "result": result})
         shutil.rmtree(self.path / stage / UNFINISHED, ignore_errors=True)
+
+    def copy_from(
+        self, other: "RunFolder", stage: str, inputs: dict[str, Any], result: dict[str, Any]
+    ) -> None:
+        with whole_folder(self.path / stage) as folder:
+            shutil.copytree(other.path / stage, folder, dirs_exist_ok=True)
+            write_json(folder / STAGE_FILE, {"inputs": inputs, "result": result})
 
     def record(self, stage: str) -> dict[str, Any] | None:
         file = self.path / stage / STAGE_FILE

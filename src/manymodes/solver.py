@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from statistics import fmean
 
-from manymodes.jsonl import read_jsonl, to_jsonl
+from manymodes.jsonl import to_jsonl
 from manymodes.models.chat import ChatFormat
 from manymodes.processes import gather, on_main, own_share, process_count
 from manymodes.records import Problem, Prompt, RolloutGroup, Trajectory
@@ -15,8 +14,7 @@ from manymodes.sampling.interface import Decoding, Request, Sampler, derive_seed
 from manymodes.storage import write_text
 from manymodes.strategies import Strategy
 from manymodes.tracking import progress
-
-TRAJECTORIES_FILE = "trajectories.jsonl"
+from manymodes.trajectories import TRAJECTORIES_FILE, read_trajectories
 
 
 @dataclass(frozen=True)
@@ -82,21 +80,6 @@ class Solver:
         return self.chat.prompt(messages) if self.chat else Prompt(messages, ())
 
 
-def read_trajectories(path: Path) -> list[Trajectory]:
-    return [Trajectory(**row) for _, row in read_jsonl(path)]
-
-
 def write_trajectories(path: Path, trajectories: Sequence[Trajectory]) -> None:
     path.parent.mkdir(exist_ok=True)
     on_main(lambda: write_text(path, to_jsonl(map(asdict, trajectories))))
-
-
-def outcome_rates(trajectories: Sequence[Trajectory]) -> dict[str, float]:
-    """Accuracy, with what is needed to interpret it."""
-    return {
-        "accuracy": fmean(each.correct for each in trajectories),
-        "unparsed": fmean(each.unparsed for each in trajectories),
-        "truncated": fmean(not each.finished for each in trajectories),
-        "grader_errors": fmean(each.grader_error is not None for each in trajectories),
-        "mean_tokens": fmean(each.length for each in trajectories),
-    }

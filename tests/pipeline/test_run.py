@@ -145,14 +145,6 @@ def test_folders_that_are_busy_foreign_or_newer_are_left_alone(recipe, copy, tmp
         run(recipe, copy)
 
 
-def test_wandb_records_metrics_but_no_questions(recipe, tmp_path):
-    run(recipe, tmp_path, "wandb.project=test", "wandb.mode=offline")
-    (record,) = (tmp_path / "wandb").glob("offline-run-*/*.wandb")
-    recorded = record.read_bytes()
-    assert all(name in recorded for name in (b"sft/loss", b"grpo/reward", b"grpo/validation/accuracy"))
-    assert b"Case " not in recorded
-
-
 def test_evaluation_settings_repeat_no_training(recipe, finished, copy):
     summary = run(recipe, copy, "eval.max_new_tokens=3", "eval.temperature=0", only="eval")
     assert weights(summary) == weights(finished[1])

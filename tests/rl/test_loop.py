@@ -70,11 +70,11 @@ def test_kl_is_to_the_sft_model_and_the_sampler_agrees_at_any_temperature(recipe
 def test_the_best_checkpoint_is_kept_and_not_the_last(recipe, copy, monkeypatch):
     seen = {}
 
-    def validate(self, _problems):
+    def validate(self, *_):
         seen[self.state.global_step] = trained_adapter(self.policy.model)
         return {"validation/accuracy": 0.9 if self.state.global_step == 4 else 0.5}
 
-    monkeypatch.setattr(loop.GrpoLoop, "validate", validate)
+    monkeypatch.setattr(loop.GrpoLoop, "_validate", validate)
     assert run(recipe, copy, "grpo.steps=6", only="grpo")["grpo"]["best_step"] == 4
     kept = loop.Adapter.load(copy / "grpo/adapter", next(iter(seen[4].factors.values())).up.device)
     torch.testing.assert_close(kept.factors, seen[4].factors)

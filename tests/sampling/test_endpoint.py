@@ -1,13 +1,12 @@
 """The endpoint sampler, with the real client against a server on loopback."""
 
-import json
 import threading
 import time
 import traceback
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
+from chat_server import reply
 
 from manymodes.config.schema import TeacherConfig
 from manymodes.errors import InputError, ManymodesError
@@ -21,49 +20,17 @@ KEY = "made-up-teacher-key"
 DECODING = Decoding(max_tokens=50, temperature=0.7, top_p=0.9)
 
 
-def reply(content="Yes.", finish_reason="stop", **fields):
-    choice = {"message": {"role": "assistant", "content": content, **fields}, "finish_reason": finish_reason}
-    return {"choices": [choice], "usage": {"prompt_tokens": 3, "completion_tokens": 7}}
-
-
 def ask(question="Why?", seeds=(0,)):
     return Request(Prompt([{"role": "user", "content": question}], ()), tuple(seeds))
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.calls.append((self.path, self.headers, body))
-        status, answer = self.server.respond(body)
-        payload = (answer if isinstance(answer, str) else json.dumps(answer)).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(payload)))
-        self.send_header("Retry-After-Ms", "1")
-        self.end_headers()
-        self.wfile.write(payload)
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def server():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.calls, server.respond = [], lambda _: (200, reply())
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.fixture
 def connect(server, monkeypatch):
     monkeypatch.setenv("TEACHER_KEY", KEY)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
     samplers = []
 
     def connect(**settings):
-        defaults = {"model": "teacher", "base_url": f"http://127.0.0.1:{server.server_port}/v1"}
+        defaults = {"model": "teacher", "base_url": server.url}
         samplers.append(EndpointSampler(TeacherConfig(**defaults | settings)))
         return samplers[-1]
 

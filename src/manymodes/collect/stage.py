@@ -7,7 +7,8 @@ from typing import Any
 from manymodes.config.schema import Recipe
 from manymodes.records import Problem, Trajectory
 from manymodes.sampling.interface import Decoding
-from manymodes.solver import TRAJECTORIES_FILE, Solver, outcome_rates, write_trajectories
+from manymodes.solver import Solver, write_trajectories
+from manymodes.trajectories import TRAJECTORIES_FILE, outcome_rates
 
 
 def sample_trajectories(

@@ -23,10 +23,15 @@ def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
         *_read_with_parents(path, ()),
         *map(_parse_override, overrides),
     ]
+    return combine_layers(layers, str(path))
+
+
+def combine_layers(layers: Sequence[dict[str, Any]], place: str) -> Recipe:
+    """Later layers win, key by key."""
     try:
         return Recipe.model_validate(reduce(_merge, layers))
     except ValidationError as error:
-        raise InputError("\n".join(f"{path}: {_explain(detail)}" for detail in error.errors())) from None
+        raise InputError("\n".join(f"{place}: {_explain(detail)}" for detail in error.errors())) from None
 
 
 def dump_recipe(recipe: Recipe) -> str:
@@ -85,7 +90,7 @@ def _parse_override(override: str) -> dict[str, Any]:
         value = [item.strip() for item in text.split(",")]
     elif (
         any(kind in (str, Location) for kind in (annotation, *get_args(annotation)))
-        and get_origin(annotation) is not tuple
+        and get_origin(annotation) not in (tuple, dict)
     ):
         value = None if text == "null" else text  # Prompts and paths are taken as typed.
     else:

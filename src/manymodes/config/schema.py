@@ -1,6 +1,8 @@
 """Every recipe setting, with its type and default."""
 
+import re
 from os.path import expanduser
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -22,6 +24,8 @@ from manymodes.records import Kind
 StageName = Literal["collect", "sft", "grpo", "eval", "export"]
 DtypeName = Literal["auto", "bfloat16", "float32"]
 Location = Annotated[str, AfterValidator(expanduser)]
+Method = Literal["prompt", "sft", "grpo", "sft+grpo"]
+FolderName = Annotated[str, Field(pattern=r"^[\w+-][\w.+-]*$")]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 SWITCHES = (bool, bool | None)
@@ -180,11 +184,52 @@ class MemoryConfig(Section):
         return self.micro_batch_tokens or EFFICIENT_TOKENS
 
 
+class JudgeConfig(TeacherConfig):
+    model: Location
+    max_new_tokens: PositiveInt = 32
+    """Raise it for a judge that thinks before it answers."""
+
+
+class StylesConfig(Section):
+    track: bool = True
+    classifier: Location | None = None
+    """A file that `train-styles` wrote. Default: the shipped one."""
+    judge: JudgeConfig | None = None
+    """A language model that labels the stored answers, in place of the classifier."""
+
+
+class GridConfig(Section):
+    """An axis that is left out has the recipe's own value."""
+
+    strategies: tuple[str, ...] = ()
+    methods: Annotated[tuple[Method, ...], Field(min_length=1)] = get_args(Method)
+    data: dict[FolderName, dict[str, Any] | None] = {}
+    """`data` settings by name, or a list of training sources."""
+    seeds: tuple[NonNegativeInt, ...] = ()
+    settings: dict[str, dict[str, Any] | None] = {}
+    """Further settings for the cells whose data/strategy/method matches a pattern. None leaves them out."""
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _name_sources(cls, value: Any) -> Any:
+        if not isinstance(value, str | list):
+            return value
+        sources = [str(each).strip() for each in (value.split(",") if isinstance(value, str) else value)]
+        named = {re.sub(r"[^\w+-]", "-", Path(source).stem): {"train": source} for source in sources}
+        if len(named) < len(sources):
+            raise ValueError("two sources have one name; name them, as in {first: {train: a/train.csv}}")
+        return named
+
+
 class WandbConfig(Section):
     project: str | None = None
     """Naming a project switches W&B on."""
     entity: str | None = None
     mode: Literal["online", "offline"] | None = None
+    group: str | None = None
+    """Default: the name of the run's folder, or of its grid's."""
+    upload_completions: bool = False
+    """Also send the test questions and each model's answers."""
 
 
 class Recipe(Section):
@@ -211,7 +256,9 @@ class Recipe(Section):
     export: ExportConfig = ExportConfig()
     sampler: SamplerConfig = SamplerConfig()
     memory: MemoryConfig = MemoryConfig()
+    styles: StylesConfig = StylesConfig()
     wandb: WandbConfig = WandbConfig()
+    grid: GridConfig | None = None
 
     @property
     def eval_tokens(self) -> int:
@@ -227,4 +274,8 @@ class Recipe(Section):
             raise ValueError("export needs a trained adapter: add sft or grpo to stages, or drop export")
         if self.collect.trajectories and self.collect.teacher:
             raise ValueError("set collect.trajectories or collect.teacher, not both")
+        if self.grid and self.grid.data and (self.data.train or self.data.test):
+            raise ValueError("grid.data names the problems, so data.train and data.test must be null")
+        if self.grid and len(self.grid.strategies) > 1 and self.prompt:
+            raise ValueError("prompt would replace the wording of all of grid.strategies; set it to null")
         return self

@@ -1,1 +1,1 @@
-"""Accuracy on the test problems, and whether two models really differ."""
+"""Accuracy on the test problems."""

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from manymodes.accuracy import accuracy_interval
 from manymodes.config.schema import Recipe
-from manymodes.evaluation.statistics import accuracy_interval
 from manymodes.models.adapter import Adapter
 from manymodes.records import Problem
 from manymodes.sampling.interface import Decoding
-from manymodes.solver import Solver, outcome_rates
+from manymodes.solver import Solver
+from manymodes.trajectories import outcome_rates
 
 
 def evaluate(

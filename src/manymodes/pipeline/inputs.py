@@ -9,17 +9,21 @@ from typing import Any
 
 from manymodes.config.formats import FORMAT_1_GRPO
 from manymodes.config.schema import Section
+from manymodes.config.settings import OPERATIONAL
 from manymodes.pipeline.plan import Plan
 from manymodes.records import Problem
-from manymodes.solver import TRAJECTORIES_FILE
 from manymodes.storage import digest, file_digest
+from manymodes.trajectories import TRAJECTORIES_FILE
 
 Inputs = dict[str, Any]
 Weights = dict[str, str]
 """The digests of the adapters beneath a stage, by the stage that trained them."""
 
-# Settings that change how a stage runs, but not what it produces.
-OPERATIONAL = {"save_steps", "max_logprob_gap", "max_tied_groups", "concurrency", "api_key_env"}
+
+def same_work(first: Inputs, second: Inputs) -> bool:
+    """Whether two runs' stages give one result. Greedy evaluation does not depend on the seed."""
+    ignored = {"seed": None} if first.get("eval.temperature") == 0 else {}
+    return first | ignored == second | ignored
 
 
 def collect_inputs(plan: Plan) -> Inputs:

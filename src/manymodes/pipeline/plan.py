@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,19 +11,20 @@ import torch
 
 from manymodes.collect.ready_made import load_ready_made
 from manymodes.config.formats import for_format
-from manymodes.config.schema import Recipe, StageName, TeacherConfig
+from manymodes.config.schema import DataConfig, Recipe, StageName, TeacherConfig
 from manymodes.data import load_splits
 from manymodes.errors import InputError
 from manymodes.models.source import ModelSource
 from manymodes.pipeline.fitting import fit
 from manymodes.pipeline.memory import GB, Footprint, describe_sizes, device_bytes, lora_targets
 from manymodes.processes import process_count
-from manymodes.records import Problem
+from manymodes.records import Problem, Splits
 from manymodes.rewards import Grader
 from manymodes.run_folder import RunFolder
 from manymodes.sampling.vllm_engine import vllm_obstacle
 from manymodes.sft.examples import select_examples
 from manymodes.strategies import choose_strategy
+from manymodes.styles.choice import ChosenClassifier
 
 USABLE_SHARE, USUAL_GPU_BYTES = 0.85, 80 * GB
 
@@ -31,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 class Plan:
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, load_splits: Callable[[DataConfig], Splits] = load_splits) -> None:
         self.folder = RunFolder(Path(recipe.output))
         self.recipe = self.asked_for = recipe = for_format(recipe, self.folder.format)
         self.strategy = choose_strategy(recipe)
@@ -69,6 +70,7 @@ class Plan:
                 self.longest_prompt = max(
                     self.longest_prompt, self._check_lengths(self.teacher_source, self.collected)
                 )
+        self.classifier = ChosenClassifier(recipe.styles) if recipe.styles.track else None
         self.recipe = self.fitted(on_gpu=False)
 
     @property

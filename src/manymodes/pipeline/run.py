@@ -1,41 +1,42 @@
 """The stages in order, each reused when it is finished with the same inputs."""
 
-import gc
 import logging
-import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, nullcontext
+from dataclasses import asdict
 from functools import cached_property, partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-import torch
-
+from manymodes.accuracy import compare
 from manymodes.collect.stage import sample_trajectories, store_trajectories
 from manymodes.config.loading import dump_recipe
 from manymodes.config.schema import STAGES, StageName
+from manymodes.dashboard import Dashboard
 from manymodes.errors import InputError
 from manymodes.evaluation.stage import evaluate
-from manymodes.evaluation.statistics import compare
 from manymodes.export.card import model_card
 from manymodes.export.stage import export
+from manymodes.jsonl import to_jsonl
 from manymodes.models.adapter import Adapter
 from manymodes.models.policy import published_adapter
 from manymodes.pipeline import inputs
 from manymodes.pipeline.inputs import Inputs, Weights
 from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.samplers import start_solver, start_teacher
+from manymodes.pipeline.stages import Result, Stages
+from manymodes.pipeline.style_tracking import StyleTracking
 from manymodes.processes import is_main, on_main
+from manymodes.records import Trajectory
 from manymodes.rl.loop import GrpoLoop
+from manymodes.run_folder import PROBLEMS_FILE, RunFolder
 from manymodes.sft.examples import select_examples
 from manymodes.sft.unsloth import train_sft_with_unsloth
-from manymodes.solver import TRAJECTORIES_FILE, Solver, read_trajectories
+from manymodes.solver import Solver
 from manymodes.storage import write_json, write_text
-from manymodes.tracking import Dashboard
-
-Result = dict[str, Any]
+from manymodes.trajectories import METRICS_FILE, TRAJECTORIES_FILE, read_trajectories
 
 EXPORT_PROBES = 4
 
@@ -43,8 +44,11 @@ log = logging.getLogger(__name__)
 
 
 class Run:
-    def __init__(self, plan: Plan, only: StageName | None = None) -> None:
-        """With `only`, that stage alone may do work, and those it builds on must be finished."""
+    def __init__(self, plan: Plan, only: StageName | None = None, siblings: Sequence[RunFolder] = ()) -> None:
+        """With `only`, that stage alone may do work, and those it builds on must be finished.
+
+        A stage that one of the `siblings` has finished is copied from there.
+        """
         if only and only not in plan.recipe.stages:
             raise InputError(f"{only} is not among this recipe's stages: {', '.join(plan.recipe.stages)}")
         self.plan, self.recipe, self.folder = plan, plan.recipe, plan.folder
@@ -52,13 +56,16 @@ class Run:
         self.summary: dict[str, Any] = {"model": self.recipe.model, "eval": {}, "comparisons": {}}
         self._dashboard = Dashboard()
         self._samplers = ExitStack()
+        allowed = [only, *(["collect"] if only == "sft" and plan.ready_made else [])] if only else None
+        # Before a stage works, what the summary said of it and of later ones no longer holds.
+        self._stages = Stages(self.folder, allowed, siblings, before_work=self._write_summary)
+        self._styles = StyleTracking(plan, self._stages)
 
     def execute(self) -> dict[str, Any]:
         """Run what is left to do, and return the summary."""
         run_id = self.folder.header.get("id") or uuid.uuid4().hex[:12]
         held = self.folder.writing(id=run_id, commits=self.plan.commits) if is_main() else nullcontext()
         with held, self._samplers:
-            on_main(lambda: write_text(self.folder.path / "recipe.yaml", dump_recipe(self.plan.asked_for)))
             self._dashboard.start(self.recipe, run_id)
             succeeded = False
             try:
@@ -78,6 +85,10 @@ class Run:
             self._stage(
                 "export", inputs.export_inputs(self.plan, weights), partial(self._export, weights), place
             )
+        self._write_summary()
+        self._samplers.close()  # A local judge needs the memory.
+        self.plan.source.unload()
+        self.summary |= self._styles.describe(self.summary)
         self._write_summary()
 
     def _models(self) -> Iterator[tuple[str, Weights]]:
@@ -103,30 +114,12 @@ class Run:
     def _stage(
         self, name: str, given: Inputs, work: Callable[[Path], Result], place: str = ""
     ) -> Result | None:
-        """The stage's result, by reuse or by work. None if it is unfinished and not ours to run."""
-        place = place or name
-        if self.only in (None, name) or (name == "collect" and self.only == "sft" and self.plan.ready_made):
-            on_main(lambda: self._begin(place, given))
-            if on_main(lambda: self.folder.result(place, given)):
-                log.info("%s: already finished", place)
-            else:
-                self._write_summary()  # What it said of this stage and later ones no longer holds.
-                started = time.perf_counter()
-                done = work(self.folder.path / place) | {"seconds": round(time.perf_counter() - started, 1)}
-                on_main(lambda: self.folder.finish(place, given, done))
-                _release_memory()
-        result = on_main(lambda: self.folder.result(place, given))
+        result = self._stages.run(name, given, work, place or name)
         if result and name != "eval":
             self.summary[name] = result
+        if result and name in ("sft", "grpo"):
+            self._dashboard.catch_up(name, self.folder.path / name / METRICS_FILE)
         return result
-
-    def _begin(self, place: str, given: Inputs) -> None:
-        changed = self.folder.changes(place, given)
-        self.folder.begin(place, given)
-        for exported in ("merged", "adapter"):
-            # An export never outlives an adapter that it was made from.
-            if changed and (record := self.folder.record(exported)) and place in record["inputs"]["adapters"]:
-                self.folder.set_aside(exported, place)
 
     def _stop_at(self, unfinished: StageName, given: Inputs) -> None:
         """A single-stage command has met a stage that is not finished with this recipe's settings."""
@@ -177,7 +170,7 @@ class Run:
 
     def _grpo(self, weights: Weights, folder: Path) -> Result:
         loop = GrpoLoop(self.recipe, self.plan.source, self._adapter(weights), self._solver)
-        return loop.train(self.plan.splits, folder, self._dashboard)
+        return loop.train(self.plan.splits, folder, self._dashboard, self._styles.metrics)
 
     def _evaluate(self, model: str, weights: Weights) -> None:
         def work(folder: Path) -> Result:
@@ -186,6 +179,11 @@ class Run:
         given = inputs.eval_inputs(self.plan, weights)
         if "eval" in self.recipe.stages and (result := self._stage("eval", given, work, f"eval/{model}")):
             self.summary["eval"][model] = result
+            if self.recipe.wandb.upload_completions:
+                self._dashboard.log_completions(model, self.plan.splits.test, self._answers(model))
+
+    def _answers(self, model: str) -> list[Trajectory]:
+        return read_trajectories(self.folder.path / "eval" / model / TRAJECTORIES_FILE)
 
     def _export(self, weights: Weights, folder: Path) -> Result:
         plan, chat = self.plan, self.plan.source.chat
@@ -213,17 +211,20 @@ class Run:
         return solver
 
     def _write_summary(self) -> None:
-        records = {
-            model: read_trajectories(self.folder.path / "eval" / model / TRAJECTORIES_FILE)
-            for model in self.summary["eval"]
-        }
+        """With the recipe and the problems that it describes, so that the three always agree."""
+        records = {model: self._answers(model) for model in self.summary["eval"]}
         self.summary["comparisons"] = {
             f"{after}_vs_{before}": compare(records[before], records[after])
             for before, after in combinations(records, 2)
         }
-        on_main(lambda: write_json(self.folder.path / "summary.json", self.summary))
 
+        def write() -> None:
+            write_text(self.folder.path / "recipe.yaml", dump_recipe(self.plan.asked_for))
+            write_text(self.folder.path / PROBLEMS_FILE, self._test_problems)
+            write_json(self.folder.path / "summary.json", self.summary)
 
-def _release_memory() -> None:
-    gc.collect()
-    torch.cuda.empty_cache()
+        on_main(write)
+
+    @cached_property
+    def _test_problems(self) -> str:
+        return to_jsonl(map(asdict, self.plan.splits.test))

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -13,21 +13,26 @@ from typing import Any
 import torch
 
 from manymodes.config.schema import Recipe
+from manymodes.dashboard import Dashboard
 from manymodes.errors import TrainingError
 from manymodes.models.adapter import Adapter
 from manymodes.models.policy import frozen_scorer, publish_adapter, trainable_scorer, trained_adapter
 from manymodes.models.source import ModelSource
 from manymodes.processes import on_main
-from manymodes.records import Problem, RolloutGroup, Splits
+from manymodes.records import Problem, RolloutGroup, Splits, Trajectory
 from manymodes.rl.guards import FreshnessGuard, check_step, outran_its_rollouts
-from manymodes.rl.objective import compute_gradients
+from manymodes.rl.objective import compute_gradients, sampled_kl
 from manymodes.rl.state import Best, TrainingState
 from manymodes.run_folder import Checkpoints
 from manymodes.sampling.interface import Decoding
-from manymodes.solver import Solver, outcome_rates
-from manymodes.tracking import Dashboard, Metrics, progress
+from manymodes.solver import Solver, write_trajectories
+from manymodes.tracking import Metrics, progress
+from manymodes.trajectories import outcome_rates, validation_file
 
 ON_POLICY_BATCHES = 16
+KL_POINTS, LEAST_KL_INTERVAL = 50, 4
+
+Observer = Callable[[Sequence[Trajectory]], dict[str, float]]
 
 log = logging.getLogger(__name__)
 
@@ -44,13 +49,15 @@ class GrpoLoop:
         self._freshness = FreshnessGuard(scorer_for)
         self._synced, self._synced_step = Adapter(), -1
 
-    def train(self, splits: Splits, folder: Path, dashboard: Dashboard) -> dict[str, Any]:
+    def train(self, splits: Splits, folder: Path, dashboard: Dashboard, observe: Observer) -> dict[str, Any]:
+        """`observe` gives further metrics of each validation's answers."""
+        validate = partial(self._validate, splits.validation, folder, observe)
         config, state, checkpoints = self.config, self.state, Checkpoints(folder)
         if checkpoints.latest:
             state.load(checkpoints.latest)
         metrics = Metrics(folder, dashboard, keep_lines=state.global_step + 1 if checkpoints.latest else 0)
         if not checkpoints.latest:
-            metrics.log(0, self.validate(splits.validation))
+            metrics.log(0, validate())
 
         stream = state.curriculum.stream(splits.train, self.recipe.seed)
         with progress("grpo", config.steps, state.global_step) as bar:
@@ -58,7 +65,7 @@ class GrpoLoop:
                 saves_due = state.global_step // config.save_steps
                 for values in self.advance(stream):
                     if state.global_step % config.eval_steps == 0 or self._ended:
-                        values |= self.validate(splits.validation)
+                        values |= validate()
                         self._keep_if_best(values.get("validation/accuracy"))
                     metrics.log(state.global_step, values)
                     bar.set_postfix(reward=values["reward"], tied=values["tied"], refresh=False)
@@ -121,6 +128,8 @@ class GrpoLoop:
         state.optimizer.step()
         state.schedule.step()
         state.global_step += 1
+        if not config.beta and state.global_step % max(LEAST_KL_INTERVAL, config.steps // KL_POINTS) == 0:
+            values["kl"] = sampled_kl(groups[0], self.reference)
 
         return {
             "reward": fmean(reward for group in groups for reward in group.rewards),
@@ -130,15 +139,21 @@ class GrpoLoop:
             "training_seconds": time.perf_counter() - started,
         }
 
-    def validate(self, problems: Sequence[Problem]) -> dict[str, float]:
-        if not problems:
-            return {}
+    def answer(self, problems: Sequence[Problem]) -> list[Trajectory]:
+        """Greedily, by the present policy."""
         self._sync_sampler()
         decoding = Decoding(self.recipe.max_new_tokens, temperature=0)
         with progress("validation", len(problems), unit="problem", keep=False) as bar:
             groups = self.solver.solve(problems, decoding, 1, "validation", bar.update)
-        rates = outcome_rates([group.trajectories[0] for group in groups])
-        return {f"validation/{name}": rate for name, rate in rates.items()}
+        return [group.trajectories[0] for group in groups]
+
+    def _validate(self, problems: Sequence[Problem], folder: Path, observe: Observer) -> dict[str, float]:
+        if not problems:
+            return {}
+        answers = self.answer(problems)
+        write_trajectories(validation_file(folder, self.state.global_step), answers)
+        rates = {f"validation/{name}": rate for name, rate in outcome_rates(answers).items()}
+        return rates | observe(answers)
 
     @property
     def _ended(self) -> bool:

@@ -11,6 +11,7 @@ from manymodes.processes import gather, own_share, sum_over_processes
 from manymodes.records import Example, RolloutGroup
 
 STD_FLOOR = 1e-4
+KL_ROLLOUTS = 4
 
 
 def group_advantages(rewards: Tensor, config: GrpoConfig) -> Tensor:
@@ -37,6 +38,21 @@ def token_weights(lengths: Tensor, counted: Tensor, config: GrpoConfig, max_toke
             return counted / (lengths * counted).sum().clamp(min=1)
 
 
+def token_kl(logprobs: Tensor, reference: Tensor) -> Tensor:
+    """Schulman's estimate of the KL to the reference, at tokens drawn with these log-probabilities."""
+    drift = reference - logprobs
+    return drift.exp() - drift - 1
+
+
+def sampled_kl(group: RolloutGroup, reference: Scorer) -> float:
+    """For the record, where the loss has no KL term to take it from."""
+    rollouts = group.completions[:KL_ROLLOUTS]
+    anchors = torch.cat(reference.logprobs([Example(group.prompt.token_ids, c.token_ids) for c in rollouts]))
+    return (
+        token_kl(anchors.new_tensor([p for each in rollouts for p in each.logprobs]), anchors).mean().item()
+    )
+
+
 def token_losses(
     logprobs: Tensor, sampled: Tensor, reference: Tensor | None, advantage: float, config: GrpoConfig
 ) -> tuple[Tensor, Tensor]:
@@ -47,8 +63,7 @@ def token_losses(
     losses = -torch.minimum(plain, clipped)
     kl = torch.zeros_like(losses)
     if reference is not None:
-        drift = reference - logprobs
-        kl = ratio * (drift.exp() - drift - 1)
+        kl = ratio * token_kl(logprobs, reference)
     tallies = torch.stack([torch.ones_like(kl), (logprobs - sampled).abs(), clipped < plain, kl])
     return losses + config.beta * kl, tallies.detach().sum(dim=1)
 

@@ -1,4 +1,4 @@
-"""Sampling from a teacher behind an OpenAI-compatible endpoint."""
+"""Sampling from a model behind an OpenAI-compatible endpoint."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -22,10 +22,11 @@ FINISHED = {"stop": True, "eos": True, "length": False, "content_filter": False}
 
 
 class EndpointSampler:
-    def __init__(self, config: TeacherConfig) -> None:
-        self._config = config
-        self._host = _host(config.base_url or "")
-        self._key = _read_key(config.api_key_env) if config.api_key_env else None
+    def __init__(self, config: TeacherConfig, section: str = "collect.teacher") -> None:
+        """`section` is where the recipe holds these settings."""
+        self._config, self._section = config, section
+        self._host = _host(config.base_url or "", section)
+        self._key = _read_key(config.api_key_env, section) if config.api_key_env else None
         self.chunk_size = 8 * config.concurrency
         # Left to itself, the client sends the environment's OpenAI credentials to any server.
         with patch_environment(OPENAI_CUSTOM_HEADERS=""):
@@ -77,7 +78,7 @@ class EndpointSampler:
                 extra_headers=self._headers,
             )
         except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
-            advice = "collect.teacher.api_key_env must name a variable that holds a valid key"
+            advice = f"{self._section}.api_key_env must name a variable that holds a valid key"
             raise self._failure(f"refused access (HTTP {error.status_code}); {advice}") from None
         except openai.APIStatusError as error:
             raise self._failure(f"answered HTTP {error.status_code}: {error.response.text}") from None
@@ -93,7 +94,7 @@ class EndpointSampler:
         return ManymodesError(f"the endpoint for {self._config.model} at {self._host} {what[:500]}")
 
 
-def _host(base_url: str) -> str:
+def _host(base_url: str, section: str) -> str:
     """The part of the address that is safe to print."""
     try:
         url = urlsplit(base_url)
@@ -101,16 +102,16 @@ def _host(base_url: str) -> str:
             return f"{url.hostname}:{url.port}" if url.port else url.hostname
     except ValueError:
         pass
-    raise InputError("collect.teacher.base_url must be an address such as http://localhost:8000/v1")
+    raise InputError(f"{section}.base_url must be an address such as http://localhost:8000/v1")
 
 
-def _read_key(variable: str) -> str:
+def _read_key(variable: str, section: str) -> str:
     # The messages leave out the variable's name, in case the key itself was given in its place.
     key = os.environ.get(variable, "").strip()
     if not key:
-        raise InputError("the environment variable named by collect.teacher.api_key_env is unset or empty")
+        raise InputError(f"the environment variable named by {section}.api_key_env is unset or empty")
     if not (key.isascii() and key.isprintable()):
-        raise InputError("the key named by collect.teacher.api_key_env must be one line of ASCII")
+        raise InputError(f"the key named by {section}.api_key_env must be one line of ASCII")
     return key
 
 

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from manymodes.config.schema import Recipe
+from manymodes.dashboard import Dashboard
 from manymodes.models.adapter import Adapter
 from manymodes.models.policy import publish_adapter, trainable_scorer, trained_adapter
 from manymodes.models.scoring import Scorer
@@ -13,7 +14,7 @@ from manymodes.models.source import ModelSource
 from manymodes.records import Example
 from manymodes.run_folder import Checkpoints
 from manymodes.sft.trainer import Bookkeeping, CompletionTrainer
-from manymodes.tracking import Dashboard, Metrics
+from manymodes.tracking import Metrics
 
 
 def train_sft(

@@ -27,10 +27,10 @@ def _train(recipe: Recipe, commit: str | None, examples: Sequence[Example], fold
     os.environ.update(UNSLOTH_RETURN_LOGITS="1", UNSLOTH_DISABLE_STATISTICS="1")
     from unsloth import FastLanguageModel  # isort: skip
 
+    from manymodes.dashboard import Dashboard
     from manymodes.models.scoring import Scorer
     from manymodes.models.source import ModelSource
     from manymodes.sft.stage import train_sft
-    from manymodes.tracking import Dashboard
 
     source = ModelSource(recipe.model, commit, recipe.dtype, recipe.load_in_4bit)
     model, _ = FastLanguageModel.from_pretrained(

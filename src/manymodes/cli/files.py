@@ -1,0 +1,40 @@
+"""Commands that read problems and grade completions."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from manymodes.records import Kind
+
+
+def data(
+    source: Annotated[str, typer.Argument(help="A file, a benchmark or hub name, or `generated`.")],
+    kind: Annotated[Kind | None, typer.Option(help="How answers without options are compared.")] = None,
+    answer_base: Annotated[
+        int | None, typer.Option(min=0, max=1, help="What numeric answers count from.")
+    ] = None,
+) -> None:
+    """Print problems as JSON Lines."""
+    from manymodes.data import load_problems
+
+    for problem in load_problems(source, kind=kind, answer_base=answer_base):  # type: ignore[arg-type]
+        emit(id=problem.id, question=problem.question, choices=problem.choices, answer=problem.answer)
+
+
+def grade(
+    file: Annotated[Path, typer.Argument(help="JSON Lines with completion, gold, kind and choices.")],
+) -> None:
+    """Grade completions, printing a line for each."""
+    from manymodes.rewards import grade_file
+
+    for result in grade_file(file):
+        emit(
+            answer=result.answer, correct=result.correct, **({"error": result.error} if result.error else {})
+        )
+
+
+def emit(**row: Any) -> None:
+    sys.stdout.write(json.dumps(row) + "\n")

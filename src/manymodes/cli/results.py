@@ -1,0 +1,50 @@
+"""Commands that read finished runs."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from manymodes.errors import InputError
+from manymodes.tables import as_csv, as_markdown, as_plain
+
+Runs = Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders, or folders that hold runs.")]
+
+
+def report(
+    runs: Runs,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Default: report.html in the one folder given, or else here."),
+    ] = None,
+    figures: Annotated[Path | None, typer.Option(help="Also save the figures in this folder.")] = None,
+    figure_format: Literal["png", "svg"] = "png",
+) -> None:
+    """Write one HTML file that shows how accuracy and reasoning changed, and print its path."""
+    from manymodes.report.document import write_report
+    from manymodes.report.runs import open_runs
+
+    output = output or (runs[0] if len(runs) == 1 else Path()) / "report.html"
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{output}: the report's name must end in .html")
+    write_report(open_runs(runs), output, figures, figure_format)
+    typer.echo(output)
+
+
+def compare(
+    runs: Runs,
+    stage: Annotated[
+        Literal["base", "sft", "grpo"] | None, typer.Option(help="Default: each run's last model.")
+    ] = None,
+    table_format: Annotated[Literal["text", "markdown", "csv"], typer.Option("--format")] = "text",
+) -> None:
+    """Set runs side by side, with paired tests against the first."""
+    from manymodes.report.comparison import Comparison
+    from manymodes.report.runs import open_runs
+
+    comparison = Comparison(open_runs(runs), stage)
+    if table_format == "csv":
+        typer.echo(as_csv(comparison.data))
+    else:
+        layout = as_markdown if table_format == "markdown" else as_plain
+        typer.echo(f"{layout(comparison.table)}\n\n{comparison.note}")

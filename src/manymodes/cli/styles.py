@@ -1,0 +1,73 @@
+"""Commands that label reasoning styles, and that train the classifier."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from manymodes.cli.files import emit
+from manymodes.errors import InputError
+
+log = logging.getLogger("manymodes")
+
+
+def styles(
+    file: Annotated[Path, typer.Argument(help="JSON Lines with text.")],
+    steps: Annotated[
+        bool, typer.Option("--steps", help="Print a line for each step, as train-styles reads them.")
+    ] = False,
+    classifier: Annotated[str | None, typer.Option(help="A file that train-styles wrote.")] = None,
+    judge: Annotated[str | None, typer.Option(help="Ask this language model instead.")] = None,
+    base_url: Annotated[str | None, typer.Option(help="The judge's OpenAI-compatible endpoint.")] = None,
+    api_key_env: Annotated[str | None, typer.Option(help="The variable that holds its key.")] = None,
+    max_new_tokens: Annotated[int | None, typer.Option(min=1, help="The limit on its replies.")] = None,
+) -> None:
+    """Print the share of each reasoning style in each text."""
+    from manymodes.config.schema import JudgeConfig, StylesConfig
+    from manymodes.styles.labelled import read_texts
+    from manymodes.styles.mix import reasoning_steps, shares
+    from manymodes.styles.steps import label_texts
+
+    options = {"base_url": base_url, "api_key_env": api_key_env, "max_new_tokens": max_new_tokens}
+    options = {name: value for name, value in options.items() if value}
+    if options and not judge:
+        raise InputError("--base-url, --api-key-env and --max-new-tokens need --judge MODEL")
+    asked = JudgeConfig.model_validate({"model": judge, **options}) if judge else None
+    texts = read_texts(file)
+
+    from manymodes.styles.choice import ChosenClassifier
+
+    labelled = label_texts(texts, ChosenClassifier(StylesConfig(classifier=classifier, judge=asked)))
+    unreadable = [sum(step.styles is None for step in own) for own in labelled]
+    for text, own, count in zip(texts, labelled, unreadable, strict=True):
+        if steps:
+            for start, end, found in own:
+                emit(text=text[start:end], styles=found)
+        else:
+            emit(styles=shares(reasoning_steps(text, own)), **({"unreadable_steps": count} if judge else {}))
+    if judge:
+        log.info("%d of %d verdicts were unreadable", sum(unreadable), sum(map(len, labelled)))
+
+
+def train_styles(
+    output: Annotated[Path, typer.Argument(help="The .safetensors file to write.")],
+    examples: Annotated[
+        list[Path] | None, typer.Argument(help="JSON Lines with text and a list of styles.")
+    ] = None,
+    shipped: Annotated[bool, typer.Option(help="Also train on the shipped examples.")] = True,
+    epochs: Annotated[int, typer.Option(min=1)] = 6,
+) -> None:
+    """Train the style classifier."""
+    from manymodes.styles.labelled import SHIPPED_EXAMPLES, read_labelled
+
+    if output.suffix != ".safetensors" or not output.parent.is_dir() or output.exists():
+        raise InputError(f"{output}: name a new .safetensors file in a folder that exists")
+    own = read_labelled(examples or ())
+    if not own and (examples or not shipped):
+        raise InputError("there are no labelled steps of your own to train on")
+
+    from manymodes.styles.training import train_classifier
+
+    train_classifier([*own, *read_labelled(SHIPPED_EXAMPLES if shipped else ())], output, epochs)
+    log.info("Use it with --classifier %s, or styles.classifier in a recipe", output)

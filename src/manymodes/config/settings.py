@@ -1,0 +1,38 @@
+"""A recipe as dotted keys, and which of them decide a result."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from manymodes.config.schema import Recipe
+
+OPERATIONAL = {"save_steps", "max_logprob_gap", "max_tied_groups", "concurrency", "api_key_env"}
+"""Settings that change how a stage runs, but not what it produces."""
+ASIDE = {"output", "stages", "export", "sampler", "memory", "wandb", "styles", "grid"}
+USED_BY = {"collect": {"sft"}, "sft": {"sft"}, "grpo": {"grpo"}, "lora": {"sft", "grpo"}, "eval": {"eval"}}
+
+
+def flatten(nested: Mapping[str, Any], separator: str = ".") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        if isinstance(value, Mapping):
+            flat |= {key + separator + inner: each for inner, each in flatten(value, separator).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def shareable_settings(recipe: Recipe, changed_only: bool = False) -> dict[str, Any]:
+    """Without the addresses of endpoints, which may hold credentials."""
+    flat = flatten(recipe.model_dump(mode="json", exclude_defaults=changed_only))
+    return {key: value for key, value in flat.items() if not key.endswith((".base_url", ".api_key_env"))}
+
+
+def deciding_settings(recipe: Recipe, stages: Collection[str], changed_only: bool = False) -> dict[str, Any]:
+    """Those that the results of these stages depend on."""
+
+    def decides(section: str, *rest: str) -> bool:
+        used = section not in USED_BY or not USED_BY[section].isdisjoint(stages)
+        return used and section not in ASIDE and OPERATIONAL.isdisjoint(rest)
+
+    settings = shareable_settings(recipe, changed_only)
+    return {key: value for key, value in settings.items() if decides(*key.split("."))}

@@ -1,0 +1,69 @@
+"""Does a stage's work only if neither this run nor a sibling has finished it with the same inputs."""
+
+import gc
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from manymodes.pipeline.inputs import Inputs, same_work
+from manymodes.processes import on_main
+from manymodes.run_folder import RunFolder
+
+Result = dict[str, Any]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Stages:
+    folder: RunFolder
+    allowed: Sequence[str] | None
+    """The stages that may do work; None for all."""
+    siblings: Sequence[RunFolder]
+    before_work: Callable[[], None]
+
+    def may_run(self, name: str) -> bool:
+        return self.allowed is None or name in self.allowed
+
+    def finished(self, place: str, given: Inputs) -> Result | None:
+        return on_main(lambda: self.folder.result(place, given))
+
+    def run(self, name: str, given: Inputs, work: Callable[[Path], Result], place: str) -> Result | None:
+        """The stage's result, by reuse or by work. None if it is unfinished and not ours to run."""
+        if self.may_run(name):
+            if on_main(lambda: self._begin(place, given)):
+                log.info("%s: already finished", place)
+            else:
+                self.before_work()
+                started = time.perf_counter()
+                done = work(self.folder.path / place) | {"seconds": round(time.perf_counter() - started, 1)}
+                on_main(lambda: self.folder.finish(place, given, done))
+                release_memory()
+        return self.finished(place, given)
+
+    def _begin(self, place: str, given: Inputs) -> bool:
+        """Whether no work is left."""
+        changed = self.folder.changes(place, given)
+        self.folder.begin(place, given)
+        for exported in ("merged", "adapter"):
+            # An export never outlives an adapter that it was made from.
+            if changed and (record := self.folder.record(exported)) and place in record["inputs"]["adapters"]:
+                self.folder.set_aside(exported, place)
+        if self.folder.result(place, given):
+            return True
+        for sibling in self.siblings:
+            record = sibling.record(place)
+            if record and same_work(record["inputs"], given) and sibling.result(place, record["inputs"]):
+                self.folder.copy_from(sibling, place, given, record["result"])
+                return True
+        return False
+
+
+def release_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()

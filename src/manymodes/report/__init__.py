@@ -1,0 +1,1 @@
+"""Finished runs for people to read: comparisons, the grid table, figures and the HTML page."""

@@ -1,0 +1,159 @@
+"""Runs side by side: the settings that differ, the spread over seeds, and paired tests against the first."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+from typing import Any
+
+from manymodes.accuracy import accuracy_interval, compare_over_seeds, holm
+from manymodes.errors import InputError
+from manymodes.report.runs import StoredRun
+from manymodes.storage import digest
+from manymodes.tables import Rows, percent_range, points, points_range
+
+Row = dict[str, Any]
+
+RATES = ("accuracy", "unparsed", "truncated", "mean_tokens")
+TEST_COLUMNS = ("difference", "difference_low", "difference_high", "p_value", "p_holm")
+LONGEST_SETTING = 40
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One model, from one run or from several that differ only in their seed."""
+
+    runs: list[StoredRun]
+    model: str
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.runs[0].settings(self.model) | {
+            "seed": " ".join(str(run.recipe.seed) for run in self.runs)
+        }
+
+    @property
+    def figures(self) -> Row:
+        results = [run.summary["eval"][self.model] for run in self.runs]
+        means, count = {name: fmean(each[name] for each in results) for name in RATES}, results[0]["n"]
+        low, high = accuracy_interval(means["accuracy"] * count, count)
+        spread = stdev(each["accuracy"] for each in results) if len(results) > 1 else None
+        return {"n": count, **means, "accuracy_low": low, "accuracy_high": high, "sd_over_seeds": spread}
+
+
+class Comparison:
+    def __init__(self, runs: Sequence[StoredRun], model: str | None = None) -> None:
+        """Each run's last model, or the one named. A single run is compared with itself, model by model."""
+        check_same_problems(runs)
+        arms, pooled = _arms(runs, model), []
+        if len(arms) == 1 and len(runs) > 1:  # Seeds of one recipe are tested against each other.
+            arms, pooled = [Arm([run], arms[0].model) for run in runs], arms
+        every = [arm.settings for arm in arms]
+        keys = dict.fromkeys(key for settings in every for key in settings)
+        self.differing = [key for key in keys if len({str(each[key]) for each in every if key in each}) > 1]
+
+        first, *others = ([run.trajectories(arm.model) for run in arm.runs] for arm in arms)
+        tests = [compare_over_seeds(first, other) for other in others]
+        outcomes = [
+            (test["difference"], *test["interval"], test["p_value"], corrected)
+            for test, corrected in zip(tests, holm([test["p_value"] for test in tests]), strict=True)
+        ]
+        self.rows = [row for pair in zip(arms, [(), *outcomes], strict=True) for row in self._rows(*pair)]
+        self.rows += [self._row(arm, ()) for arm in pooled]
+        self._baseline = "the first mean" if len(arms[0].runs) > 1 else "the first row"
+
+    @property
+    def data(self) -> list[list[Any]]:
+        """Unrounded, with a header."""
+        return [list(self.rows[0]), *(list(row.values()) for row in self.rows)]
+
+    @property
+    def table(self) -> Rows:
+        shown = list(map(self._shown, self.rows))
+        used = [name for name in shown[0] if any(row[name] for row in shown)]
+        return [used, *([row[name] for name in used] for row in shown)]
+
+    @property
+    def note(self) -> str:
+        return (
+            f"{self.rows[0]['n']} test problems; intervals are 95%. Change is in points, against "
+            f"{self._baseline}. Holm p is corrected for the number of comparisons."
+        )
+
+    def _rows(self, arm: Arm, outcome: Sequence[float]) -> Iterator[Row]:
+        if len(arm.runs) > 1:
+            for run in arm.runs:
+                yield self._row(Arm([run], arm.model), ())
+        yield self._row(arm, outcome)
+
+    def _row(self, arm: Arm, outcome: Sequence[float]) -> Row:
+        settings = arm.settings
+        return {
+            "run": f"mean of {len(arm.runs)} seeds" if len(arm.runs) > 1 else arm.runs[0].name,
+            "stage": arm.runs[0].label(arm.model),
+            **{key: settings.get(key) for key in self.differing},
+            **arm.figures,
+            **dict.fromkeys(TEST_COLUMNS) | dict(zip(TEST_COLUMNS, outcome, strict=False)),
+        }
+
+    def _shown(self, row: Row) -> dict[str, str]:
+        tested, spread = row["p_value"] is not None, row["sd_over_seeds"]
+        return {
+            "Run": row["run"],
+            "Stage": row["stage"],
+            **{key: _shortened(row[key]) for key in self.differing},
+            "Accuracy": f"{row['accuracy']:.1%}",
+            "Interval": percent_range([row["accuracy_low"], row["accuracy_high"]]),
+            "Seed SD": "" if spread is None else f"{spread * 100:.1f}",
+            "Change": points(row["difference"]) if tested else "",
+            "Its interval": points_range([row["difference_low"], row["difference_high"]]) if tested else "",
+            "Paired p": f"{row['p_value']:.2g}" if tested else "",
+            "Holm p": f"{row['p_holm']:.2g}" if tested else "",
+            "Unparsed": f"{row['unparsed']:.1%}",
+            "Cut off": f"{row['truncated']:.1%}",
+            "Tokens": f"{row['mean_tokens']:.0f}",
+        }
+
+
+def check_same_problems(runs: Sequence[StoredRun]) -> None:
+    first, *others = runs
+    for other in others:
+        ours, theirs = (
+            {each.problem_id for each in run.trajectories(run.models[0])} for run in (first, other)
+        )
+        if ours != theirs:
+            cause = f"they have {len(ours)} and {len(theirs)}, with {len(ours & theirs)} in common"
+        elif first.problems and other.problems:
+            # Two files often both number their rows from 1.
+            unlike = [id_ for id_ in sorted(ours) if _content(first, id_) != _content(other, id_)]
+            cause = f"{len(unlike)} share only their id, such as {unlike[0]!r}" if unlike else ""
+        else:
+            sources = {run.recipe.data.test or run.recipe.data.train for run in (first, other)}
+            cause = "their ids agree, but they name different data" if len(sources) > 1 else ""
+        if cause:
+            raise InputError(f"{first.name} and {other.name} were tested on different problems: {cause}")
+
+
+def _content(run: StoredRun, problem_id: str) -> list[Any]:
+    return [run.problems[problem_id][name] for name in ("question", "choices", "answer")]
+
+
+def _arms(runs: Sequence[StoredRun], model: str | None) -> list[Arm]:
+    if len(runs) == 1 and not model:
+        return [Arm([runs[0]], each) for each in runs[0].models]
+    alone = [Arm([run], model or run.models[-1]) for run in runs]
+    alike: dict[str, list[Arm]] = defaultdict(list)
+    for arm in alone:
+        [run] = arm.runs
+        if arm.model not in run.models:
+            raise InputError(f"{run.name} has no evaluation of {arm.model}, only of {', '.join(run.models)}")
+        alike[digest([run.label(arm.model), arm.settings | {"seed": None}])].append(arm)
+    if any(len({arm.settings["seed"] for arm in group}) < len(group) for group in alike.values()):
+        return alone  # Repeats of one seed would understate the spread.
+    return [Arm([arm.runs[0] for arm in group], group[0].model) for group in alike.values()]
+
+
+def _shortened(value: Any) -> str:
+    text = "" if value is None else str(value)
+    half = LONGEST_SETTING // 2
+    return text if len(text) <= LONGEST_SETTING else f"{text[: half - 1]}…{text[-half:]}"

@@ -1,0 +1,81 @@
+"""The report: one HTML file that needs no network."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+
+from manymodes.errors import InputError
+from manymodes.report import figures
+from manymodes.report.comparison import Comparison
+from manymodes.report.rollouts import rollouts
+from manymodes.report.runs import StoredRun
+from manymodes.report.style_tables import Table, style_tables
+from manymodes.results_table import results_note, results_rows
+from manymodes.storage import write_bytes
+
+PAGE = Path(__file__).with_name("page")
+MOST_PROBLEMS = 6000
+"""In the rollout browser, over all the runs of a report."""
+
+
+def write_report(
+    runs: Sequence[StoredRun], file: Path, figure_folder: Path | None = None, figure_format: str = "png"
+) -> None:
+    def embed(name: str, figure: Figure | None) -> str | None:
+        if figure is None:
+            return None
+        if figure_folder:
+            figure_folder.mkdir(parents=True, exist_ok=True)
+            path = figure_folder / f"{name.replace('/', '-')}.{figure_format}"
+            write_bytes(path, figures.render(figure, figure_format))
+        return _base64(figures.render(figure, "svg"))
+
+    script = (PAGE / "rollouts.js").read_text()
+    with matplotlib.rc_context(figures.LOOK):
+        content = {
+            "accuracy": embed("accuracy", figures.accuracy(runs)),
+            "curves": embed("curves", figures.curves(runs)),
+            "runs": [
+                {
+                    "run": run,
+                    "results": Table("", results_rows(run.summary), results_note(run.summary)),
+                    "bars": embed(f"{run.name}-styles", figures.style_bars(run)),
+                    "drift": embed(f"{run.name}-drift", figures.drift(run)),
+                    "transitions": embed(f"{run.name}-transitions", figures.transitions(run)),
+                    "tables": list(style_tables(run)),
+                }
+                for run in runs
+            ],
+        }
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(PAGE), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    page = templates.get_template("report.html").render(
+        **content,
+        comparison=_comparison(runs),
+        rollouts=[rollouts(run, max(1, MOST_PROBLEMS // len(runs))) for run in runs],
+        colours=figures.STYLE_COLOURS,
+        script=script,
+        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+    )
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_bytes(file, page.encode(errors="replace"))
+
+
+def _comparison(runs: Sequence[StoredRun]) -> Table | None:
+    if len(runs) == 1:
+        return None
+    try:
+        comparison = Comparison(runs)
+    except InputError as refusal:
+        return Table("No paired tests", [], f"{refusal}.")
+    return Table("Side by side", comparison.table, comparison.note)
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()

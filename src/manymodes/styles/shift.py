@@ -1,0 +1,154 @@
+"""A model's mix of styles over many problems, and whether two mixes differ by more than chance.
+
+Every problem counts once, however long its answer, and problems are what is resampled.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from random import Random
+from statistics import fmean
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.distance import jensenshannon
+
+from manymodes.accuracy import accuracy_interval
+from manymodes.records import STYLES, Labels, Step, Trajectory
+from manymodes.styles.mix import reasoning_steps, shares
+
+Matrix = NDArray[np.float64]
+
+FALSE_ALARM_RATE = 0.05
+RESAMPLES, THINNINGS = 2000, 8
+
+
+@dataclass(frozen=True)
+class Answer:
+    reasoning: list[Labels]
+    steps: int
+    unreadable: int
+    correct: bool
+
+    @classmethod
+    def of(cls, trajectory: Trajectory, steps: Sequence[Step]) -> Self:
+        unreadable = sum(step.styles is None for step in steps)
+        return cls(reasoning_steps(trajectory.text, steps), len(steps), unreadable, trajectory.correct)
+
+    @property
+    def styles(self) -> set[str]:
+        return {style for styles in self.reasoning for style in styles}
+
+
+def mean_shares(answers: Sequence[Answer]) -> dict[str, float]:
+    """Over the answers that reason; empty if none does."""
+    reasoned = [answer.reasoning for answer in answers if answer.reasoning]
+    return _by_style(_mixes(reasoned).mean(0)) if reasoned else {}
+
+
+def profile(answers: Sequence[Answer]) -> dict[str, Any]:
+    reasoned = [answer.reasoning for answer in answers if answer.reasoning]
+    varieties = [_variety(answer.reasoning) for answer in answers if len(answer.reasoning) > 1]
+    return {
+        "n": len(answers),
+        "reasoned": len(reasoned),
+        "steps": sum(answer.steps for answer in answers),
+        "reasoning_steps": sum(len(answer.reasoning) for answer in answers),
+        "unreadable_steps": sum(answer.unreadable for answer in answers),
+        "shares": mean_shares(answers),
+        "intervals": _by_style(_bootstrap_intervals(_mixes(reasoned))) if reasoned else {},
+        "styles_per_trajectory": fmean(len(answer.styles) for answer in answers),
+        "variety": fmean(varieties) if varieties else None,
+        "accuracy_by_style": _accuracy_by_style(answers),
+        "transitions": _transitions(answers),
+    }
+
+
+def shift(before: Mapping[str, Answer], after: Mapping[str, Answer]) -> dict[str, Any] | None:
+    """The change on the problems where both answers reason; None if there are none."""
+    pairs = [(before[id_].reasoning, after[id_].reasoning) for id_ in sorted(before)]
+    pairs = [pair for pair in pairs if all(pair)]
+    if not pairs:
+        return None
+    earlier, later = (_mixes(side) for side in zip(*pairs, strict=True))
+    changes = later - earlier
+    change, centre = changes.mean(0), (earlier + later).mean(0) / 2
+    swapped = _changes_by_chance(pairs)
+    p_values = _adjusted_p_values(change, swapped)
+    return {
+        "n": len(pairs),
+        "changes": _by_style(change),
+        "intervals": _by_style(_bootstrap_intervals(changes)),
+        "p_values": _by_style(p_values),
+        "shifted": [style for style, p in _by_style(p_values).items() if p <= FALSE_ALARM_RATE],
+        "js_distance": float(_distances(centre, change[None])[0]),
+        "js_by_chance": float(np.quantile(_distances(centre, swapped), 1 - FALSE_ALARM_RATE)),
+    }
+
+
+def _changes_by_chance(pairs: Sequence[tuple[list[Labels], list[Labels]]]) -> Matrix:
+    """If the mix is unchanged, the two answers to a problem could as well be swapped.
+
+    That holds only at equal length, so the longer answer is first thinned to the steps of the shorter.
+    """
+    picker, random, blocks = Random(0), np.random.default_rng(0), []
+    for _ in range(THINNINGS):
+        thinned = [[picker.sample(side, min(map(len, pair))) for side in pair] for pair in pairs]
+        earlier, later = (_mixes(side) for side in zip(*thinned, strict=True))
+        signs = random.choice([-1.0, 1.0], (RESAMPLES // THINNINGS, len(pairs)))
+        blocks.append(signs @ (later - earlier) / len(pairs))
+    return np.concatenate(blocks)
+
+
+def _adjusted_p_values(change: Matrix, swapped: Matrix) -> Matrix:
+    """Each style against the largest standardised change of any style, which corrects for testing seven."""
+    spread = swapped.std(0)
+    scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-9)
+    largest = np.abs(swapped * scale).max(1)
+    as_large = largest[:, None] >= np.abs(change * scale) - 1e-12
+    return (as_large.sum(0) + 1) / (len(largest) + 1)
+
+
+def _distances(centre: Matrix, changes: Matrix) -> Matrix:
+    earlier, later = ((centre + sign * changes / 2).clip(0) for sign in (-1, 1))
+    with np.errstate(invalid="ignore"):  # Rounding can put the square of a zero distance below zero.
+        return np.nan_to_num(jensenshannon(earlier, later, base=2, axis=1))
+
+
+def _bootstrap_intervals(rows: Matrix) -> Matrix:
+    random, count = np.random.default_rng(0), len(rows)
+    draws = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
+    return np.quantile([weights @ rows / count for weights in draws], [0.025, 0.975], axis=0).T
+
+
+def _mixes(answers: Sequence[Sequence[Labels]]) -> Matrix:
+    return np.array([[mix[style] for style in STYLES] for mix in map(shares, answers)])
+
+
+def _variety(reasoning: Sequence[Labels]) -> float:
+    """The chance that two of the steps differ in main style. It does not grow with length."""
+    mains, count = [styles[0] for styles in reasoning], len(reasoning)
+    return 1 - sum(mains.count(style) * (mains.count(style) - 1) for style in STYLES) / (count * (count - 1))
+
+
+def _accuracy_by_style(answers: Sequence[Answer]) -> dict[str, Any]:
+    marks = {style: [answer.correct for answer in answers if style in answer.styles] for style in STYLES}
+    return {
+        style: {"n": len(own), "accuracy": fmean(own), "interval": accuracy_interval(sum(own), len(own))}
+        for style, own in marks.items()
+        if own
+    }
+
+
+def _transitions(answers: Sequence[Answer]) -> dict[str, dict[str, int]]:
+    """How often each main style follows each other one."""
+    counts = {style: dict.fromkeys(STYLES, 0) for style in STYLES}
+    for answer in answers:
+        for first, second in pairwise(answer.reasoning):
+            counts[first[0]][second[0]] += 1
+    return counts
+
+
+def _by_style(values: Matrix) -> dict[str, Any]:
+    return dict(zip(STYLES, values.tolist(), strict=True))
