@@ -88,10 +88,9 @@ def _parse_override(override: str) -> dict[str, Any]:
     value: Any
     if get_origin(annotation) is tuple and not text.startswith("["):
         value = [item.strip() for item in text.split(",")]
-    elif (
-        any(kind in (str, Location) for kind in (annotation, *get_args(annotation)))
-        and get_origin(annotation) not in (tuple, dict)
-    ):
+    elif any(kind in (str, Location) for kind in (annotation, *get_args(annotation))) and get_origin(
+        annotation
+    ) not in (tuple, dict):
         value = None if text == "null" else text  # Prompts and paths are taken as typed.
     else:
         value = _parse_yaml(text, override)

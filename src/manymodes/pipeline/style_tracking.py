@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from manymodes.errors import InputError
-from manymodes.pipeline.inputs import Inputs
 from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.stages import Result, Stages
 from manymodes.processes import is_main, on_main
@@ -54,7 +53,7 @@ class StyleTracking:
     def _label(self, name: str, files: Sequence[Path], work: Callable[[Path], Result]) -> Result | None:
         assert self._plan.classifier
         place = f"styles/{name}"
-        given: Inputs = self._plan.classifier.identity | {"trajectories": list(map(file_digest, files))}
+        given = self._plan.classifier.identity | {"answers": {each.name: file_digest(each) for each in files}}
         finished = self._stages.finished(place, given)
         if finished or not self._stages.may_run("eval"):
             return finished
