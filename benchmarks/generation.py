@@ -17,7 +17,7 @@ from models import model_named
 from product import data_of, make_recipe
 from transformers import AutoModelForCausalLM
 
-from manymodes.collect.stage import sample_trajectories
+from manymodes.collect.stage import sample_trajectories, store_trajectories
 from manymodes.config.schema import Recipe
 from manymodes.data import load_problems
 from manymodes.evaluation.stage import evaluate
@@ -34,7 +34,9 @@ def our_stage(recipe: Recipe, stage: str, clock: Clock) -> None:
         folder.mkdir()
         with clock.lap() as figures:
             if stage == "collect":
-                result = sample_trajectories(recipe, problems, solver, folder)
+                result = store_trajectories(
+                    problems, sample_trajectories(recipe, problems, solver, folder), folder
+                )
             else:
                 result = evaluate(recipe, problems, solver, Adapter(), folder)
             figures["mean_tokens"] = result["mean_tokens"]

@@ -8,7 +8,7 @@ from transformers import AutoModelForCausalLM, Qwen2Config, Qwen2Tokenizer
 
 from manymodes.data.generated import generate_problems
 from manymodes.processes import state
-from manymodes.strategies.prompts import STRATEGIES
+from manymodes.strategies.catalogue import REASONING
 
 TEMPLATE = (
     "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|end|>{% endfor %}"
@@ -40,7 +40,7 @@ def word_tokenizer() -> Any:
     tokenizer = Qwen2Tokenizer(
         eos_token="<|end|>", pad_token="<|end|>", unk_token="<|end|>"
     ).train_new_from_iterator(
-        [texts, [each.template for each in STRATEGIES.values()]],
+        [texts, list(REASONING.values())],
         vocab_size=1024,
         new_special_tokens=["<|user|>", "<|assistant|>"],
         show_progress=False,

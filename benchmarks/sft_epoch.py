@@ -33,7 +33,7 @@ def measure(options: argparse.Namespace, scratch: Path) -> Figures:
         sft={"epochs": options.repeats + 1, "keep": "all"},
     )
     plan = Plan(recipe)
-    examples, _ = select_examples(recipe, plan.collected, plan.ready_made or [], plan.source.chat)
+    examples, _ = select_examples(recipe, plan.collected, plan.ready_made, plan.source.chat)
     works = {
         name: peers.work(peers.sft_epochs, recipe, setting, examples)
         for name, setting in peers.sft_settings(recipe.sft.batch_size).items()

@@ -10,7 +10,6 @@ data:
 grid:
   strategies: [direct, cot, standard, composite]
   methods: [prompt, sft, grpo, sft+grpo]
-  seeds: [0]
   data:
     arc_challenge: {train: arc_challenge}
     medmcqa: {train: medmcqa}

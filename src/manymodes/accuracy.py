@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import sqrt
+from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,18 @@ def accuracy_interval(correct: float, total: int) -> list[float]:
     centre = (correct + Z**2 / 2) / (total + Z**2)
     margin = Z * sqrt(correct * (total - correct) / total + Z**2 / 4) / (total + Z**2)
     return [max(0.0, centre - margin), min(1.0, centre + margin)]
+
+
+def over_seeds(results: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The mean of evaluations on the same problems."""
+    means = {
+        name: fmean(each[name] for each in results)
+        for name in ("accuracy", "unparsed", "truncated", "mean_tokens")
+    }
+    count = results[0]["n"]
+    low, high = accuracy_interval(means["accuracy"] * count, count)
+    spread = stdev(each["accuracy"] for each in results) if len(results) > 1 else None
+    return {"n": count, **means, "accuracy_low": low, "accuracy_high": high, "sd_over_seeds": spread}
 
 
 def compare(before: Sequence[Trajectory], after: Sequence[Trajectory]) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """The records that pass between modules."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from string import ascii_uppercase
 from typing import Any, Literal, NamedTuple, Self
 
 Kind = Literal["choice", "number", "math", "text"]
 
+Messages = list[dict[str, str]]
 Labels = tuple[str, ...]
 """The styles of one step, the main one first. Empty when the step does no reasoning."""
 
@@ -14,6 +15,11 @@ OPTION_LETTERS = ascii_uppercase
 STYLES = ("deductive", "inductive", "abductive", "analogical", "causal", "comparative", "decompositional")
 NO_STYLE = "none"
 LABELS = (*STYLES, NO_STYLE)
+IMPLICITNESS = "l_implicitness+q_implicitness"
+"""WinoControl's two columns, crossed."""
+TYPED, UNTYPED = "typed", "untyped"
+TYPES = (*STYLES[:4], UNTYPED)
+"""TypedThinker's types of reasoning."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +47,7 @@ class Splits:
 class Prompt:
     """A conversation and its tokens. Local models read the tokens, endpoints the messages."""
 
-    messages: list[dict[str, str]]
+    messages: Messages
     token_ids: tuple[int, ...]
 
 
@@ -78,9 +84,13 @@ class Trajectory:
     answer: str | None
     correct: bool
     grader_error: str | None = None
+    strategy: str | None = None
+    """Set where a run has several."""
+    found_type: str | None = None
+    """The verdict of the reverse check, if there was one."""
 
     @classmethod
-    def of(cls, problem: Problem, completion: Completion, grade: Grade) -> Self:
+    def of(cls, problem: Problem, completion: Completion, grade: Grade, strategy: str | None = None) -> Self:
         return cls(
             problem.id,
             completion.text,
@@ -89,7 +99,21 @@ class Trajectory:
             grade.answer,
             grade.correct,
             grade.error,
+            strategy,
         )
+
+    @property
+    def row(self) -> dict[str, Any]:
+        """As it is stored."""
+        return {
+            key: value
+            for key, value in asdict(self).items()
+            if value or key not in ("strategy", "found_type")
+        }
+
+    @property
+    def true_to_type(self) -> bool:
+        return self.found_type in (None, reasoning_of(self.strategy or ""))
 
     @property
     def unparsed(self) -> bool:
@@ -122,6 +146,7 @@ class RolloutGroup:
     grades: list[Grade]
     rewards: list[float] = field(default_factory=list)
     """Filled in by GRPO."""
+    strategy: str | None = None
 
     @property
     def tied(self) -> bool:
@@ -130,7 +155,8 @@ class RolloutGroup:
     @property
     def trajectories(self) -> list[Trajectory]:
         return [
-            Trajectory.of(self.problem, *pair) for pair in zip(self.completions, self.grades, strict=True)
+            Trajectory.of(self.problem, completion, grade, self.strategy)
+            for completion, grade in zip(self.completions, self.grades, strict=True)
         ]
 
 
@@ -145,3 +171,14 @@ class Example:
     def input_ids(self) -> tuple[int, ...]:
         """What the model reads. The last token is only ever predicted."""
         return self.prompt_ids + self.completion_ids[:-1]
+
+
+def reasoning_of(strategy: str) -> str:
+    """The last part of a name such as lot+abductive."""
+    return strategy.rpartition("+")[2]
+
+
+def known_type(problem: Problem) -> str | None:
+    """The type that the problem's own solution starts with, where its `family` column says."""
+    first = str(problem.fields.get("family")).partition("+")[0]
+    return first if first in TYPES else None

@@ -48,4 +48,9 @@ def shift_verdict(shift: dict[str, Any] | None) -> str:
     if shift is None:
         return "no problem has reasoning steps in both answers"
     moved = ", ".join(f"{style} {points(shift['changes'][style])} points" for style in shift["shifted"])
-    return f"{moved or 'no shift beyond chance'} ({shift['n']} problems)"
+    aside = (
+        f"; length may explain the change in {', '.join(shift['with_length'])}"
+        if shift["with_length"]
+        else ""
+    )
+    return f"{moved or 'no shift beyond chance'}{aside} ({shift['n']} problems)"

@@ -101,6 +101,12 @@ class RunFolder:
             shutil.copytree(other.path / stage, folder, dirs_exist_ok=True)
             write_json(folder / STAGE_FILE, {"inputs": inputs, "result": result})
 
+    def finished(self, stage: str) -> dict[str, Any]:
+        """The record of a stage that another run wants to use."""
+        if not (record := self.record(stage)) or not record["result"]:
+            raise InputError(f"{self.path} is not a run folder with a finished {stage} stage")
+        return record
+
     def record(self, stage: str) -> dict[str, Any] | None:
         file = self.path / stage / STAGE_FILE
         return read_json(file) if file.is_file() else None

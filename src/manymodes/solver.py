@@ -1,20 +1,24 @@
 """Problems in, graded completions out. Collection, GRPO and evaluation all sample through this."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
-from manymodes.jsonl import to_jsonl
+from manymodes.jsonl import read_jsonl, to_jsonl
 from manymodes.models.chat import ChatFormat
 from manymodes.processes import gather, on_main, own_share, process_count
-from manymodes.records import Problem, Prompt, RolloutGroup, Trajectory
+from manymodes.records import Completion, Messages, Problem, Prompt, RolloutGroup, Trajectory
 from manymodes.rewards import Grader
 from manymodes.run_folder import UNFINISHED
 from manymodes.sampling.interface import Decoding, Request, Sampler, derive_seeds, ignore_progress
 from manymodes.storage import write_text
-from manymodes.strategies import Strategy
+from manymodes.strategies import Strategy, Task
 from manymodes.tracking import progress
-from manymodes.trajectories import TRAJECTORIES_FILE, read_trajectories
+
+T = TypeVar("T")
+Advance = Callable[[int], object]
+Rows = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -23,63 +27,103 @@ class Solver:
     chat: ChatFormat | None
     """None for an endpoint, which tokenises for itself."""
     strategy: Strategy
+    """For problems that come without one."""
     grader: Grader
     seed: int
 
     def solve(
         self,
-        problems: Sequence[Problem],
+        problems: Sequence[Problem | Task],
         decoding: Decoding,
         count: int,
         purpose: str | Sequence[str],
-        advance: Callable[[int], object] = ignore_progress,
+        advance: Advance = ignore_progress,
     ) -> list[RolloutGroup]:
         """`count` completions of each problem, on every process.
 
         Each `purpose` has its own randomness. There is one for all the problems, or one for each.
         """
-        mine = own_share(problems)
+        mine = [
+            (each.problem, each.strategy) if isinstance(each, Task) else (each, None)
+            for each in own_share(problems)
+        ]
         purposes = [purpose] * len(mine) if isinstance(purpose, str) else own_share(purpose)
         requests = [
-            Request(self._prompt(problem), derive_seeds(count, self.seed, reason, problem.id))
-            for problem, reason in zip(mine, purposes, strict=True)
+            Request(
+                self._prompt((own or self.strategy).messages(problem)),
+                derive_seeds(count, self.seed, f"{reason} {own.name}" if own else reason, problem.id),
+            )
+            for (problem, own), reason in zip(mine, purposes, strict=True)
         ]
-        sampled = self.sampler.sample(requests, decoding, lambda ended: advance(ended * process_count()))
+        sampled = self._sample(requests, decoding, advance)
         groups = [
             RolloutGroup(
-                problem, request.prompt, completions, [self.grader.grade(problem, c) for c in completions]
+                problem,
+                request.prompt,
+                completions,
+                [self.grader.grade(problem, each) for each in completions],
+                strategy=own.name if own else None,
             )
-            for problem, request, completions in zip(mine, requests, sampled, strict=True)
+            for (problem, own), request, completions in zip(mine, requests, sampled, strict=True)
         ]
         return gather(groups)
 
-    def solve_into(
+    def solve_all(
+        self, folder: Path, problems: Sequence[Problem | Task], decoding: Decoding, count: int, purpose: str
+    ) -> list[Trajectory]:
+        """The same for many problems, resuming from the chunks that are saved in the stage's folder."""
+
+        def work(chunk: Sequence[Problem | Task], advance: Advance) -> Rows:
+            groups = self.solve(chunk, decoding, count, purpose, advance)
+            return [trajectory.row for group in groups for trajectory in group.trajectories]
+
+        label = " ".join(dict.fromkeys([purpose, folder.name]))
+        return [Trajectory(**row) for row in self._in_chunks(folder, "part", label, problems, count, work)]
+
+    def ask_all(
+        self, folder: Path, chats: Sequence[Messages], max_tokens: int, label: str
+    ) -> list[Completion]:
+        """A greedy, ungraded reply to each chat, resuming likewise."""
+
+        def work(chunk: Sequence[Messages], advance: Advance) -> Rows:
+            requests = [Request(self._prompt(messages), (0,)) for messages in own_share(chunk)]
+            replies = self._sample(requests, Decoding(max_tokens, temperature=0), advance)
+            return gather([{"text": r.text, "finished": r.finished, "length": r.length} for [r] in replies])
+
+        return [Completion(**row) for row in self._in_chunks(folder, "reply", label, chats, 1, work)]
+
+    def _in_chunks(
         self,
         folder: Path,
-        problems: Sequence[Problem],
-        decoding: Decoding,
-        count: int,
-        purpose: str,
+        name: str,
         label: str,
-    ) -> list[Trajectory]:
-        """Write the folder's trajectories file, saving chunk by chunk and resuming after the last chunk."""
+        items: Sequence[T],
+        count: int,
+        work: Callable[[Sequence[T], Advance], Rows],
+    ) -> Rows:
         parts = folder / UNFINISHED
-        trajectories = [row for part in sorted(parts.glob("part-*")) for row in read_trajectories(part)]
+        rows = [row for part in sorted(parts.glob(f"{name}-*")) for _, row in read_jsonl(part)]
         chunk = max(1, self.sampler.chunk_size // count) * process_count()
-        with progress(label, len(problems) * count, len(trajectories), "completion") as bar:
-            for start in range(len(trajectories) // count, len(problems), chunk):
-                groups = self.solve(problems[start : start + chunk], decoding, count, purpose, bar.update)
-                fresh = [trajectory for group in groups for trajectory in group.trajectories]
-                write_trajectories(parts / f"part-{start:09}.jsonl", fresh)
-                trajectories += fresh
-        write_trajectories(folder / TRAJECTORIES_FILE, trajectories)
-        return trajectories
+        with progress(label, len(items) * count, len(rows), "completion") as bar:
+            for start in range(len(rows) // count, len(items), chunk):
+                fresh = work(items[start : start + chunk], bar.update)
+                write_rows(parts / f"{name}-{start:09}.jsonl", fresh)
+                rows += fresh
+        return rows
 
-    def _prompt(self, problem: Problem) -> Prompt:
-        messages = self.strategy.messages(problem)
+    def _sample(
+        self, requests: Sequence[Request], decoding: Decoding, advance: Advance
+    ) -> list[list[Completion]]:
+        return self.sampler.sample(requests, decoding, lambda ended: advance(ended * process_count()))
+
+    def _prompt(self, messages: Messages) -> Prompt:
         return self.chat.prompt(messages) if self.chat else Prompt(messages, ())
 
 
-def write_trajectories(path: Path, trajectories: Sequence[Trajectory]) -> None:
+def write_rows(path: Path, rows: Rows) -> None:
     path.parent.mkdir(exist_ok=True)
-    on_main(lambda: write_text(path, to_jsonl(map(asdict, trajectories))))
+    on_main(lambda: write_text(path, to_jsonl(rows)))
+
+
+def write_trajectories(path: Path, trajectories: Sequence[Trajectory]) -> None:
+    write_rows(path, [each.row for each in trajectories])

@@ -4,9 +4,16 @@ import csv
 import io
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 Rows = Sequence[Sequence[str]]
 """The first is the header."""
+
+
+class Table(NamedTuple):
+    title: str
+    rows: Rows
+    note: str
 
 
 def as_plain(rows: Rows) -> str:

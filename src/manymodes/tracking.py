@@ -33,15 +33,15 @@ class Metrics:
     """A training stage's metrics.jsonl, one line a step."""
 
     def __init__(self, folder: Path, dashboard: Dashboard, keep_lines: int) -> None:
-        self._file, self._stage, self._dashboard = folder / METRICS_FILE, folder.name, dashboard
+        self._file, self.stage, self._dashboard = folder / METRICS_FILE, folder.name, dashboard
         if is_main() and self._file.exists():
             # Steps after the last checkpoint are about to be taken again.
             write_text(self._file, "".join(self._file.read_text().splitlines(keepends=True)[:keep_lines]))
-        dashboard.catch_up(self._stage, self._file)
+        dashboard.follow(folder, at_work=True)
 
     def log(self, step: int, values: dict[str, float]) -> None:
         if is_main():
             row = {"step": step, **values}
             with self._file.open("a") as file:
                 file.write(to_jsonl([row]))
-            self._dashboard.log(self._stage, row)
+            self._dashboard.log(self.stage, row)

@@ -8,6 +8,7 @@ from manymodes.jsonl import read_jsonl
 from manymodes.records import Trajectory
 
 TRAJECTORIES_FILE, METRICS_FILE = "trajectories.jsonl", "metrics.jsonl"
+TRAINING_STAGES = ("meta", "sft", "grpo")
 
 
 def read_trajectories(path: Path) -> list[Trajectory]:

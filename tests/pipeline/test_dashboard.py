@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import pytest
 import wandb
 from runs import fail_on_call, read_rows, run
+from toy import TOY_GRPO
 from wandb.proto.wandb_internal_pb2 import Record
 
 from manymodes.rl.loop import GrpoLoop
@@ -94,11 +95,17 @@ def test_a_resumed_run_continues_the_same_one_and_other_settings_begin_another(r
     run(recipe, copy, *OFFLINE)
     first, resumed, other = recorded(copy)
     assert first.run.run_id == resumed.run.run_id != other.run.run_id
-    # Step 4 came after the last checkpoint, and was taken again.
-    assert [column(each, "grpo/step") for each in (first, resumed)] == [[0, 1, 2, 3, 4], [4, 5, 6]]
+    assert [column(each, "grpo/step") for each in (first, resumed)] == [[0, 1, 2, 3, 4], [5, 6]]
     assert "final/accuracy" not in first.summary
     assert [len(column(each, "sft/loss")) for each in (first, resumed, other)] == [40, 0, 40]
     assert column(other, "grpo/step") == list(range(9))
+
+
+def test_grpo_from_another_start_is_another_run_and_a_new_evaluation_is_not(recipe, copy):
+    for settings in ([], ["data.max_test=9"], ["stages=grpo", *TOY_GRPO[1:3], "grpo.steps=2"]):
+        run(recipe, copy, *OFFLINE, *settings)
+    first, evaluated, other = (each.run.run_id for each in recorded(copy))
+    assert first == evaluated != other
 
 
 def test_completions_are_uploaded_when_asked(recipe, copy, monkeypatch):
@@ -116,3 +123,5 @@ def test_a_failure_never_stops_training(recipe, copy, monkeypatch, caplog, owner
     assert run(recipe, copy, *OFFLINE, "grpo.steps=4")["grpo"]["steps"] == 4
     assert "W&B failed" in caplog.text
     assert wandb.run is None
+    run(recipe, copy, *OFFLINE, "grpo.steps=4")
+    assert [step for each in recorded(copy) for step in column(each, "grpo/step")] == list(range(5))

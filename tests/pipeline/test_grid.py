@@ -35,13 +35,14 @@ def test_cells_share_stages_equal_single_runs_and_are_reused(grid, command, fini
     trained = fail_on_call(monkeypatch, Run, "_sft", 0)
     evaluated = fail_on_call(monkeypatch, run_module, "evaluate", 0)
     settings = [*grid, "grid.methods=prompt,sft,sft+grpo", "grid.seeds=0,1", "eval.temperature=0"]
+    command(*settings, "grid.methods=sft+grpo", "grid.seeds=1")
     code, table = command(*settings)
     assert (code, len(trained), len(evaluated)) == (0, 2, 1 + 2 * 2)
     cell = json.loads((tmp_path / "grid/problems/composite/sft+grpo/seed-0/summary.json").read_text())
     assert cell["sft"]["weights"] == finished[1]["sft"]["weights"]
     assert [row[0] for row in table_rows(table)] == ["prompt", "sft", "sft+grpo"]
     assert table_rows(table)[0][2] == "0.0 (0.0 to 11.4) ± 0.0"
-    assert (tmp_path / "grid/table.md").read_text() == table
+    assert table.startswith((tmp_path / "grid/table.md").read_text())
     assert "mean of 2 seeds" in (tmp_path / "grid/problems/report.html").read_text()
 
     monkeypatch.delattr(ModelSource, "load")
@@ -90,7 +91,9 @@ def test_the_papers_grid_has_the_cells_of_its_table():
         ("prompt={question}", "would replace the wording"),
         ("grid.data=a/train.csv,b/train.csv", "two sources have one name"),
         ("grid.data={../up: {train: x}}", "should match pattern"),
-        ("grid.methods=ppo", "'prompt', 'sft', 'grpo' or 'sft\\+grpo'"),
+        ("grid.methods=ppo", "'ppo' is not one of prompt, sft"),
+        ("grid.methods=few-shot", "needs the strategy typed"),
+        ("strategy=cot", "set grid.strategies"),
         (
             "grid.settings={'*/cot/*': {epochs: 1}}",
             "grid cell arc_challenge/cot/prompt: unknown setting epochs",

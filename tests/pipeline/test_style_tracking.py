@@ -1,9 +1,12 @@
 import pytest
-from runs import read_rows, run
+from chat_server import reply
+from runs import read_rows, run, write_rows
 
 from manymodes.errors import InputError
 from manymodes.models.source import ModelSource
+from manymodes.records import Trajectory
 from manymodes.styles import learned
+from manymodes.styles.stage import label_drift
 
 TRACK = "styles.track=true"
 
@@ -14,8 +17,9 @@ def test_styles_are_followed_through_grpo_without_changing_it(recipe, finished, 
     assert summary["style_shifts"]["grpo_vs_sft"]["shifted"] == ["deductive", "abductive"]
     assert summary["style_shifts"]["sft_vs_base"] is None
     logged = {row["step"]: row.get("styles/abductive") for row in read_rows(tmp_path / "grpo/metrics.jsonl")}
-    drift = {point["step"]: point["shares"]["abductive"] for point in summary["style_drift"]}
+    drift = {point["step"]: point["shares"]["abductive"] for point in summary["style_drift"]["points"]}
     assert list(drift) == [0, 2, 4, 6, 8]
+    assert summary["style_drift"]["reasoned"] == 10
     assert drift == {step: share for step, share in logged.items() if share is not None}
 
 
@@ -35,6 +39,27 @@ def test_an_encoder_that_cannot_be_fetched_stops_nothing(recipe, finished, tmp_p
     summary = run(recipe, tmp_path, TRACK)
     assert (summary["export"].keys(), summary["styles"]) == (finished[1]["export"].keys(), {})
     assert caplog.text.count("Styles are left out") == 1
+
+
+def test_a_judge_that_fails_stops_nothing_and_a_later_command_adds_the_styles(recipe, copy, server, caplog):
+    judge = [TRACK, "styles.judge.model=m", f"styles.judge.base_url={server.url}"]
+    server.respond = lambda _: (400, {})
+    assert run(recipe, copy, *judge)["styles"] == {}
+    assert caplog.text.count("Styles are left out") == 1
+    server.respond = lambda _: (200, reply("Styles: causal"))
+    assert run(recipe, copy, *judge)["styles"]["grpo"]["shares"]["causal"] == 1
+
+
+def test_drift_is_measured_on_the_problems_that_reason_throughout(tmp_path):
+    files = {}
+    for step, texts in {0: ["rule", "nothing"], 5: ["rule", "guess"]}.items():
+        rows = [Trajectory(str(n), text, True, 1, None, False).row for n, text in enumerate(texts)]
+        files[step] = write_rows(tmp_path / f"step-{step}.jsonl", rows)
+    styles = {"rule": ("deductive",), "guess": ("abductive",), "nothing": ()}
+    (tmp_path / "labels").mkdir()
+    drift = label_drift(files, lambda steps: [styles[each] for each in steps], tmp_path / "labels")
+    assert (drift["reasoned"], [point["shares"]["deductive"] for point in drift["points"]]) == (1, [1, 1])
+    assert drift["points"][0]["intervals"]["deductive"] == [0, 1]
 
 
 def test_a_bad_judge_is_refused_before_training(recipe, tmp_path):

@@ -2,6 +2,7 @@ import csv
 import io
 
 import pytest
+import yaml
 
 
 def compared(command, *arguments):
@@ -43,6 +44,13 @@ def test_runs_that_differ_only_in_seed_are_tested_against_each_other(command, wr
         ("b", "0.5"),
         ("mean of 2 seeds", ""),
     ]
+
+
+def test_a_setting_that_only_one_run_has_differs(command, finished, copy):
+    settings = yaml.safe_load((copy / "recipe.yaml").read_text())
+    settings["collect"] |= {"trajectories": None, "teacher": {"model": "big"}}
+    (copy / "recipe.yaml").write_text(yaml.safe_dump(settings))
+    assert [row["collect.teacher.model"] for row in compared(command, finished[0], copy)] == ["", "big"]
 
 
 def test_one_run_is_compared_model_by_model(command, finished):

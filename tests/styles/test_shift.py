@@ -43,6 +43,12 @@ def test_padding_and_going_on_in_the_same_vein_are_no_shift():
     assert (found["shifted"], found["js_distance"], set(found["changes"].values())) == ([], 0, {0})
 
 
+def test_a_longer_middle_between_the_same_opening_and_close_is_put_down_to_length():
+    found = shift(by_id(*["caad"] * 100), by_id(*["caaaaaad"] * 100))
+    assert (found["shifted"], found["with_length"]) == ([], ["deductive", "abductive", "causal"])
+    assert shift(by_id(*["caad"] * 100), by_id(*["cddddddd"] * 100))["shifted"] == ["deductive", "abductive"]
+
+
 def test_problems_that_begin_to_be_answered_do_not_pose_as_a_shift():
     found = shift(by_id(*["d", "."] * 50), by_id(*["d", "a"] * 50))
     assert (found["n"], found["shifted"]) == (50, [])

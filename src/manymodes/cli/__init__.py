@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from manymodes.cli import files, recipes, results, styles
+from manymodes.cli import ask, files, recipes, results, styles
 from manymodes.errors import ManymodesError
 
 app = typer.Typer(
@@ -21,7 +21,15 @@ log = logging.getLogger("manymodes")
 
 for stage, purpose in recipes.COMMANDS.items():
     app.command(stage or "run", help=purpose)(recipes.recipe_command(stage))
-for command in (results.report, results.compare, styles.styles, styles.train_styles, files.data, files.grade):
+for command in (
+    ask.ask,
+    results.report,
+    results.compare,
+    styles.styles,
+    styles.train_styles,
+    files.data,
+    files.grade,
+):
     app.command()(command)
 
 
@@ -34,3 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(arguments, prog_name="manymodes")
     except ManymodesError as error:
         sys.exit(f"Error: {error}")
+    except OSError as error:
+        if not error.filename:
+            raise
+        sys.exit(f"Error: {error.filename}: {error.strerror}")

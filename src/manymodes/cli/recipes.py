@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,9 +12,11 @@ import typer
 from manymodes.errors import InputError, ManymodesError
 from manymodes.results_table import results_table, shift_verdict
 from manymodes.storage import write_text
+from manymodes.tables import as_plain
 
 if TYPE_CHECKING:
     from manymodes.config.schema import Recipe, StageName
+    from manymodes.stored_run import StoredRun
 
 log = logging.getLogger("manymodes")
 
@@ -62,6 +65,7 @@ def _run(recipe: "Recipe", only: "StageName | None", dry_run: bool) -> None:
     from manymodes.pipeline.plan import Plan
     from manymodes.pipeline.run import Run
     from manymodes.processes import is_main
+    from manymodes.stored_run import open_runs
 
     plan, folder = Plan(recipe), Path(recipe.output)
     if is_main():
@@ -76,34 +80,41 @@ def _run(recipe: "Recipe", only: "StageName | None", dry_run: bool) -> None:
         for before, after in pairwise(summary.get("styles", ())):
             verdict = shift_verdict(summary["style_shifts"][f"{after}_vs_{before}"])
             typer.echo(f"Styles from {before} to {after}: {verdict}.")
-        _report([folder], folder)
+        _report(open_runs([folder]), folder)
 
 
 def _run_grid(recipe: "Recipe", dry_run: bool) -> None:
     from manymodes.pipeline.grid import Grid
     from manymodes.processes import is_main
+    from manymodes.report.comparison import Comparison
     from manymodes.report.grid_table import grid_table
+    from manymodes.stored_run import open_runs
 
     grid = Grid(recipe)
-    if not dry_run and grid.finished:
-        grid.execute()
-    if is_main() and dry_run:
-        typer.echo("\n".join(f"{cell.name}: {', '.join(cell.recipe.stages)}" for cell in grid.finished))
-    elif is_main() and grid.finished:
-        table = grid_table(grid.cells, grid.failures)
-        write_text(grid.folder.path / "table.md", table + "\n")
-        typer.echo(table)
+
+    def write_table() -> None:
+        write_text(grid.folder.path / "table.md", grid_table(grid.cells, grid.finished, grid.failures) + "\n")
+
+    if dry_run and is_main():
+        typer.echo("\n".join(f"{cell.name}: {', '.join(cell.recipe.stages)}" for cell in grid.viable))
+    if not dry_run and grid.viable:
+        grid.execute(after_cell=write_table)
+    if grid.finished and is_main():
+        typer.echo((grid.folder.path / "table.md").read_text(encoding="utf-8"), nl=False)
         for data in dict.fromkeys(cell.data for cell in grid.finished):
-            runs = [Path(cell.recipe.output) for cell in grid.finished if cell.data == data]
+            folders = [Path(cell.recipe.output) for cell in grid.viable if cell.data == data]
+            runs = open_runs(folders)
+            with suppress(InputError):  # grid.settings may give cells different problems.
+                comparison = Comparison(runs, show_settings=False)
+                typer.echo(f"\n{data}\n{as_plain(comparison.table)}\n\n{comparison.note}")
             _report(runs, grid.folder.path / data)
     if grid.failures:
         causes = "".join(f"\n  {name}: {cause}" for name, cause in grid.failures.items())
         raise ManymodesError(f"{len(grid.failures)} of {len(grid.cells)} cells failed:{causes}")
 
 
-def _report(runs: list[Path], folder: Path) -> None:
+def _report(runs: "list[StoredRun]", folder: Path) -> None:
     from manymodes.report.document import write_report
-    from manymodes.report.runs import open_runs
 
-    write_report(open_runs(runs), folder / "report.html")
+    write_report(runs, folder / "report.html")
     log.info("The report is %s", folder / "report.html")

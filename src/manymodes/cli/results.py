@@ -22,7 +22,7 @@ def report(
 ) -> None:
     """Write one HTML file that shows how accuracy and reasoning changed, and print its path."""
     from manymodes.report.document import write_report
-    from manymodes.report.runs import open_runs
+    from manymodes.stored_run import open_runs
 
     output = output or (runs[0] if len(runs) == 1 else Path()) / "report.html"
     if output.suffix.lower() not in (".html", ".htm"):
@@ -40,7 +40,7 @@ def compare(
 ) -> None:
     """Set runs side by side, with paired tests against the first."""
     from manymodes.report.comparison import Comparison
-    from manymodes.report.runs import open_runs
+    from manymodes.stored_run import open_runs
 
     comparison = Comparison(open_runs(runs), stage)
     if table_format == "csv":

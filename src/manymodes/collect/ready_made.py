@@ -2,41 +2,53 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from manymodes.errors import InputError
 from manymodes.jsonl import read_jsonl
 from manymodes.models.chat import ChatFormat
-from manymodes.records import Completion, Problem, Trajectory
+from manymodes.records import UNTYPED, Completion, Problem, Trajectory, known_type, reasoning_of
 from manymodes.rewards import Grader
+from manymodes.strategies import Strategy
 
 SOLUTIONS = "solutions"
+
+Written = tuple[Problem, str, bool, str | None]
+"""A problem, a text, whether that is finished, and the strategy that it claims."""
 
 log = logging.getLogger(__name__)
 
 
 def load_ready_made(
-    name: str, problems: Sequence[Problem], chat: ChatFormat, grader: Grader
+    name: str, problems: Sequence[Problem], chat: ChatFormat, grader: Grader, strategies: Sequence[Strategy]
 ) -> list[Trajectory]:
-    texts = _solutions(problems) if name == SOLUTIONS else _rows(Path(name), problems)
+    """Where a run collects with several `strategies`, each trajectory is filed under one."""
+    names = {name: each.name for each in strategies for name in (reasoning_of(each.name), each.name)}
+    texts = _solutions(problems) if name == SOLUTIONS else _rows(Path(name), problems, names)
     trajectories = []
-    for problem, text, finished in texts:
+    for problem, text, finished, claimed in texts:
         completion = Completion(text, finished, len(chat.completion_ids(text, finished)))
-        trajectories.append(Trajectory.of(problem, completion, grader.grade(problem, completion)))
+        strategy = names.get(claimed or UNTYPED, UNTYPED) if names else None
+        trajectories.append(Trajectory.of(problem, completion, grader.grade(problem, completion), strategy))
     if not trajectories:
         raise InputError(f"collect.trajectories: {name} has nothing for any of the training problems")
     return trajectories
 
 
-def _solutions(problems: Sequence[Problem]) -> Iterator[tuple[Problem, str, bool]]:
+def _solutions(problems: Sequence[Problem]) -> Iterator[Written]:
     for problem in problems:
         if text := (problem.solution or "").strip():
             ends_as_asked = text.splitlines()[-1].lower().startswith("answer:")
-            yield problem, text if ends_as_asked else f"{text}\nAnswer: {problem.answer}", True
+            yield (
+                problem,
+                text if ends_as_asked else f"{text}\nAnswer: {problem.answer}",
+                True,
+                known_type(problem),
+            )
 
 
-def _rows(path: Path, problems: Sequence[Problem]) -> Iterator[tuple[Problem, str, bool]]:
+def _rows(path: Path, problems: Sequence[Problem], strategies: Collection[str]) -> Iterator[Written]:
     # Training ids that clash with test ids were given a prefix that the user's file need not have.
     by_id = {id_: problem for problem in problems for id_ in (problem.id.removeprefix("train/"), problem.id)}
     by_question = defaultdict(list)
@@ -49,6 +61,9 @@ def _rows(path: Path, problems: Sequence[Problem]) -> Iterator[tuple[Problem, st
         text, id_ = row.get("text", row.get("completion")), row.get("problem_id", row.get("id"))
         if not isinstance(text, str) or not text.strip():
             raise InputError(f"{place}: the trajectory must be given as `text` or `completion`")
+        claimed = str(row.get("strategy") or "").strip().lower()
+        if strategies and claimed and claimed not in strategies:
+            raise InputError(f"{place}: `strategy` must be one of {', '.join(strategies)}")
         if str(id_) in by_id:
             matches = [by_id[str(id_)]]
         elif id_ is None and "question" not in row:
@@ -58,7 +73,7 @@ def _rows(path: Path, problems: Sequence[Problem]) -> Iterator[tuple[Problem, st
         if len(matches) > 1:
             raise InputError(f"{place}: {len(matches)} problems have this question; name one by `id`")
         if matches:
-            yield matches[0], text, row.get("finished") is not False
+            yield matches[0], text, row.get("finished") is not False, claimed
         else:
             left_out += 1
     if left_out:

@@ -1,6 +1,7 @@
 """A recipe from its file, the files it extends and `key=value` overrides."""
 
 import difflib
+import logging
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from pathlib import Path
@@ -9,21 +10,25 @@ from typing import Any, get_args, get_origin
 import yaml
 from pydantic import ValidationError
 
-from manymodes.config.schema import Location, Recipe, Section
+from manymodes.config.schema import STORED, GridConfig, Location, Recipe, Section
+from manymodes.config.settings import flatten
 from manymodes.errors import InputError
 
 SHIPPED = Path(__file__).parent.parent / "recipes"
+
+log = logging.getLogger(__name__)
 
 
 def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
     """`name` is a file, or the name of a shipped recipe."""
     path = _locate(str(name), Path())
-    layers = [
-        {"output": f"runs/{path.stem}"},
-        *_read_with_parents(path, ()),
-        *map(_parse_override, overrides),
-    ]
-    return combine_layers(layers, str(path))
+    typed_in = [_parse_override(override) for override in overrides]
+    recipe = combine_layers(
+        [{"output": f"runs/{path.stem}"}, *_read_with_parents(path, ()), *typed_in], str(path)
+    )
+    if recipe.grid:
+        _check_grid_overrides(recipe.grid, {key for layer in typed_in for key in flatten(layer)})
+    return recipe
 
 
 def combine_layers(layers: Sequence[dict[str, Any]], place: str) -> Recipe:
@@ -35,7 +40,16 @@ def combine_layers(layers: Sequence[dict[str, Any]], place: str) -> Recipe:
 
 
 def dump_recipe(recipe: Recipe) -> str:
-    return yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+    return yaml.safe_dump(recipe.model_dump(mode="json", context=STORED), sort_keys=False, allow_unicode=True)
+
+
+def _check_grid_overrides(grid: GridConfig, keys: set[str]) -> None:
+    for key, axis in {"seed": "seeds", "strategy": "strategies", "stages": "methods"}.items():
+        if key in keys and getattr(grid, axis):
+            raise InputError(f"{key} has no effect on this grid; set grid.{axis}")
+    for pattern, settings in grid.settings.items():
+        for key in sorted(keys & flatten(settings or {}).keys()):
+            log.warning("The cells %s keep the %s that grid.settings gives them", pattern, key)
 
 
 def _locate(name: str, folder: Path) -> Path:

@@ -14,20 +14,24 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    SerializationInfo,
     ValidationInfo,
+    field_serializer,
     field_validator,
     model_validator,
 )
 
-from manymodes.records import Kind
+from manymodes.config.conflicts import conflicts
+from manymodes.records import TYPED, Kind, reasoning_of
+from manymodes.storage import digest
 
 StageName = Literal["collect", "sft", "grpo", "eval", "export"]
 DtypeName = Literal["auto", "bfloat16", "float32"]
 Location = Annotated[str, AfterValidator(expanduser)]
-Method = Literal["prompt", "sft", "grpo", "sft+grpo"]
 FolderName = Annotated[str, Field(pattern=r"^[\w+-][\w.+-]*$")]
 Share = Annotated[float, Field(ge=0, le=1)]
 
+STORED = "stored"
 SWITCHES = (bool, bool | None)
 STAGES: tuple[StageName, ...] = get_args(StageName)
 PROJECTIONS = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
@@ -79,18 +83,39 @@ class LoraConfig(Section):
     target_modules: Annotated[tuple[str, ...], Field(min_length=1)] = PROJECTIONS
 
 
-class TeacherConfig(Section):
-    model: Location = DEFAULT_TEACHER
+class EndpointConfig(Section):
     base_url: str | None = None
-    """An OpenAI-compatible endpoint. Left out, the teacher runs on this machine."""
+    """An OpenAI-compatible endpoint. Left out, the model runs on this machine."""
     api_key_env: str | None = None
     """The environment variable that holds the endpoint's key. Left out, no key is sent."""
     concurrency: PositiveInt = 16
+
+    @field_serializer("base_url")
+    def _without_secrets(self, url: str | None, info: SerializationInfo) -> str | None:
+        """In what is written to disk, where an address loses its password and its query."""
+        return re.sub(r"(?<=//).*@|[?#].*", "", url) if url and info.context == STORED else url
+
+
+class TeacherConfig(EndpointConfig):
+    model: Location = DEFAULT_TEACHER
+
+    @property
+    def identity(self) -> str:
+        """Of a model behind an endpoint, without giving the address away."""
+        return digest({".model": self.model, ".base_url": self.base_url})
+
+
+class ReasonerConfig(TeacherConfig):
+    model: Location
 
 
 class CollectConfig(Section):
     trajectories: Location | None = None
     """Use ready-made trajectories: a JSON Lines file, or `solutions` for those that came with the data."""
+    also_sample: bool = False
+    """Sample trajectories as well as taking the ready-made ones."""
+    strategies: tuple[str, ...] = ()
+    """Collect with each of these, and train on all their trajectories under the recipe's own prompt."""
     teacher: TeacherConfig | None = None
     """Who writes the trajectories. Default: the model itself, or the default teacher for `standard`."""
     max_problems: PositiveInt | None = None
@@ -148,6 +173,39 @@ class EvalConfig(Section):
     max_new_tokens: PositiveInt | None = None
     """Default: the recipe's. Changing this one repeats no training."""
     temperature: NonNegativeFloat = 0.0
+    samples: PositiveInt = 1
+    """Above 1, they vote: self-consistency."""
+    base: bool = True
+    """Also evaluate the model before training."""
+    by: tuple[str, ...] = ()
+    """Further columns of the data to break accuracy down by. `a+b` crosses two."""
+
+
+class MetaConfig(SftConfig):
+    epochs: PositiveInt = 3
+
+
+class TypedConfig(Section):
+    shots: NonNegativeInt = 3
+    """Examples in a prompt, at most."""
+    check: Literal["model", "classifier", "none"] = "model"
+    """Who predicts the type of each correct solution, so that those of another type can be dropped."""
+    selection: Literal["meta", "prompt", "all", "none"] = "meta"
+    """Who picks a problem's type: the meta-thinker or the untrained model. Or every type is used, or none."""
+    weighted_vote: bool = False
+    """Answer in every type that scores above 0, weighted by its score, and not in the best alone."""
+    examples: Literal["memory", "written", "none"] = "memory"
+    encoder: Location = "sentence-transformers/all-MiniLM-L6-v2"
+    min_similarity: Annotated[float, Field(ge=-1, le=1)] = 0.5
+    meta: MetaConfig = MetaConfig()
+    held_out: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    """The share of solved problems that the meta-thinker is tested on and not trained on."""
+    memory: Location | None = None
+    """Another run's folder, to use its memory."""
+    meta_thinker: Location | None = None
+    """Another run's folder, to use its meta-thinker."""
+    reasoner: ReasonerConfig | None = None
+    """An untrained model that answers in place of the recipe's own."""
 
 
 class ExportConfig(Section):
@@ -184,8 +242,7 @@ class MemoryConfig(Section):
         return self.micro_batch_tokens or EFFICIENT_TOKENS
 
 
-class JudgeConfig(TeacherConfig):
-    model: Location
+class JudgeConfig(ReasonerConfig):
     max_new_tokens: PositiveInt = 32
     """Raise it for a judge that thinks before it answers."""
 
@@ -202,7 +259,7 @@ class GridConfig(Section):
     """An axis that is left out has the recipe's own value."""
 
     strategies: tuple[str, ...] = ()
-    methods: Annotated[tuple[Method, ...], Field(min_length=1)] = get_args(Method)
+    methods: Annotated[tuple[str, ...], Field(min_length=1)] = ("prompt", "sft", "grpo", "sft+grpo")
     data: dict[FolderName, dict[str, Any] | None] = {}
     """`data` settings by name, or a list of training sources."""
     seeds: tuple[NonNegativeInt, ...] = ()
@@ -226,14 +283,17 @@ class WandbConfig(Section):
     """Naming a project switches W&B on."""
     entity: str | None = None
     mode: Literal["online", "offline"] | None = None
+    name: str | None = None
     group: str | None = None
-    """Default: the name of the run's folder, or of its grid's."""
+    """Both default to the name of the run's folder. In a grid they are the cell's name and the grid's."""
     upload_completions: bool = False
     """Also send the test questions and each model's answers."""
 
 
 class Recipe(Section):
     model: Location
+    endpoint: EndpointConfig | None = None
+    """Where `model` is hosted, if it is only to be evaluated there."""
     revision: str | None = None
     dtype: DtypeName = "auto"
     load_in_4bit: bool = False
@@ -253,6 +313,7 @@ class Recipe(Section):
     sft: SftConfig = SftConfig()
     grpo: GrpoConfig = GrpoConfig()
     eval: EvalConfig = EvalConfig()
+    typed: TypedConfig = TypedConfig()
     export: ExportConfig = ExportConfig()
     sampler: SamplerConfig = SamplerConfig()
     memory: MemoryConfig = MemoryConfig()
@@ -268,14 +329,42 @@ class Recipe(Section):
     def most_new_tokens(self) -> int:
         return max(self.max_new_tokens, self.eval_tokens)
 
+    @property
+    def is_typed(self) -> bool:
+        return reasoning_of(self.strategy) == TYPED
+
+    @property
+    def uses_memory(self) -> bool:
+        return self.is_typed and ("sft" in self.stages or self.typed.examples == "memory")
+
+    @property
+    def uses_meta_thinker(self) -> bool:
+        return self.is_typed and "eval" in self.stages and self.typed.selection == "meta"
+
+    @property
+    def collects(self) -> bool:
+        return (
+            bool({"collect", "sft"} & set(self.stages))
+            or (self.uses_memory and not self.typed.memory)
+            or (self.uses_meta_thinker and not self.typed.meta_thinker)
+        )
+
+    @property
+    def hosted(self) -> TeacherConfig | None:
+        return TeacherConfig(model=self.model, **dict(self.endpoint)) if self.endpoint else None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_to_the_stages_that_apply(cls, settings: Any) -> Any:
+        if settings.get("endpoint"):
+            return {"stages": ["eval"]} | settings
+        if reasoning_of(str(settings.get("strategy"))) == TYPED:
+            other_reasoner = isinstance(typed := settings.get("typed"), dict) and typed.get("reasoner")
+            return {"stages": ["eval"] if other_reasoner else ["collect", "sft", "eval"]} | settings
+        return settings
+
     @model_validator(mode="after")
-    def _stages_have_their_inputs(self) -> Self:
-        if "export" in self.stages and not {"sft", "grpo"} & set(self.stages):
-            raise ValueError("export needs a trained adapter: add sft or grpo to stages, or drop export")
-        if self.collect.trajectories and self.collect.teacher:
-            raise ValueError("set collect.trajectories or collect.teacher, not both")
-        if self.grid and self.grid.data and (self.data.train or self.data.test):
-            raise ValueError("grid.data names the problems, so data.train and data.test must be null")
-        if self.grid and len(self.grid.strategies) > 1 and self.prompt:
-            raise ValueError("prompt would replace the wording of all of grid.strategies; set it to null")
+    def _settings_agree(self) -> Self:
+        for conflict in conflicts(self):
+            raise ValueError(conflict)
         return self

@@ -5,10 +5,16 @@ from typing import Any
 
 from manymodes.config.schema import Recipe
 
-OPERATIONAL = {"save_steps", "max_logprob_gap", "max_tied_groups", "concurrency", "api_key_env"}
+OPERATIONAL = {"save_steps", "max_logprob_gap", "max_tied_groups", "concurrency", "api_key_env", "base", "by"}
 """Settings that change how a stage runs, but not what it produces."""
 ASIDE = {"output", "stages", "export", "sampler", "memory", "wandb", "styles", "grid"}
-USED_BY = {"collect": {"sft"}, "sft": {"sft"}, "grpo": {"grpo"}, "lora": {"sft", "grpo"}, "eval": {"eval"}}
+USED_BY = {
+    "collect": {"collect"},
+    "sft": {"sft"},
+    "grpo": {"grpo"},
+    "lora": {"sft", "grpo", "meta"},
+    "typed": {"typed"},
+}
 
 
 def flatten(nested: Mapping[str, Any], separator: str = ".") -> dict[str, Any]:
@@ -21,18 +27,24 @@ def flatten(nested: Mapping[str, Any], separator: str = ".") -> dict[str, Any]:
     return flat
 
 
-def shareable_settings(recipe: Recipe, changed_only: bool = False) -> dict[str, Any]:
+def shareable_settings(recipe: Recipe) -> dict[str, Any]:
     """Without the addresses of endpoints, which may hold credentials."""
-    flat = flatten(recipe.model_dump(mode="json", exclude_defaults=changed_only))
+    flat = flatten(recipe.model_dump(mode="json"))
     return {key: value for key, value in flat.items() if not key.endswith((".base_url", ".api_key_env"))}
 
 
-def deciding_settings(recipe: Recipe, stages: Collection[str], changed_only: bool = False) -> dict[str, Any]:
-    """Those that the results of these stages depend on."""
+def deciding_settings(recipe: Recipe, stages: Collection[str]) -> dict[str, Any]:
+    """Those that decide the results of a model with these training stages."""
+    at_work = {
+        "collect": "sft" in stages or (recipe.is_typed and recipe.collects),
+        "meta": recipe.uses_meta_thinker,
+        "typed": recipe.is_typed or ("sft" in stages and recipe.collect.strategies),
+    }
+    stages = {*stages, *(name for name, works in at_work.items() if works)}
 
     def decides(section: str, *rest: str) -> bool:
         used = section not in USED_BY or not USED_BY[section].isdisjoint(stages)
         return used and section not in ASIDE and OPERATIONAL.isdisjoint(rest)
 
-    settings = shareable_settings(recipe, changed_only)
+    settings = shareable_settings(recipe)
     return {key: value for key, value in settings.items() if decides(*key.split("."))}

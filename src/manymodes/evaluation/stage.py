@@ -1,27 +1,47 @@
 """Evaluate one model on the test problems."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from manymodes.accuracy import accuracy_interval
 from manymodes.config.schema import Recipe
+from manymodes.evaluation.votes import vote
 from manymodes.models.adapter import Adapter
-from manymodes.records import Problem
+from manymodes.records import Problem, Trajectory
 from manymodes.sampling.interface import Decoding
-from manymodes.solver import Solver
-from manymodes.trajectories import outcome_rates
+from manymodes.solver import Solver, write_trajectories
+from manymodes.strategies import Task
+from manymodes.trajectories import TRAJECTORIES_FILE, outcome_rates
+
+SAMPLES_FILE = "samples.jsonl"
 
 
 def evaluate(
-    recipe: Recipe, problems: Sequence[Problem], solver: Solver, adapter: Adapter, folder: Path
+    recipe: Recipe, tasks: Sequence[Problem | Task], solver: Solver, adapter: Adapter, folder: Path
 ) -> dict[str, Any]:
+    answers = answer(recipe, tasks, solver, adapter, folder)
+    correct = sum(trajectory.correct for trajectory in answers)
+    return {"n": len(answers), **outcome_rates(answers), "interval": accuracy_interval(correct, len(answers))}
+
+
+def answer(
+    recipe: Recipe, tasks: Sequence[Problem | Task], solver: Solver, adapter: Adapter, folder: Path
+) -> list[Trajectory]:
+    """One for each problem. All the samples of its tasks vote on it."""
     solver.sampler.use(adapter)
-    decoding = Decoding(recipe.eval_tokens, recipe.eval.temperature)
-    trajectories = solver.solve_into(folder, problems, decoding, 1, "eval", f"eval {folder.name}")
-    correct = sum(trajectory.correct for trajectory in trajectories)
-    return {
-        "n": len(problems),
-        **outcome_rates(trajectories),
-        "interval": accuracy_interval(correct, len(problems)),
-    }
+    count = recipe.eval.samples
+    samples = solver.solve_all(
+        folder, tasks, Decoding(recipe.eval_tokens, recipe.eval.temperature), count, "eval"
+    )
+    ballots, kinds = defaultdict(list), {}
+    for index, task in enumerate(tasks):
+        problem, weight = (task.problem, task.weight) if isinstance(task, Task) else (task, 1.0)
+        ballots[problem.id] += [(each, weight) for each in samples[index * count : (index + 1) * count]]
+        kinds[problem.id] = problem.kind
+    answers = [vote(own, kinds[problem_id]) for problem_id, own in ballots.items()]
+    if len(samples) > len(answers):
+        write_trajectories(folder / SAMPLES_FILE, samples)
+    write_trajectories(folder / TRAJECTORIES_FILE, answers)
+    return answers

@@ -2,8 +2,8 @@
 
 import logging
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from manymodes.errors import ManymodesError
 from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.run import Run
 from manymodes.pipeline.stages import release_memory
-from manymodes.processes import is_main, process_count
+from manymodes.processes import gather, is_main, process_count
 from manymodes.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,7 @@ class Grid:
         self.folder = RunFolder(Path(recipe.output), "grid")
         self.cells = grid_cells(recipe)
         self.failures: dict[str, str] = {}
+        self.finished: list[Cell] = []
         self._load_splits = cache(load_splits)
         first_seeds: dict[tuple[str, ...], Cell] = {}
         for cell in self.cells:
@@ -35,27 +36,36 @@ class Grid:
                     self._plan(cell)
             elif first.name in self.failures:  # The checks do not depend on the seed.
                 self.failures[cell.name] = self.failures[first.name]
+        self.failures = dict(gather(list(self.failures.items())))
 
     @property
-    def finished(self) -> list[Cell]:
+    def viable(self) -> list[Cell]:
         return [cell for cell in self.cells if cell.name not in self.failures]
 
-    def execute(self) -> None:
+    def execute(self, after_cell: Callable[[], None]) -> None:
         failed_before = self.folder.header.get("failures", {})
+        turns = {name: turn for turn, name in enumerate(failed_before, start=1)}
         with self.folder.writing() if is_main() else nullcontext():
-            # Last, because with several processes a failure ends the command.
-            waiting = sorted(self.finished, key=lambda cell: cell.name in failed_before)
+            # Earlier failures go last and take turns, because with several processes one ends the command.
+            waiting = sorted(self.viable, key=lambda cell: turns.get(cell.name, 0))
             for number, cell in enumerate(waiting, start=1):
                 log.info("\nCell %d of %d: %s", number, len(waiting), cell.name)
                 with self._surviving(cell):
                     Run(self._plan(cell), siblings=self._siblings(cell)).execute()
                 release_memory()
+                failed_before.pop(cell.name, None)
                 if cell.name not in self.failures:
-                    failed_before.pop(cell.name, None)
-                if is_main() or cell.name in self.failures:
+                    self.finished.append(cell)
+                elif process_count() > 1:
+                    with suppress(OSError):  # Other processes may be writing the same.
+                        self.folder.note(failures=failed_before | self.failures)
+                    raise ManymodesError(
+                        f"{cell.name} failed. Run the same command to go on with the rest; "
+                        f"results so far are in {self.folder.path / 'table.md'}"
+                    )
+                if is_main():
                     self.folder.note(failures=failed_before | self.failures)
-                if cell.name in self.failures and process_count() > 1:
-                    raise ManymodesError(f"{cell.name} failed; run the same command to go on with the rest")
+                    after_cell()
 
     def _plan(self, cell: Cell) -> Plan:
         plan = Plan(cell.recipe, self._load_splits)
@@ -63,8 +73,9 @@ class Grid:
         return plan
 
     def _siblings(self, cell: Cell) -> list[RunFolder]:
-        others = (Path(other.recipe.output) for other in self.finished if other.data == cell.data)
-        return [RunFolder(path) for path in others if (path / "run.json").exists()]
+        return [
+            RunFolder(file.parent) for file in sorted((self.folder.path / cell.data).glob("*/*/*/run.json"))
+        ]
 
     @contextmanager
     def _surviving(self, cell: Cell) -> Iterator[None]:

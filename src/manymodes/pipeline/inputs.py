@@ -7,12 +7,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from manymodes.config.formats import FORMAT_1_GRPO
+from manymodes.config.formats import LATER_SETTINGS
 from manymodes.config.schema import Section
 from manymodes.config.settings import OPERATIONAL
 from manymodes.pipeline.plan import Plan
 from manymodes.records import Problem
 from manymodes.storage import digest, file_digest
+from manymodes.strategies.worked import written_examples
 from manymodes.trajectories import TRAJECTORIES_FILE
 
 Inputs = dict[str, Any]
@@ -27,37 +28,49 @@ def same_work(first: Inputs, second: Inputs) -> bool:
 
 
 def collect_inputs(plan: Plan) -> Inputs:
-    problems = {"problems": _problems(plan, plan.collected)}
+    recipe = plan.recipe
+    inputs: Inputs = {"problems": _problems(plan, plan.collected)}
     if plan.ready_made:
-        return problems | {"trajectories": digest([asdict(trajectory) for trajectory in plan.ready_made])}
-    config = plan.recipe.collect
-    inputs = (
-        _sampling(plan) | problems | _settings("collect", config, "teacher", "max_problems", "trajectories")
-    )
-    if plan.teacher:
-        inputs["model"] = (
-            plan.teacher_source.identity if plan.teacher_source else digest(_settings("", plan.teacher))
+        inputs["trajectories"] = digest([trajectory.row for trajectory in plan.ready_made])
+    if plan.samples:
+        inputs |= _sampling(plan) | _settings(
+            "collect", recipe.collect, "teacher", "max_problems", "trajectories"
         )
+        inputs |= {"model": plan.teacher.identity} if plan.teacher else {}
+    if plan.samples and plan.collection:
+        inputs |= _typed_prompts(plan) | {"typed.check": recipe.typed.check}
+        inputs |= {"classifier": file_digest(plan.checker.file)} if plan.checker else {}
     return inputs
 
 
-def sft_inputs(plan: Plan) -> Inputs:
+def memory_inputs(plan: Plan) -> Inputs:
+    return _collection(plan) | {"typed.encoder": plan.recipe.typed.encoder}
+
+
+def meta_inputs(plan: Plan) -> Inputs:
+    recipe = plan.recipe
+    settings = _settings("lora", recipe.lora) | _settings("typed.meta", recipe.typed.meta)
+    return _sampling(plan) | settings | _collection(plan) | {"typed.held_out": recipe.typed.held_out}
+
+
+def choice_inputs(plan: Plan, meta_weights: str | None) -> Inputs:
     return {
-        **_sampling(plan),
-        **_settings("lora", plan.recipe.lora),
-        **_settings("sft", plan.recipe.sft),
-        "problems": _problems(plan, plan.collected),
-        "trajectories": file_digest(plan.folder.path / "collect" / TRAJECTORIES_FILE),
+        "model": plan.identity,
+        "meta-thinker": meta_weights,
+        "problems": _problems(plan, plan.splits.test),
     }
 
 
+def sft_inputs(plan: Plan, memory: Inputs) -> Inputs:
+    settings = _settings("lora", plan.recipe.lora) | _settings("sft", plan.recipe.sft)
+    return _sampling(plan) | settings | _collection(plan) | (_typed_prompts(plan) | memory if memory else {})
+
+
 def grpo_inputs(plan: Plan, weights: Weights) -> Inputs:
-    # At these values they are left out, so that the stages of format 1 keep their fingerprints.
-    unused = [name for name, value in FORMAT_1_GRPO.items() if getattr(plan.recipe.grpo, name) == value]
     return {
         **_sampling(plan),
         **_settings("lora", plan.recipe.lora),
-        **_settings("grpo", plan.recipe.grpo, *unused),
+        **_settings("grpo", plan.recipe.grpo),
         "adapters": weights,
         "problems": _problems(plan, plan.splits.train, whole_rows=plan.recipe.reward.function is not None),
         "validation problems": _problems(plan, plan.splits.validation),
@@ -65,9 +78,16 @@ def grpo_inputs(plan: Plan, weights: Weights) -> Inputs:
     }
 
 
-def eval_inputs(plan: Plan, weights: Weights) -> Inputs:
-    settings = _sampling(plan) | _settings("eval", plan.recipe.eval)
-    return settings | {"adapters": weights, "problems": _problems(plan, plan.splits.test)}
+def eval_inputs(plan: Plan, weights: Weights, typed: Inputs) -> Inputs:
+    """`typed` are the digests of the memory and of the chosen types, where those are used."""
+    inputs = _sampling(plan) | _settings("eval", plan.recipe.eval)
+    if plan.recipe.is_typed:
+        config = plan.recipe.typed
+        inputs |= typed | _typed_prompts(plan) | ({"model": plan.reasoner.identity} if plan.reasoner else {})
+        inputs |= {
+            f"typed.{name}": getattr(config, name) for name in ("selection", "weighted_vote", "examples")
+        }
+    return inputs | {"adapters": weights, "problems": _problems(plan, plan.splits.test)}
 
 
 def export_inputs(plan: Plan, weights: Weights) -> Inputs:
@@ -78,7 +98,7 @@ def export_inputs(plan: Plan, weights: Weights) -> Inputs:
 def _sampling(plan: Plan) -> Inputs:
     recipe = plan.recipe
     return {
-        "model": plan.source.identity,
+        "model": plan.identity,
         "seed": recipe.seed,
         "max_new_tokens": recipe.max_new_tokens,
         "reward.grade_truncated": recipe.reward.grade_truncated,
@@ -87,7 +107,20 @@ def _sampling(plan: Plan) -> Inputs:
 
 def _settings(name: str, section: Section, *ignored: str) -> Inputs:
     values = section.model_dump(mode="json", exclude=OPERATIONAL | set(ignored))
-    return {f"{name}.{key}": value for key, value in values.items()}
+    named = {f"{name}.{key}": value for key, value in values.items()}
+    return {key: value for key, value in named.items() if LATER_SETTINGS.get(key, ...) != value}
+
+
+def _collection(plan: Plan) -> Inputs:
+    return {
+        "problems": _problems(plan, plan.collected),
+        "trajectories": file_digest(plan.folder.path / "collect" / TRAJECTORIES_FILE),
+    }
+
+
+def _typed_prompts(plan: Plan) -> Inputs:
+    wording = digest([list(map(asdict, plan.collection)), written_examples()])
+    return {"typed prompts": wording, "typed.shots": plan.recipe.typed.shots}
 
 
 def _problems(plan: Plan, problems: Sequence[Problem], whole_rows: bool = False) -> str:

@@ -5,25 +5,31 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from manymodes.collect.ready_made import load_ready_made
+from manymodes.collect.stage import collection_tasks
 from manymodes.config.formats import for_format
 from manymodes.config.schema import DataConfig, Recipe, StageName, TeacherConfig
 from manymodes.data import load_splits
 from manymodes.errors import InputError
+from manymodes.evaluation.breakdown import check_columns
 from manymodes.models.source import ModelSource
 from manymodes.pipeline.fitting import fit
+from manymodes.pipeline.guests import Guest
+from manymodes.pipeline.lengths import check_lengths, prompt_lengths
 from manymodes.pipeline.memory import GB, Footprint, describe_sizes, device_bytes, lora_targets
 from manymodes.processes import process_count
-from manymodes.records import Problem, Splits
+from manymodes.records import Problem, Splits, Trajectory
 from manymodes.rewards import Grader
 from manymodes.run_folder import RunFolder
 from manymodes.sampling.vllm_engine import vllm_obstacle
 from manymodes.sft.examples import select_examples
-from manymodes.strategies import choose_strategy
+from manymodes.strategies import Task, choose_strategy, collection_strategies
 from manymodes.styles.choice import ChosenClassifier
 
 USABLE_SHARE, USUAL_GPU_BYTES = 0.85, 80 * GB
@@ -35,51 +41,52 @@ class Plan:
     def __init__(self, recipe: Recipe, load_splits: Callable[[DataConfig], Splits] = load_splits) -> None:
         self.folder = RunFolder(Path(recipe.output))
         self.recipe = self.asked_for = recipe = for_format(recipe, self.folder.format)
-        self.strategy = choose_strategy(recipe)
+        self.strategy, self.collection = choose_strategy(recipe), collection_strategies(recipe)
         self.grader = Grader(recipe.reward)
         self.splits = load_splits(recipe.data)
+        check_columns(recipe.eval.by, self.splits.test)
         self.collected = self.splits.train[: recipe.collect.max_problems]
-        self.adapter_rank = recipe.lora.r * len({"sft", "grpo"} & set(recipe.stages))
-        self.trains = self.adapter_rank > 0
-        self.collects = bool({"collect", "sft"} & set(recipe.stages))
+        self.collects = recipe.collects
+        self.samples = self.collects and (not recipe.collect.trajectories or recipe.collect.also_sample)
+        stacked = len({"sft", "grpo"} & set(recipe.stages))
+        self.trains = stacked > 0 or (recipe.uses_meta_thinker and not recipe.typed.meta_thinker)
         if (self.trains or self.collects) and not self.splits.train:
             raise InputError("data.train must be set, unless stages is only eval")
 
-        if recipe.load_in_4bit:
-            _require("bitsandbytes", "load_in_4bit", "qlora")
         self.source = self._source(recipe.model, recipe.revision)
-        self.backend = self._choose_backend()
-        self.longest_prompt = self._check_lengths(self.source, self._problems_used())
-        if self.trains:
-            self._check_training()
-
-        self.ready_made = self.teacher = self.teacher_source = None
-        if self.collects and recipe.collect.trajectories:
-            name, chat = recipe.collect.trajectories, self.source.chat
-            self.ready_made = load_ready_made(name, self.collected, chat, self.grader)
-            if "sft" in recipe.stages:
-                select_examples(recipe, self.collected, self.ready_made, chat)
-        elif self.collects and (recipe.collect.teacher or self.strategy.distilled):
-            self.teacher = recipe.collect.teacher or TeacherConfig()
-            if self.teacher.base_url:
-                from manymodes.sampling.endpoint import EndpointSampler
-
-                EndpointSampler(self.teacher).close()  # Checks its settings, without a request.
-            else:
-                self.teacher_source = self._source(self.teacher.model, None)
-                self.longest_prompt = max(
-                    self.longest_prompt, self._check_lengths(self.teacher_source, self.collected)
-                )
+        self.memory_folder = Path(recipe.typed.memory or recipe.output, "memory")
+        self.meta_folder = Path(recipe.typed.meta_thinker or recipe.output, "meta")
+        self.borrowed_meta, meta_rank = self._borrowed()
+        self.adapter_rank = max(recipe.lora.r * max(stacked, self.trains), meta_rank)
+        self.backend, self.longest_prompt = "builtin", 0
+        if recipe.hosted:
+            self._guest(recipe.hosted, "endpoint", ())
+        else:
+            self._check_own_model()
+        distilled = any(each.distilled for each in self.collection or [self.strategy])
+        teacher = recipe.collect.teacher or (TeacherConfig() if distilled else None)
+        self.teacher = self._guest(teacher if self.samples else None, "collect.teacher", self.collected)
+        self.reasoner = self._guest(
+            recipe.typed.reasoner if recipe.is_typed else None, "typed.reasoner", self.splits.test
+        )
+        self.ready_made = self._ready_made()
         self.classifier = ChosenClassifier(recipe.styles) if recipe.styles.track else None
-        self.recipe = self.fitted(on_gpu=False)
+        checks = self.collection and recipe.typed.check == "classifier"
+        self.checker = (self.classifier or ChosenClassifier(recipe.styles)).fast if checks else None
+        self.recipe = recipe if recipe.hosted else self.fitted(on_gpu=False)
+
+    @property
+    def identity(self) -> Any:
+        return self.recipe.hosted.identity if self.recipe.hosted else self.source.identity
 
     @property
     def commits(self) -> dict[str, str | None]:
-        return {
-            source.name: source.commit
-            for source in (self.source, self.teacher_source)
-            if source and source.commit
-        }
+        sources = [*([] if self.recipe.hosted else [self.source]), *self._guest_sources]
+        return {source.name: source.commit for source in sources if source.commit}
+
+    @property
+    def _guest_sources(self) -> list[ModelSource]:
+        return [guest.source for guest in (self.teacher, self.reasoner) if guest and guest.source]
 
     def memory(self, on_gpu: bool = False, only: StageName | None = None) -> dict[str, float]:
         """Peak bytes by use: on this machine, or with the defaults of one with an 80 GB GPU."""
@@ -104,11 +111,14 @@ class Plan:
         training = self.trains and only in (None, "sft", "grpo")
         footprint = Footprint(recipe, self.source, self.longest_prompt, dtype, vllm, on_cpu)
         phases = [footprint.parts(training)]
-        if self.teacher_source and only in (None, "collect"):
-            phases.append(replace(footprint, source=self.teacher_source).parts(training=False))
+        for guest, stage in ((self.teacher, "collect"), (self.reasoner, "eval")):
+            if guest and guest.source and only in (None, stage):
+                phases.append(replace(footprint, source=guest.source).parts(training=False))
         return max(phases, key=lambda parts: sum(parts.values()))
 
     def check_memory(self, only: StageName | None = None) -> None:
+        if self.recipe.hosted:
+            return
         parts = self.memory(only=only)
         needed, available = sum(parts.values()), device_bytes(self.source.device)
         if self.recipe.memory.check and needed > available:
@@ -124,28 +134,67 @@ class Plan:
         pinned = revision or self.folder.header.get("commits", {}).get(name)
         return ModelSource(name, pinned, self.recipe.dtype, self.recipe.load_in_4bit)
 
-    def _problems_used(self) -> list[Problem]:
+    def _check_own_model(self) -> None:
+        if self.recipe.load_in_4bit:
+            _require("bitsandbytes", "load_in_4bit", "qlora")
+        self.backend = self._choose_backend()
         training = [*self.splits.train, *self.splits.validation] if self.trains or self.collects else []
-        return [*training, *self.splits.test]
+        self._check_lengths(self.source, [*training, *self.splits.test])
+        if self.trains:
+            self._check_training()
 
-    def _check_lengths(self, source: ModelSource, problems: Sequence[Problem]) -> int:
+    def _guest(self, config: TeacherConfig | None, section: str, problems: Sequence[Problem]) -> Guest | None:
+        if config is None:
+            return None
+        if config.base_url:
+            from manymodes.sampling.endpoint import EndpointSampler
+
+            EndpointSampler(config, section).close()  # Checks its settings, without a request.
+            return Guest(config, section, None)
+        source = self._source(config.model, None)
+        self._check_lengths(source, problems)
+        return Guest(config, section, source)
+
+    def _check_lengths(self, source: ModelSource, problems: Sequence[Problem]) -> None:
+        tasks = [Task(problem, self.strategy) for problem in problems]
+        lengths = prompt_lengths(source, tasks)
+        # Other strategies add the same to every problem of a kind, so the longest of each kind stands for it.
+        longest = {
+            task.problem.kind: task.problem
+            for _, task in sorted(zip(lengths, tasks, strict=True), key=itemgetter(0))
+        }
+        others = collection_tasks(self.recipe, list(longest.values()))
+        found = check_lengths(
+            self.recipe, source, [*tasks, *others], [*lengths, *prompt_lengths(source, others)]
+        )
+        self.longest_prompt = max(self.longest_prompt, found)
+
+    def _ready_made(self) -> list[Trajectory]:
         recipe = self.recipe
-        lengths = [len(source.chat.prompt(self.strategy.messages(problem)).token_ids) for problem in problems]
-        longest = max(lengths)
-        culprit = f"the prompt of problem {problems[lengths.index(longest)].id} has {longest} tokens"
-        if longest > recipe.max_prompt_tokens:
-            count = sum(length > recipe.max_prompt_tokens for length in lengths)
+        if not (self.collects and recipe.collect.trajectories):
+            return []
+        chat = self.source.chat
+        ready = load_ready_made(
+            recipe.collect.trajectories, self.collected, chat, self.grader, self.collection
+        )
+        if "sft" in recipe.stages and not self.samples:
+            select_examples(recipe, self.collected, ready, chat)
+        return ready
+
+    def _borrowed(self) -> tuple[dict[str, Any] | None, int]:
+        """Checks what is taken from other runs. Gives the result and the rank of such a meta-thinker."""
+        recipe, config = self.recipe, self.recipe.typed
+        if recipe.uses_memory and config.memory:
+            RunFolder(Path(config.memory)).finished("memory")
+        if not (recipe.uses_meta_thinker and config.meta_thinker):
+            return None, 0
+        record = RunFolder(Path(config.meta_thinker)).finished("meta")
+        if record["inputs"]["model"]["weights"] != self.source.identity["weights"]:
             raise InputError(
-                f"{count} prompt(s) exceed max_prompt_tokens={recipe.max_prompt_tokens}: {culprit}. "
-                "Prompts are never cut; raise the limit or remove those problems"
+                f"the meta-thinker of {config.meta_thinker} was not trained on {recipe.model}. "
+                "Keep its model and revision, and name the new one as typed.reasoner.model"
             )
-        context = getattr(source.config.get_text_config(), "max_position_embeddings", None)
-        if context and longest + recipe.most_new_tokens > context:
-            raise InputError(
-                f"{source.name} reads {context} tokens, but {culprit} "
-                f"and max_new_tokens is {recipe.most_new_tokens}"
-            )
-        return longest
+        return record["result"], record["inputs"]["lora.r"]
 
     def _check_training(self) -> None:
         recipe = self.recipe

@@ -3,7 +3,7 @@
 import logging
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import asdict
 from functools import cached_property, partial
 from itertools import combinations
@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from manymodes.accuracy import compare
-from manymodes.collect.stage import sample_trajectories, store_trajectories
 from manymodes.config.loading import dump_recipe
 from manymodes.config.schema import STAGES, StageName
 from manymodes.dashboard import Dashboard
 from manymodes.errors import InputError
+from manymodes.evaluation.breakdown import breakdown
 from manymodes.evaluation.stage import evaluate
 from manymodes.export.card import model_card
 from manymodes.export.stage import export
@@ -23,11 +23,13 @@ from manymodes.jsonl import to_jsonl
 from manymodes.models.adapter import Adapter
 from manymodes.models.policy import published_adapter
 from manymodes.pipeline import inputs
+from manymodes.pipeline.collection import collect
 from manymodes.pipeline.inputs import Inputs, Weights
 from manymodes.pipeline.plan import Plan
-from manymodes.pipeline.samplers import start_solver, start_teacher
+from manymodes.pipeline.samplers import guest_solver, start_solver
 from manymodes.pipeline.stages import Result, Stages
 from manymodes.pipeline.style_tracking import StyleTracking
+from manymodes.pipeline.typed_stages import TypedStages
 from manymodes.processes import is_main, on_main
 from manymodes.records import Trajectory
 from manymodes.rl.loop import GrpoLoop
@@ -36,7 +38,7 @@ from manymodes.sft.examples import select_examples
 from manymodes.sft.unsloth import train_sft_with_unsloth
 from manymodes.solver import Solver
 from manymodes.storage import write_json, write_text
-from manymodes.trajectories import METRICS_FILE, TRAJECTORIES_FILE, read_trajectories
+from manymodes.trajectories import TRAINING_STAGES, TRAJECTORIES_FILE, read_trajectories
 
 EXPORT_PROBES = 4
 
@@ -56,10 +58,11 @@ class Run:
         self.summary: dict[str, Any] = {"model": self.recipe.model, "eval": {}, "comparisons": {}}
         self._dashboard = Dashboard()
         self._samplers = ExitStack()
-        allowed = [only, *(["collect"] if only == "sft" and plan.ready_made else [])] if only else None
+        allowed = [only, *(["collect"] if only == "sft" and not plan.samples else [])] if only else None
         # Before a stage works, what the summary said of it and of later ones no longer holds.
         self._stages = Stages(self.folder, allowed, siblings, before_work=self._write_summary)
         self._styles = StyleTracking(plan, self._stages)
+        self._typed = TypedStages(plan, self._stage, lambda: self._solver, self._dashboard)
 
     def execute(self) -> dict[str, Any]:
         """Run what is left to do, and return the summary."""
@@ -86,8 +89,7 @@ class Run:
                 "export", inputs.export_inputs(self.plan, weights), partial(self._export, weights), place
             )
         self._write_summary()
-        self._samplers.close()  # A local judge needs the memory.
-        self.plan.source.unload()
+        self._stop_own_model()
         self.summary |= self._styles.describe(self.summary)
         self._write_summary()
 
@@ -95,11 +97,17 @@ class Run:
         """The base model and each trained one, training them as they are asked for."""
         plan, weights = self.plan, {}
         collected = plan.collects and self._stage("collect", inputs.collect_inputs(plan), self._collect)
-        yield "base", {}
+        if plan.collects and not collected and self.recipe.is_typed:
+            return self._stop_at("collect", inputs.collect_inputs(plan))
+        if self.recipe.eval.base or not {"sft", "grpo"} & set(self.recipe.stages):
+            yield "base", {}
         if "sft" in self.recipe.stages:
             if not collected:
                 return self._stop_at("collect", inputs.collect_inputs(plan))
-            given = inputs.sft_inputs(plan)
+            memory = self._typed.memory_inputs("sft") if self.recipe.is_typed else {}
+            if memory is None:
+                return self._stop_at("sft", {})
+            given = inputs.sft_inputs(plan, memory)
             if not (result := self._stage("sft", given, self._sft)):
                 return self._stop_at("sft", given)
             weights = {"sft": result["weights"]}
@@ -114,11 +122,13 @@ class Run:
     def _stage(
         self, name: str, given: Inputs, work: Callable[[Path], Result], place: str = ""
     ) -> Result | None:
-        result = self._stages.run(name, given, work, place or name)
-        if result and name != "eval":
-            self.summary[name] = result
-        if result and name in ("sft", "grpo"):
-            self._dashboard.catch_up(name, self.folder.path / name / METRICS_FILE)
+        """`name` is the command that may do the work, and `place` its folder, if that differs."""
+        place = place or name
+        result = self._stages.run(name, given, work, place)
+        if result and not place.startswith("eval/"):
+            self.summary["export" if name == "export" else place] = result
+        if result and place in TRAINING_STAGES:
+            self._dashboard.follow(self.folder.path / place)
         return result
 
     def _stop_at(self, unfinished: StageName, given: Inputs) -> None:
@@ -126,7 +136,7 @@ class Run:
         self._stopped = True
         if self.only is None or STAGES.index(self.only) < STAGES.index(unfinished):
             return
-        changes = self.folder.changes(unfinished, given)
+        changes = given and self.folder.changes(unfinished, given)
         if changes:
             raise InputError(
                 f"{self.only} builds on {unfinished}, which was run with another {changes}. "
@@ -137,30 +147,17 @@ class Run:
         log.warning("%s is not finished, so only earlier models are evaluated", unfinished)
 
     def _collect(self, folder: Path) -> Result:
-        plan = self.plan
-        if plan.ready_made:
-            result = store_trajectories(plan.collected, plan.ready_made, folder)
-        elif plan.teacher:
-            teacher = start_teacher(plan)
-            with closing(teacher.sampler):
-                result = sample_trajectories(self.recipe, plan.collected, teacher, folder)
-            if plan.teacher_source:
-                plan.teacher_source.unload()
-        else:
-            result = sample_trajectories(self.recipe, plan.collected, self._solver, folder)
-        log.info(
-            "collect: {coverage:.0%} of {problems} problems have a correct trajectory; "
-            "of {trajectories} trajectories {accuracy:.0%} are correct, {unparsed:.0%} unparsed "
-            "and {truncated:.0%} cut off".format(**result)
-        )
-        return result
+        return collect(self.plan, lambda: self._solver, folder)
 
     def _sft(self, folder: Path) -> Result:
         from manymodes.sft.stage import train_sft  # TRL takes seconds to import.
 
         plan = self.plan
         trajectories = read_trajectories(self.folder.path / "collect" / TRAJECTORIES_FILE)
-        examples, left_out = select_examples(self.recipe, plan.collected, trajectories, plan.source.chat)
+        pose = self._typed.reasoner_prompts if self.recipe.is_typed else None
+        examples, left_out = select_examples(
+            self.recipe, plan.collected, trajectories, plan.source.chat, pose
+        )
         log.info("sft: %d examples; trajectories left out: %s", len(examples), left_out or "none")
         if self.recipe.sft.loader == "unsloth":
             result = train_sft_with_unsloth(self.recipe, plan.source.commit, examples, folder)
@@ -173,11 +170,21 @@ class Run:
         return loop.train(self.plan.splits, folder, self._dashboard, self._styles.metrics)
 
     def _evaluate(self, model: str, weights: Weights) -> None:
-        def work(folder: Path) -> Result:
-            return evaluate(self.recipe, self.plan.splits.test, self._solver, self._adapter(weights), folder)
+        plan = self.plan
 
-        given = inputs.eval_inputs(self.plan, weights)
-        if "eval" in self.recipe.stages and (result := self._stage("eval", given, work, f"eval/{model}")):
+        def work(folder: Path) -> Result:
+            if plan.reasoner:
+                self._stop_own_model()
+            with guest_solver(plan, plan.reasoner) if plan.reasoner else nullcontext(self._solver) as solver:
+                tasks = self._typed.test_tasks(solver.chat) if self.recipe.is_typed else plan.splits.test
+                return evaluate(self.recipe, tasks, solver, self._adapter(weights), folder)
+
+        if "eval" not in self.recipe.stages:
+            return
+        typed = self._typed.evaluation_inputs() if self.recipe.is_typed else {}
+        if typed is not None and (
+            result := self._stage("eval", inputs.eval_inputs(plan, weights, typed), work, f"eval/{model}")
+        ):
             self.summary["eval"][model] = result
             if self.recipe.wandb.upload_completions:
                 self._dashboard.log_completions(model, self.plan.splits.test, self._answers(model))
@@ -210,6 +217,12 @@ class Run:
         self._samplers.callback(solver.sampler.close)
         return solver
 
+    def _stop_own_model(self) -> None:
+        """A local judge or reasoner needs the memory."""
+        self._samplers.close()
+        vars(self).pop("_solver", None)
+        self.plan.source.unload()
+
     def _write_summary(self) -> None:
         """With the recipe and the problems that it describes, so that the three always agree."""
         records = {model: self._answers(model) for model in self.summary["eval"]}
@@ -217,6 +230,12 @@ class Run:
             f"{after}_vs_{before}": compare(records[before], records[after])
             for before, after in combinations(records, 2)
         }
+
+        if found := {
+            model: breakdown(self.plan.splits.test, own, self.recipe.eval.by)
+            for model, own in records.items()
+        }:
+            self.summary["breakdowns"] = found
 
         def write() -> None:
             write_text(self.folder.path / "recipe.yaml", dump_recipe(self.plan.asked_for))

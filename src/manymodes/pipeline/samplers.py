@@ -1,6 +1,11 @@
 """Starts the sampler that a plan calls for."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from manymodes.config.schema import TeacherConfig
 from manymodes.models.source import ModelSource
+from manymodes.pipeline.guests import Guest
 from manymodes.pipeline.plan import Plan
 from manymodes.sampling.builtin import BuiltinSampler
 from manymodes.sampling.interface import Sampler
@@ -9,17 +14,29 @@ from manymodes.solver import Solver
 
 
 def start_solver(plan: Plan) -> Solver:
-    """For the model being trained, with room for the adapters of all its stages."""
+    """For the recipe's own model, with room for the adapters of all its stages."""
+    if hosted := plan.recipe.hosted:
+        return _endpoint_solver(plan, hosted, "endpoint")
     return _local_solver(plan, plan.source, plan.adapter_rank)
 
 
-def start_teacher(plan: Plan) -> Solver:
-    if plan.teacher_source:
-        return _local_solver(plan, plan.teacher_source, rank=0)
+@contextmanager
+def guest_solver(plan: Plan, guest: Guest) -> Iterator[Solver]:
+    """A teacher or a reasoner, which holds memory only for as long as it works."""
+    if guest.source:
+        solver = _local_solver(plan, guest.source, rank=0)
+    else:
+        solver = _endpoint_solver(plan, guest.config, guest.section)
+    with closing(solver.sampler):
+        yield solver
+    if guest.source:
+        guest.source.unload()
+
+
+def _endpoint_solver(plan: Plan, config: TeacherConfig, section: str) -> Solver:
     from manymodes.sampling.endpoint import EndpointSampler
 
-    assert plan.teacher
-    return Solver(EndpointSampler(plan.teacher), None, plan.strategy, plan.grader, plan.recipe.seed)
+    return Solver(EndpointSampler(config, section), None, plan.strategy, plan.grader, plan.recipe.seed)
 
 
 def _local_solver(plan: Plan, source: ModelSource, rank: int) -> Solver:

@@ -7,16 +7,21 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from manymodes.errors import InputError
+import torch
+
+from manymodes.errors import InputError, ManymodesError
 from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.stages import Result, Stages
 from manymodes.processes import is_main, on_main
-from manymodes.records import Trajectory
+from manymodes.records import Labels, Trajectory
 from manymodes.storage import file_digest
+from manymodes.stored_steps import STEPS_FILE
 from manymodes.styles.shift import shift
 from manymodes.styles.stage import label_drift, label_model, stored_answers, style_metrics
-from manymodes.styles.stored import STEPS_FILE
 from manymodes.trajectories import TRAJECTORIES_FILE, validation_files
+
+CHUNK = 2048
+LEFT_OUT = "Styles are left out until a later command can add them: %s"
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +29,7 @@ log = logging.getLogger(__name__)
 class StyleTracking:
     def __init__(self, plan: Plan, stages: Stages) -> None:
         self._plan, self._stages, self._folder = plan, stages, plan.folder.path
+        self._failed = False
 
     def metrics(self, validated: Sequence[Trajectory]) -> dict[str, float]:
         """Always by the fast classifier, because a judge would hold training up."""
@@ -32,8 +38,9 @@ class StyleTracking:
 
     def describe(self, summary: dict[str, Any]) -> dict[str, Any]:
         """The entries that styles add to the summary."""
-        if not (classify := self._plan.classifier):
+        if not self._plan.classifier:
             return {}
+        classify = self._classify
         answers = {model: self._folder / "eval" / model / TRAJECTORIES_FILE for model in summary["eval"]}
         profiles = {
             model: result
@@ -47,8 +54,13 @@ class StyleTracking:
         shifts = {f"{b}_vs_{a}": shift(labelled[a], labelled[b]) for a, b in combinations(labelled, 2)}
         files = validation_files(self._folder / "grpo") if "grpo" in summary else {}
         drift = files and self._label("drift", list(files.values()), partial(label_drift, files, classify))
-        classify.unload()
-        return {"styles": profiles, "style_shifts": shifts, "style_drift": drift["points"] if drift else []}
+        self._plan.classifier.unload()
+        if unreadable := sum(each["unreadable_steps"] for each in profiles.values()):
+            log.warning(
+                "%d of the judge's verdicts were unreadable; it may need more styles.judge.max_new_tokens",
+                unreadable,
+            )
+        return {"styles": profiles, "style_shifts": shifts, "style_drift": drift or None}
 
     def _label(self, name: str, files: Sequence[Path], work: Callable[[Path], Result]) -> Result | None:
         assert self._plan.classifier
@@ -57,9 +69,31 @@ class StyleTracking:
         finished = self._stages.finished(place, given)
         if finished or not self._stages.may_run("eval"):
             return finished
-        if not (self._plan.recipe.styles.judge or on_main(lambda: self._loads)):
+        if not (self._plan.recipe.styles.judge or on_main(lambda: self._loads)) or self._failed:
             return None
-        return self._stages.run("eval", given, lambda folder: on_main(lambda: work(folder)), place)
+        try:
+            return self._stages.run("eval", given, work, place)
+        except ManymodesError as error:  # The models are trained and evaluated all the same.
+            log.warning(LEFT_OUT, error)
+            self._failed = True
+            return None
+
+    def _classify(self, steps: Sequence[str]) -> list[Labels | None]:
+        """On the main process, in chunks so that the others do not time out waiting."""
+
+        def attempt(start: int) -> Sequence[Labels | None] | str:
+            assert self._plan.classifier
+            try:
+                return self._plan.classifier(steps[start : start + CHUNK])
+            except (ManymodesError, torch.OutOfMemoryError) as error:
+                return str(error)
+
+        labels: list[Labels | None] = []
+        for start in range(0, len(steps), CHUNK):
+            if isinstance(found := on_main(partial(attempt, start)), str):
+                raise ManymodesError(found)
+            labels += found
+        return labels
 
     @cached_property
     def _loads(self) -> bool:
@@ -68,5 +102,5 @@ class StyleTracking:
         try:
             return self._plan.classifier.fast.model is not None
         except InputError as error:
-            log.warning("Styles are left out until a later command can add them: %s", error)
+            log.warning(LEFT_OUT, error)
             return False

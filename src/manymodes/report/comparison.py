@@ -3,18 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
 from typing import Any
 
-from manymodes.accuracy import accuracy_interval, compare_over_seeds, holm
+from manymodes.accuracy import compare_over_seeds, holm, over_seeds
 from manymodes.errors import InputError
-from manymodes.report.runs import StoredRun
 from manymodes.storage import digest
+from manymodes.stored_run import StoredRun
 from manymodes.tables import Rows, percent_range, points, points_range
 
 Row = dict[str, Any]
 
-RATES = ("accuracy", "unparsed", "truncated", "mean_tokens")
 TEST_COLUMNS = ("difference", "difference_low", "difference_high", "p_value", "p_holm")
 LONGEST_SETTING = 40
 
@@ -32,17 +30,11 @@ class Arm:
             "seed": " ".join(str(run.recipe.seed) for run in self.runs)
         }
 
-    @property
-    def figures(self) -> Row:
-        results = [run.summary["eval"][self.model] for run in self.runs]
-        means, count = {name: fmean(each[name] for each in results) for name in RATES}, results[0]["n"]
-        low, high = accuracy_interval(means["accuracy"] * count, count)
-        spread = stdev(each["accuracy"] for each in results) if len(results) > 1 else None
-        return {"n": count, **means, "accuracy_low": low, "accuracy_high": high, "sd_over_seeds": spread}
-
 
 class Comparison:
-    def __init__(self, runs: Sequence[StoredRun], model: str | None = None) -> None:
+    def __init__(
+        self, runs: Sequence[StoredRun], model: str | None = None, show_settings: bool = True
+    ) -> None:
         """Each run's last model, or the one named. A single run is compared with itself, model by model."""
         check_same_problems(runs)
         arms, pooled = _arms(runs, model), []
@@ -50,7 +42,7 @@ class Comparison:
             arms, pooled = [Arm([run], arms[0].model) for run in runs], arms
         every = [arm.settings for arm in arms]
         keys = dict.fromkeys(key for settings in every for key in settings)
-        self.differing = [key for key in keys if len({str(each[key]) for each in every if key in each}) > 1]
+        self.differing = [key for key in keys if show_settings and _differs(key, every)]
 
         first, *others = ([run.trajectories(arm.model) for run in arm.runs] for arm in arms)
         tests = [compare_over_seeds(first, other) for other in others]
@@ -92,7 +84,7 @@ class Comparison:
             "run": f"mean of {len(arm.runs)} seeds" if len(arm.runs) > 1 else arm.runs[0].name,
             "stage": arm.runs[0].label(arm.model),
             **{key: settings.get(key) for key in self.differing},
-            **arm.figures,
+            **over_seeds([run.summary["eval"][arm.model] for run in arm.runs]),
             **dict.fromkeys(TEST_COLUMNS) | dict(zip(TEST_COLUMNS, outcome, strict=False)),
         }
 
@@ -148,9 +140,19 @@ def _arms(runs: Sequence[StoredRun], model: str | None) -> list[Arm]:
         if arm.model not in run.models:
             raise InputError(f"{run.name} has no evaluation of {arm.model}, only of {', '.join(run.models)}")
         alike[digest([run.label(arm.model), arm.settings | {"seed": None}])].append(arm)
-    if any(len({arm.settings["seed"] for arm in group}) < len(group) for group in alike.values()):
-        return alone  # Repeats of one seed would understate the spread.
-    return [Arm([arm.runs[0] for arm in group], group[0].model) for group in alike.values()]
+    arms = []
+    for group in alike.values():
+        distinct = len({arm.settings["seed"] for arm in group}) == len(group)
+        # Repeats of one seed would understate the spread.
+        arms += [Arm([arm.runs[0] for arm in group], group[0].model)] if distinct else group
+    return arms
+
+
+def _differs(key: str, every: Sequence[dict[str, Any]]) -> bool:
+    """Among the runs that use its section at all."""
+    section = key.partition(".")[0]
+    using = [each for each in every if any(other.partition(".")[0] == section for other in each)]
+    return len({str(each.get(key)) for each in using}) > 1
 
 
 def _shortened(value: Any) -> str:

@@ -11,12 +11,16 @@ from matplotlib.figure import Figure
 
 from manymodes.errors import InputError
 from manymodes.report import figures
+from manymodes.report.breakdowns import column_tables, measure_table, shown_breakdowns
 from manymodes.report.comparison import Comparison
+from manymodes.report.experience import FILTERED, experience_tables, types_figure
+from manymodes.report.gains import gain_against_cost, implicitness_maps
 from manymodes.report.rollouts import rollouts
-from manymodes.report.runs import StoredRun
-from manymodes.report.style_tables import Table, style_tables
+from manymodes.report.style_tables import style_tables
 from manymodes.results_table import results_note, results_rows
 from manymodes.storage import write_bytes
+from manymodes.stored_run import StoredRun
+from manymodes.tables import Table
 
 PAGE = Path(__file__).with_name("page")
 MOST_PROBLEMS = 6000
@@ -35,10 +39,24 @@ def write_report(
             write_bytes(path, figures.render(figure, figure_format))
         return _base64(figures.render(figure, "svg"))
 
+    shown = shown_breakdowns(runs)
     script = (PAGE / "rollouts.js").read_text()
     with matplotlib.rc_context(figures.LOOK):
         content = {
             "accuracy": embed("accuracy", figures.accuracy(runs)),
+            "gains": embed("gains", gain_against_cost(runs)),
+            "implicitness": embed("implicitness", implicitness_maps(runs)),
+            "breakdowns": [*filter(None, [measure_table(shown)]), *column_tables(shown)],
+            "experiences": [
+                {
+                    "run": run,
+                    "figure": embed(f"{run.name}-types", types_figure(run))
+                    if tables[0].title == FILTERED
+                    else None,
+                    "tables": tables,
+                }
+                for run, tables in _distinct_experiences(runs)
+            ],
             "curves": embed("curves", figures.curves(runs)),
             "runs": [
                 {
@@ -65,6 +83,17 @@ def write_report(
     )
     file.parent.mkdir(parents=True, exist_ok=True)
     write_bytes(file, page.encode(errors="replace"))
+
+
+def _distinct_experiences(runs: Sequence[StoredRun]) -> list[tuple[StoredRun, list[Table]]]:
+    """Runs of a grid share their collection and their meta-thinker, which are shown once."""
+    seen: list[Table] = []
+    found = []
+    for run in sorted(runs, key=lambda run: "meta" not in run.summary):
+        if fresh := [table for table in experience_tables(run) if table not in seen]:
+            seen += fresh
+            found.append((run, fresh))
+    return found
 
 
 def _comparison(runs: Sequence[StoredRun]) -> Table | None:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from manymodes.records import STYLES
-from manymodes.report.runs import StoredRun
+from manymodes.stored_run import StoredRun
 
 LOOK: Any = {
     "font.size": 9,
@@ -31,6 +31,7 @@ STYLE_COLOURS = dict(
     zip(STYLES, ("#0072b2", "#009e73", "#d55e00", "#cc79a7", "#e69f00", "#56b4e9", "#555555"), strict=True)
 )
 CURVES = {
+    "Meta-thinker loss": ("meta", "loss"),
     "SFT loss": ("sft", "loss"),
     "Reward": ("grpo", "reward"),
     "Validation accuracy": ("grpo", "validation/accuracy"),
@@ -48,7 +49,8 @@ def render(figure: Figure, image_format: str) -> bytes:
 
 
 def accuracy(runs: Sequence[StoredRun]) -> Figure:
-    rows = [(run, model) for run in runs for model in run.models]
+    """Of many runs, only the last models are shown."""
+    rows = [(run, model) for run in runs for model in (run.models if len(runs) <= 4 else run.models[-1:])]
     figure = Figure((WIDTH, 0.9 + 0.25 * len(rows)))
     axes = figure.subplots()
     for place, (run, model) in enumerate(rows):
@@ -111,8 +113,8 @@ def style_bars(run: StoredRun) -> Figure | None:
 
 
 def drift(run: StoredRun) -> Figure | None:
-    points = [point for point in run.summary.get("style_drift", ()) if point["shares"]]
-    if not points:
+    found = run.summary.get("style_drift")
+    if not (points := found and found["points"]):
         return None
     figure = Figure((WIDTH, 3))
     axes, steps = figure.subplots(), [point["step"] for point in points]
@@ -123,7 +125,7 @@ def drift(run: StoredRun) -> Figure | None:
     axes.set_xlabel("GRPO step")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     _share_axes(
-        axes, f"Share of reasoning steps during GRPO, on the same {points[0]['n']} validation problems"
+        axes, f"Share of reasoning steps during GRPO, on the same {found['reasoned']} validation problems"
     )
     figure.legend(loc="outside right center")
     return figure

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from manymodes.records import OPTION_LETTERS, Step
-from manymodes.report.runs import StoredRun
+from manymodes.stored_run import StoredRun
 
 
 def rollouts(run: StoredRun, most_problems: int) -> dict[str, Any]:

@@ -2,18 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from manymodes.records import STYLES
-from manymodes.report.runs import StoredRun
 from manymodes.results_table import shift_verdict
-from manymodes.tables import Rows, percent_range, points, points_range
-
-
-class Table(NamedTuple):
-    title: str
-    rows: Rows
-    note: str
+from manymodes.stored_run import StoredRun
+from manymodes.tables import Table, percent_range, points, points_range
 
 
 def style_tables(run: StoredRun) -> Iterator[Table]:
@@ -21,6 +15,10 @@ def style_tables(run: StoredRun) -> Iterator[Table]:
     for before, after in pairwise(profiles):
         title = f"From {run.label(before)} to {run.label(after)}"
         yield _shift(title, run.summary["style_shifts"][f"{after}_vs_{before}"])
+    if drift := run.summary.get("style_drift"):
+        yield _shift("From the first validation of GRPO to the last", drift["shift"])
+    elif profiles and "grpo" in run.summary:
+        yield Table("", [], "Drift over steps is not shown, because this run stored no validation answers.")
     if profiles:
         labelled = {run.label(model): profile for model, profile in profiles.items()}
         yield _steps(labelled)

@@ -96,7 +96,7 @@ class Bookkeeping(TrainerCallback):
         self._metrics, self._checkpoints = metrics, checkpoints
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._bar = progress("sft", state.max_steps, state.global_step)
+        self._bar = progress(self._metrics.stage, state.max_steps, state.global_step)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **_: Any) -> None:
         if "loss" in logs:

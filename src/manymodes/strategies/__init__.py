@@ -1,5 +1,7 @@
 """Reasoning strategies: how a problem is put to the model."""
 
-from manymodes.strategies.prompts import STRATEGIES, Strategy, choose_strategy
+from manymodes.strategies.catalogue import choose_strategy, collection_strategies
+from manymodes.strategies.prompts import Strategy, Task, posed
+from manymodes.strategies.worked import with_written_examples
 
-__all__ = ["STRATEGIES", "Strategy", "choose_strategy"]
+__all__ = ["Strategy", "Task", "choose_strategy", "collection_strategies", "posed", "with_written_examples"]

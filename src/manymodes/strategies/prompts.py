@@ -1,60 +1,57 @@
-"""The strategies' prompts. Instructions come first so that all problems share them as a prefix."""
+"""From a strategy and a problem to chat messages."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from manymodes.config.schema import Recipe
-from manymodes.errors import InputError
-from manymodes.records import OPTION_LETTERS, Kind, Problem
+from manymodes.records import OPTION_LETTERS, Kind, Messages, Problem
 
 PLACEHOLDER = re.compile(r"\{(question|answer_format)\}")
 ANSWER_SLOTS: dict[Kind, str] = {"choice": "letter", "number": "number", "math": "answer", "text": "answer"}
 
 
+class Worked(NamedTuple):
+    question: str
+    """With its options."""
+    solution: str
+
+
 @dataclass(frozen=True)
 class Strategy:
+    name: str
     template: str
     distilled: bool = False
     """Its trajectories come from a teacher, not from the model being trained."""
     system_prompt: str | None = None
+    examples: tuple[Worked, ...] = ()
+    """Shown as earlier turns of the chat."""
 
-    def messages(self, problem: Problem) -> list[dict[str, str]]:
-        options = (f"{OPTION_LETTERS[index]}. {text}" for index, text in enumerate(problem.choices or ()))
+    def messages(self, problem: Problem) -> Messages:
         values = {
-            "question": "\n".join([problem.question, *options]),
+            "question": posed(problem),
             "answer_format": f'End with a line of the form "Answer: <{ANSWER_SLOTS[problem.kind]}>".',
         }
+        turns = [("system", self.system_prompt)] if self.system_prompt else []
+        for question, solution in self.examples:
+            turns += [("user", question), ("assistant", solution)]
         # Not str.format: templates may hold other braces, as in \boxed{}.
-        content = PLACEHOLDER.sub(lambda match: values[match[1]], self.template)
-        system = [{"role": "system", "content": self.system_prompt}] if self.system_prompt else []
-        return [*system, {"role": "user", "content": content}]
+        turns.append(("user", PLACEHOLDER.sub(lambda match: values[match[1]], self.template)))
+        return [{"role": role, "content": content} for role, content in turns]
 
 
-def _instructed(instruction: str) -> Strategy:
-    return Strategy(instruction + "\n\n{question}\n\n{answer_format}")
+class Task(NamedTuple):
+    """A problem with a strategy of its own."""
+
+    problem: Problem
+    strategy: Strategy
+    weight: float = 1.0
+    """Of its answers, in a vote."""
+
+    @property
+    def messages(self) -> Messages:
+        return self.strategy.messages(self.problem)
 
 
-STRATEGIES = {
-    "direct": _instructed("Answer the question directly, without explanation."),
-    "cot": _instructed("Think through the question step by step before you answer."),
-    "composite": _instructed(
-        "Reason about the question in more than one way, choosing whichever of these help:\n"
-        "- break it into smaller questions;\n"
-        "- deduce what follows from known rules and facts;\n"
-        "- generalise from the cases or patterns given;\n"
-        "- propose explanations, and keep the one that fits the evidence best;\n"
-        "- trace causes to their effects;\n"
-        "- draw on a similar case, or compare the candidates.\n"
-        "Check one line of reasoning against another, then settle on a single answer."
-    ),
-    "standard": Strategy("{question}\n\n{answer_format}", distilled=True),
-}
-
-
-def choose_strategy(recipe: Recipe) -> Strategy:
-    if recipe.strategy not in STRATEGIES:
-        raise InputError(f"strategy: {recipe.strategy!r} is not one of {', '.join(STRATEGIES)}")
-    if recipe.prompt is not None and "{question}" not in recipe.prompt:
-        raise InputError("prompt: the template must contain {question}")
-    strategy = STRATEGIES[recipe.strategy]
-    return replace(strategy, template=recipe.prompt or strategy.template, system_prompt=recipe.system_prompt)
+def posed(problem: Problem) -> str:
+    options = (f"{OPTION_LETTERS[index]}. {text}" for index, text in enumerate(problem.choices or ()))
+    return "\n".join([problem.question, *options])

@@ -40,7 +40,7 @@ class ChosenClassifier:
             return {"splitter": SPLITTER_VERSION, "styles.classifier": file_digest(self.fast.file)}
         from manymodes.styles.judge import INSTRUCTIONS
 
-        model = self._config.model if self._config.base_url else self._source.identity
+        model = self._config.identity if self._config.base_url else self._source.identity
         return {
             "splitter": SPLITTER_VERSION,
             "styles.judge": [model, self._config.max_new_tokens, INSTRUCTIONS],

@@ -3,7 +3,7 @@
 Every problem counts once, however long its answer, and problems are what is resampled.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from random import Random
@@ -22,6 +22,8 @@ Matrix = NDArray[np.float64]
 
 FALSE_ALARM_RATE = 0.05
 RESAMPLES, THINNINGS = 2000, 8
+FEWEST_TO_RESAMPLE = 10
+"""With fewer problems, an interval is the whole range."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def profile(answers: Sequence[Answer]) -> dict[str, Any]:
         "reasoning_steps": sum(len(answer.reasoning) for answer in answers),
         "unreadable_steps": sum(answer.unreadable for answer in answers),
         "shares": mean_shares(answers),
-        "intervals": _by_style(_bootstrap_intervals(_mixes(reasoned))) if reasoned else {},
+        "intervals": _by_style(_bootstrap_intervals(_mixes(reasoned), lowest=0)) if reasoned else {},
         "styles_per_trajectory": fmean(len(answer.styles) for answer in answers),
         "variety": fmean(varieties) if varieties else None,
         "accuracy_by_style": _accuracy_by_style(answers),
@@ -74,31 +76,46 @@ def shift(before: Mapping[str, Answer], after: Mapping[str, Answer]) -> dict[str
     earlier, later = (_mixes(side) for side in zip(*pairs, strict=True))
     changes = later - earlier
     change, centre = changes.mean(0), (earlier + later).mean(0) / 2
-    swapped = _changes_by_chance(pairs)
-    p_values = _adjusted_p_values(change, swapped)
+    picker = Random(0)
+    swapped = np.concatenate(
+        [_swapped(_thinned(pairs, picker.sample), RESAMPLES // THINNINGS, n) for n in range(THINNINGS)]
+    )
+    overall = _adjusted_p_values(change, swapped)
+    # A longer middle dilutes the styles that open and close an answer, so a shift must also show without it.
+    at_ends = _thinned(pairs, _ends)
+    matched = _adjusted_p_values(at_ends.mean(0), _swapped(at_ends, RESAMPLES, THINNINGS))
+    p_values = np.maximum(overall, np.where(at_ends.mean(0) * change > 0, matched, 1))
     return {
         "n": len(pairs),
         "changes": _by_style(change),
-        "intervals": _by_style(_bootstrap_intervals(changes)),
+        "intervals": _by_style(_bootstrap_intervals(changes, lowest=-1)),
         "p_values": _by_style(p_values),
-        "shifted": [style for style, p in _by_style(p_values).items() if p <= FALSE_ALARM_RATE],
+        "shifted": _styles_where(p_values <= FALSE_ALARM_RATE),
+        "with_length": _styles_where((overall <= FALSE_ALARM_RATE) & (p_values > FALSE_ALARM_RATE)),
         "js_distance": float(_distances(centre, change[None])[0]),
         "js_by_chance": float(np.quantile(_distances(centre, swapped), 1 - FALSE_ALARM_RATE)),
     }
 
 
-def _changes_by_chance(pairs: Sequence[tuple[list[Labels], list[Labels]]]) -> Matrix:
-    """If the mix is unchanged, the two answers to a problem could as well be swapped.
+def _thinned(
+    pairs: Sequence[tuple[list[Labels], list[Labels]]], keep: Callable[[list[Labels], int], list[Labels]]
+) -> Matrix:
+    """Each problem's change when the longer answer keeps only as many steps as the shorter has."""
+    thinned = [[keep(side, min(map(len, pair))) for side in pair] for pair in pairs]
+    earlier, later = (_mixes(side) for side in zip(*thinned, strict=True))
+    return later - earlier
 
-    That holds only at equal length, so the longer answer is first thinned to the steps of the shorter.
-    """
-    picker, random, blocks = Random(0), np.random.default_rng(0), []
-    for _ in range(THINNINGS):
-        thinned = [[picker.sample(side, min(map(len, pair))) for side in pair] for pair in pairs]
-        earlier, later = (_mixes(side) for side in zip(*thinned, strict=True))
-        signs = random.choice([-1.0, 1.0], (RESAMPLES // THINNINGS, len(pairs)))
-        blocks.append(signs @ (later - earlier) / len(pairs))
-    return np.concatenate(blocks)
+
+def _ends(steps: list[Labels], count: int) -> list[Labels]:
+    return steps[: count - count // 2] + steps[len(steps) - count // 2 :]
+
+
+def _swapped(changes: Matrix, count: int, seed: int) -> Matrix:
+    """If the mix is unchanged, two answers of equal length to one problem could as well be swapped."""
+    random = np.random.default_rng(seed)
+    return np.array(
+        [(random.integers(2, size=len(changes)) * 2.0 - 1) @ changes for _ in range(count)]
+    ) / len(changes)
 
 
 def _adjusted_p_values(change: Matrix, swapped: Matrix) -> Matrix:
@@ -116,7 +133,9 @@ def _distances(centre: Matrix, changes: Matrix) -> Matrix:
         return np.nan_to_num(jensenshannon(earlier, later, base=2, axis=1))
 
 
-def _bootstrap_intervals(rows: Matrix) -> Matrix:
+def _bootstrap_intervals(rows: Matrix, lowest: int) -> Matrix:
+    if len(rows) < FEWEST_TO_RESAMPLE:
+        return np.array([[lowest, 1.0]] * len(STYLES))
     random, count = np.random.default_rng(0), len(rows)
     draws = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
     return np.quantile([weights @ rows / count for weights in draws], [0.025, 0.975], axis=0).T
@@ -148,6 +167,10 @@ def _transitions(answers: Sequence[Answer]) -> dict[str, dict[str, int]]:
         for first, second in pairwise(answer.reasoning):
             counts[first[0]][second[0]] += 1
     return counts
+
+
+def _styles_where(mask: NDArray[np.bool_]) -> list[str]:
+    return [style for style, chosen in zip(STYLES, mask, strict=True) if chosen]
 
 
 def _by_style(values: Matrix) -> dict[str, Any]:

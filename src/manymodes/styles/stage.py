@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from manymodes.processes import on_main
 from manymodes.records import Trajectory
+from manymodes.stored_steps import STEPS_FILE, read_steps, write_steps
 from manymodes.styles.shift import Answer, mean_shares, profile, shift
 from manymodes.styles.steps import Classifier, label_texts
-from manymodes.styles.stored import STEPS_FILE, read_steps, write_steps
 from manymodes.trajectories import read_trajectories
 
 
@@ -17,14 +18,15 @@ def label_model(trajectories_file: Path, classify: Classifier, folder: Path) -> 
 
 
 def label_drift(files: Mapping[int, Path], classify: Classifier, folder: Path) -> dict[str, Any]:
-    """The mix at each validation of GRPO, and its shift since the first."""
+    """The mix at each validation of GRPO, on the problems whose answers reason at all of them."""
     answers = {step: _labelled(file, folder / file.name, classify) for step, file in files.items()}
-    first, points = answers[min(answers)], []
-    for step, own in answers.items():
-        mix = profile(list(own.values()))
-        described = {name: mix[name] for name in ("n", "reasoned", "shares", "intervals")}
-        points.append({"step": step, **described, "shift": None if own is first else shift(first, own)})
-    return {"points": points}
+    first, last = answers[min(answers)], answers[max(answers)]
+    steady = [problem for problem in first if all(own[problem].reasoning for own in answers.values())]
+    mixes = {step: profile([own[problem] for problem in steady]) for step, own in answers.items() if steady}
+    points = [
+        {"step": step, "shares": mix["shares"], "intervals": mix["intervals"]} for step, mix in mixes.items()
+    ]
+    return {"n": len(first), "reasoned": len(steady), "points": points, "shift": shift(first, last)}
 
 
 def stored_answers(trajectories_file: Path, steps_file: Path) -> dict[str, Answer]:
@@ -42,7 +44,8 @@ def style_metrics(trajectories: Sequence[Trajectory], classify: Classifier) -> d
 
 
 def _labelled(trajectories_file: Path, steps_file: Path, classify: Classifier) -> dict[str, Answer]:
-    if not steps_file.exists():  # A judge's work is worth keeping through an interruption.
+    if not on_main(steps_file.exists):  # A judge's work is worth keeping through an interruption.
         trajectories = read_trajectories(trajectories_file)
-        write_steps(steps_file, trajectories, label_texts([each.text for each in trajectories], classify))
+        steps = label_texts([each.text for each in trajectories], classify)
+        on_main(lambda: write_steps(steps_file, trajectories, steps))
     return stored_answers(trajectories_file, steps_file)

@@ -15,13 +15,15 @@ from manymodes.records import Step, Trajectory
 from manymodes.results_table import model_label
 from manymodes.run_folder import PROBLEMS_FILE, RunFolder
 from manymodes.storage import read_json
-from manymodes.styles.stored import STEPS_FILE, read_steps
-from manymodes.trajectories import METRICS_FILE, TRAJECTORIES_FILE, read_trajectories
+from manymodes.stored_steps import STEPS_FILE, read_steps
+from manymodes.trajectories import METRICS_FILE, TRAINING_STAGES, TRAJECTORIES_FILE, read_trajectories
 
 
 class StoredRun:
     def __init__(self, path: Path, name: str) -> None:
         self.path, self.name, folder = path, name, RunFolder(path)
+        if not (path / "summary.json").is_file():
+            raise InputError(f"{path}: not a run folder with results")
         self.summary: dict[str, Any] = read_json(path / "summary.json")
         self.recipe = for_format(load_recipe(path / "recipe.yaml"), folder.format)
         self.models = list(self.summary["eval"])
@@ -30,7 +32,7 @@ class StoredRun:
         return model_label(self.summary, model)
 
     def settings(self, model: str) -> dict[str, Any]:
-        return deciding_settings(self.recipe, [*self.label(model).split("+"), "eval"])
+        return deciding_settings(self.recipe, self.label(model).split("+"))
 
     def trajectories(self, model: str) -> list[Trajectory]:
         return read_trajectories(self.path / "eval" / model / TRAJECTORIES_FILE)
@@ -48,7 +50,7 @@ class StoredRun:
     @cached_property
     def metrics(self) -> dict[str, list[dict[str, float]]]:
         """The steps of each finished training stage."""
-        stages = (stage for stage in ("sft", "grpo") if stage in self.summary)
+        stages = (stage for stage in TRAINING_STAGES if stage in self.summary)
         return {stage: [row for _, row in read_jsonl(self.path / stage / METRICS_FILE)] for stage in stages}
 
 

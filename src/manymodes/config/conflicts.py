@@ -1,0 +1,42 @@
+"""Settings that are valid alone, but not together."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from manymodes.config.schema import Recipe
+
+
+def conflicts(recipe: "Recipe") -> Iterator[str]:
+    stages, collect, grid = set(recipe.stages), recipe.collect, recipe.grid
+    trains = bool({"sft", "grpo"} & stages)
+    if "export" in stages and not trains:
+        yield "export needs a trained adapter: add sft or grpo to stages, or drop export"
+    if collect.trajectories and collect.teacher and not collect.also_sample:
+        yield "set collect.trajectories or collect.teacher, not both"
+    if recipe.eval.samples > 1 and not recipe.eval.temperature:
+        yield "eval.samples would repeat one greedy answer; set eval.temperature, such as 0.7"
+    if recipe.endpoint and not recipe.endpoint.base_url:
+        yield "endpoint.base_url must be set"
+    if recipe.endpoint and not grid and (trains or recipe.uses_meta_thinker):
+        yield "a model behind `endpoint` cannot be trained; name it as collect.teacher or typed.reasoner"
+    if grid and grid.data and (recipe.data.train or recipe.data.test):
+        yield "grid.data names the problems, so data.train and data.test must be null"
+    if grid and len(grid.strategies) > 1 and recipe.prompt:
+        yield "prompt would replace the wording of all of grid.strategies; set it to null"
+    if recipe.is_typed:
+        yield from _typed_conflicts(recipe)
+
+
+def _typed_conflicts(recipe: "Recipe") -> Iterator[str]:
+    if {"grpo", "export"} & set(recipe.stages) or recipe.collect.strategies:
+        yield (
+            "strategy typed picks each problem's prompt, and has no grpo, export or collect.strategies. "
+            "To feed typed trajectories to GRPO, keep another strategy and set collect.strategies=typed"
+        )
+    if recipe.prompt:
+        yield "strategy typed has a prompt for each type; set prompt to null"
+    if recipe.typed.reasoner and "sft" in recipe.stages:
+        yield "typed.reasoner is used untrained; drop sft from stages"
+    if recipe.typed.weighted_vote and recipe.typed.selection != "meta":
+        yield "typed.weighted_vote needs the scores of typed.selection=meta"

@@ -1,0 +1,41 @@
+"""Accuracy by the columns of the data, with models and runs side by side."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from manymodes.stored_run import StoredRun
+from manymodes.tables import Table, percent_range
+
+
+def shown_breakdowns(runs: Sequence[StoredRun]) -> dict[str, Any]:
+    """Every model of a single run, or the last model of each."""
+    if len(runs) == 1:
+        return {runs[0].label(model): own for model, own in runs[0].summary.get("breakdowns", {}).items()}
+    return {
+        run.name: run.summary["breakdowns"][run.models[-1]] for run in runs if "breakdowns" in run.summary
+    }
+
+
+def measure_table(shown: dict[str, Any]) -> Table | None:
+    names = list(dict.fromkeys(name for each in shown.values() for name in each["measures"]))
+    rows = [
+        [label, *(f"{each['measures'][name]:.1%}" if name in each["measures"] else "" for name in names)]
+        for label, each in shown.items()
+    ]
+    return Table("The benchmark's own measures", [["", *names], *rows], "") if names else None
+
+
+def column_tables(shown: dict[str, Any]) -> Iterator[Table]:
+    for column in dict.fromkeys(column for each in shown.values() for column in each["by"]):
+        tables = {label: each["by"][column] for label, each in shown.items() if column in each["by"]}
+        values = list(dict.fromkeys(value for table in tables.values() for value in table))
+        rows = [[label, *(_cell(table.get(value)) for value in values)] for label, table in tables.items()]
+        note = "Accuracy (95% interval) of so many problems, and mean completion tokens."
+        yield Table(f"By {column.replace('+', ' and ')}", [["", *values], *rows], note)
+
+
+def _cell(result: dict[str, Any] | None) -> str:
+    if not result:
+        return ""
+    accuracy = f"{result['accuracy']:.1%} ({percent_range(result['interval'])})"
+    return f"{accuracy} of {result['n']}, {result['mean_tokens']:.0f}"

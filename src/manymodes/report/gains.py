@@ -1,0 +1,96 @@
+"""What other strategies gain over chain of thought: by implicitness, and for their tokens."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from manymodes.accuracy import compare
+from manymodes.errors import InputError
+from manymodes.records import IMPLICITNESS
+from manymodes.report.comparison import check_same_problems
+from manymodes.report.figures import MODEL_COLOURS, WIDTH
+from manymodes.stored_run import StoredRun
+
+LEVELS = range(3)
+MAPS_IN_A_ROW = 5
+
+
+def cot_twin(run: StoredRun, runs: Sequence[StoredRun]) -> StoredRun | None:
+    """The run that differs from this one only in using chain of thought."""
+
+    def traits(each: StoredRun, strategy: str) -> Any:
+        model = each.models[-1]
+        return each.label(model), each.settings(model) | {"strategy": strategy}
+
+    for other in runs:
+        if run.recipe.strategy != "cot" and traits(run, "cot") == traits(other, other.recipe.strategy):
+            try:
+                check_same_problems([run, other])
+            except InputError:
+                continue
+            return other
+    return None
+
+
+def gain_against_cost(runs: Sequence[StoredRun]) -> Figure | None:
+    pairs = [(run, twin) for run in runs if (twin := cot_twin(run, runs))]
+    if not pairs:
+        return None
+    figure = Figure((WIDTH, max(3.5, 1 + 0.25 * len(pairs))))
+    gains, costs = figure.subplots(1, 2)
+    for place, (run, twin) in enumerate(pairs):
+        model = run.models[-1]
+        change, colour = compare(twin.trajectories(model), run.trajectories(model)), MODEL_COLOURS[model]
+        gain, interval = change["difference"] * 100, np.array(change["interval"]) * 100
+        ours, theirs = (each.summary["eval"][model]["mean_tokens"] for each in (run, twin))
+        gains.plot(interval, [place, place], color=colour, linewidth=2)
+        gains.plot(gain, place, "o", color=colour)
+        costs.plot(ours - theirs, gain, "o", color=colour)
+        costs.annotate(run.recipe.strategy, (ours - theirs, gain), (4, 4), textcoords="offset points", size=8)
+    gains.set_yticks(range(len(pairs)), [run.name for run, _ in pairs])
+    gains.set(
+        title="Gain over CoT, with paired 95% intervals", xlabel="Points", ylim=(len(pairs) - 0.5, -0.5)
+    )
+    costs.set(title="Gain against token cost", xlabel="Completion tokens more than CoT", ylabel="Points")
+    costs.margins(0.12)
+    for line in (gains.axvline, costs.axvline, costs.axhline):
+        line(0, color="black", linewidth=0.5)
+    return figure
+
+
+def implicitness_maps(runs: Sequence[StoredRun]) -> Figure | None:
+    """Accuracy at each level or, where a run has a CoT twin, its gain over that."""
+    maps = []
+    for run in runs:
+        for model in run.models if len(runs) == 1 else run.models[-1:]:
+            if (table := _levels(run, model)) is not None:
+                title = run.label(model) if len(runs) == 1 else run.name
+                baseline = _levels(twin, model) if (twin := cot_twin(run, runs)) else None
+                maps.append((title, table, False) if baseline is None else (title, table - baseline, True))
+    if not maps:
+        return None
+    rows = -(-len(maps) // MAPS_IN_A_ROW)
+    figure = Figure((WIDTH, 0.4 + 2.1 * rows))
+    figure.suptitle("By implicitness: accuracy in percent, or gain over CoT in points", x=0.01, ha="left")
+    for number, (title, table, is_gain) in enumerate(maps, start=1):
+        axes = figure.add_subplot(rows, MAPS_IN_A_ROW, number)
+        axes.imshow(
+            table, cmap="RdBu" if is_gain else "Greens", vmin=-60 * is_gain, vmax=60 if is_gain else 160
+        )
+        for (row, column), value in np.ndenumerate(table):
+            axes.text(column, row, f"{value:+.0f}" if is_gain else f"{value:.0f}", ha="center", va="center")
+        axes.set_title(title, size=8)
+        axes.set(xticks=LEVELS, yticks=LEVELS, xlabel="q-implicitness", ylabel="L-implicitness")
+    return figure
+
+
+def _levels(run: StoredRun, model: str) -> Any:
+    table = run.summary.get("breakdowns", {}).get(model, {}).get("by", {}).get(IMPLICITNESS)
+    if not table:
+        return None
+    return (
+        np.array([[table.get(f"{row}, {q}", {}).get("accuracy", np.nan) for q in LEVELS] for row in LEVELS])
+        * 100
+    )

@@ -1,0 +1,53 @@
+import pytest
+from runs import run
+
+from manymodes.config.loading import load_recipe
+from manymodes.errors import InputError
+from manymodes.records import Problem
+from manymodes.strategies import choose_strategy, collection_strategies
+from manymodes.strategies.catalogue import READING, REASONING
+
+PROBLEM = Problem("p", "Why?", "1", "number")
+
+
+def prompt(name):
+    [message] = choose_strategy(load_recipe("cr_grpo", [f"strategy={name}"])).messages(PROBLEM)
+    return message["content"]
+
+
+def test_released_prompts_are_unchanged():
+    ending = 'Why?\n\nEnd with a line of the form "Answer: <number>".'
+    assert prompt("standard") == ending
+    assert prompt("cot") == f"Think through the question step by step before you answer.\n\n{ending}"
+
+
+@pytest.mark.parametrize("reading", READING)
+def test_a_way_of_reading_goes_before_any_way_of_reasoning(reading):
+    for reasoning in ("cot", "composite", "abductive", "ltm"):
+        assert prompt(f"{reading}+{reasoning}") == f"{READING[reading]} {prompt(reasoning)}"
+    assert prompt(reading) == f"{READING[reading]}\n\n{prompt('standard')}"
+    names = [
+        each.name for each in collection_strategies(load_recipe("cr_grpo", [f"strategy={reading}+typed"]))
+    ]
+    assert (names[0], names[-1], len(names)) == (f"{reading}+deductive", f"{reading}+untyped", 5)
+
+
+def test_a_new_strategy_is_one_entry(monkeypatch):
+    monkeypatch.setitem(REASONING, "backwards", "Start from the end.")
+    assert prompt("echo+backwards").startswith(f"{READING['echo']} Start from the end.")
+
+
+@pytest.mark.parametrize("name", ["cot+lot", "cot+composite", "lot+", "LoT"])
+def test_other_names_are_refused(name):
+    with pytest.raises(InputError, match="as in lot\\+cot"):
+        prompt(name)
+
+
+def test_a_lot_prompt_goes_through_sft_grpo_and_the_export(recipe, tmp_path):
+    summary = run(recipe, tmp_path, "strategy=lot+cot", "prompt=null")
+    assert (
+        summary["eval"]["grpo"]["accuracy"]
+        > summary["eval"]["sft"]["accuracy"]
+        > summary["eval"]["base"]["accuracy"]
+    )
+    assert "**observe**, **expand** and **echo**" in (tmp_path / "merged/README.md").read_text()

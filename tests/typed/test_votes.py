@@ -1,0 +1,49 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from manymodes.config.schema import TypedConfig
+from manymodes.evaluation.votes import vote
+from manymodes.records import Trajectory
+from manymodes.typed.inference import choose_types
+
+
+def winner(ballots, kind="choice"):
+    return vote([(Trajectory("p", "", True, 2, answer, False), weight) for answer, weight in ballots], kind)
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"), [({"selection": "all"}, "A"), ({}, "C"), ({"weighted_vote": True}, "C")]
+)
+def test_the_case_of_the_papers_table_7(settings, expected):
+    scores = {"deductive": 0.4, "inductive": 0.5, "analogical": 0.4, "abductive": 0.4, "untyped": 0.4}
+    answers = {"deductive": "C", "inductive": "C", "analogical": "A", "abductive": None, "untyped": "A"}
+    chosen = choose_types(TypedConfig(**settings), None, scores)
+    assert winner((answers[name], weight) for _, name, weight in chosen).answer == expected
+
+
+def test_only_types_that_score_vote_and_without_any_the_answer_is_untyped():
+    config = TypedConfig(weighted_vote=True)
+    assert choose_types(config, None, {"deductive": 0, "inductive": 0.2}) == [(None, "inductive", 0.2)]
+    assert (
+        choose_types(config, None, {"deductive": 0})
+        == choose_types(config, None, None)
+        == [(None, "untyped", 1)]
+    )
+
+
+def test_equivalent_answers_vote_together():
+    answers = ["3", "3", r"\frac{1}{2}", "0.5", r"\frac{2}{4}"]
+    assert winner([(each, 1) for each in answers], "math").answer == "0.5"
+
+
+def test_rounding_breaks_no_tie_and_missing_answers_do_not_vote():
+    assert winner([("B", 0.1), ("B", 0.2), ("A", 0.3), (None, 9)]).answer == "A"
+    assert winner([(None, 1), (None, 1)]).unparsed
+
+
+@given(st.lists(st.tuples(st.sampled_from("ABC"), st.integers(1, 3)), min_size=1), st.randoms())
+def test_the_heaviest_answer_wins_in_any_order_and_costs_all_the_tokens(ballots, random):
+    totals = {letter: sum(weight for answer, weight in ballots if answer == letter) for letter in "ABC"}
+    won = winner(random.sample(ballots, len(ballots)))
+    assert (won.answer, won.length) == (max(totals, key=totals.get), 2 * len(ballots))
