@@ -28,6 +28,8 @@ class Problem:
     """A worked solution that came with the data."""
     fields: Mapping[str, Any] = field(default_factory=dict)
     """The row's other columns, as JSON values. Custom rewards receive them."""
+    aliases: tuple[str, ...] = ()
+    """Other wordings of the gold answer, which count as correct too."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,7 +28,7 @@ class Grader:
     def grade(self, problem: Problem, completion: Completion) -> Grade:
         if not self._may_earn(completion):
             return NO_ANSWER
-        result = grade(completion.text, problem.answer, problem.kind, problem.choices)
+        result = grade(completion.text, problem.answer, problem.kind, problem.choices, problem.aliases)
         self._recent_failures.append(result.error is not None)
         if result.error is not None:
             self.errors += 1

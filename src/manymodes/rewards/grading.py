@@ -17,8 +17,19 @@ MAX_RESTATEMENTS = 2
 NO_ANSWER = Grade(answer=None, correct=False)
 
 
-def grade(completion: str, gold: str, kind: Kind, choices: Sequence[str] | None = None) -> Grade:
+def grade(
+    completion: str, gold: str, kind: Kind, choices: Sequence[str] | None = None, aliases: Sequence[str] = ()
+) -> Grade:
     """Find the completion's single final answer and compare it. An unusable gold raises ValueError."""
+    result = _grade_against(completion, gold, kind, choices)
+    if result.correct:
+        return result
+    # Each alias gets a reading of its own, since the gold decides where a text answer ends.
+    by_alias = (_grade_against(completion, alias, kind, choices) for alias in aliases)
+    return next((each for each in by_alias if each.correct), result)
+
+
+def _grade_against(completion: str, gold: str, kind: Kind, choices: Sequence[str] | None) -> Grade:
     gold = check_gold(gold, kind, choices)
     answers = final_answers(completion, _reader(kind, gold, choices))
     if kind == "math":

@@ -61,7 +61,8 @@ def statements_from_last(text: str) -> Iterator[Statement]:
             yield Statement(announced.strip(), marker.start(), marker.end(), marker.end() + length)
 
 
-def _box(following: str) -> tuple[str, int] | None:
+def box_contents(following: str) -> tuple[str, int] | None:
+    """What a box holds and how far it reaches, given the text after its command."""
     if not following.startswith("{"):
         return _line(following.partition("$")[0])
     depth = 0
@@ -91,4 +92,4 @@ def _line(following: str) -> tuple[str, int]:
     return line, start + len(first_sentence(line))
 
 
-_BODY_READERS = {"box": _box, "tag": _tag, "json": _json_value, None: _line}
+_BODY_READERS = {"box": box_contents, "tag": _tag, "json": _json_value, None: _line}
