@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -9,7 +10,7 @@ from typing import Any, get_args, get_origin
 import yaml
 from pydantic import ValidationError
 
-from manymodes.config.schema import Location, Recipe, Section
+from manymodes.config.schema import Location, Recipe, Section, Sources
 from manymodes.errors import InputError
 
 SHIPPED = Path(__file__).parent.parent / "recipes"
@@ -85,19 +86,26 @@ def _parse_override(override: str) -> dict[str, Any]:
     if not equals:
         raise InputError(f"{override!r}: an override is written key=value, such as grpo.steps=100")
     annotation = dict(_settings(Recipe)).get(key)
+    takes_text = any(kind in (str, Location) for kind in (annotation, *get_args(annotation)))
     value: Any
-    if get_origin(annotation) is tuple and not text.startswith("["):
-        value = [item.strip() for item in text.split(",")]
-    elif (
-        any(kind in (str, Location) for kind in (annotation, *get_args(annotation)))
-        and get_origin(annotation) not in (tuple, dict)
-    ):
+    if get_origin(annotation) is tuple or (annotation == Sources and _lists_sources(text)):
+        is_yaml = text.startswith("[")
+        value = _parse_yaml(text, override) if is_yaml else [item.strip() for item in text.split(",")]
+    elif takes_text and get_origin(annotation) is not dict:
         value = None if text == "null" else text  # Prompts and paths are taken as typed.
     else:
         value = _parse_yaml(text, override)
     for part in reversed(key.split(".")):
         value = {part: value}
     return value
+
+
+def _lists_sources(text: str) -> bool:
+    """A file's own name may hold a comma or a bracket, also after a prefix such as `winocontrol:`."""
+    with suppress(OSError, RuntimeError):  # A long list is too long for a path.
+        if any(Path(path).expanduser().exists() for path in (text, text.partition(":")[2]) if path):
+            return False
+    return "," in text or text.startswith("[")
 
 
 def _merge(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:

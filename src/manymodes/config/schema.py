@@ -26,6 +26,7 @@ DtypeName = Literal["auto", "bfloat16", "float32"]
 Location = Annotated[str, AfterValidator(expanduser)]
 Method = Literal["prompt", "sft", "grpo", "sft+grpo"]
 FolderName = Annotated[str, Field(pattern=r"^[\w+-][\w.+-]*$")]
+Sources = str | tuple[str, ...] | None
 Share = Annotated[float, Field(ge=0, le=1)]
 
 SWITCHES = (bool, bool | None)
@@ -47,9 +48,9 @@ class Section(BaseModel):
 
 
 class DataConfig(Section):
-    train: str | None = None
-    """A file, a benchmark name or hub name (optionally `name:split`), or `generated`."""
-    test: str | None = None
+    train: Sources = None
+    """A file, a folder, a benchmark (optionally `name:split`) or a generator. A list is a mixture."""
+    test: Sources = None
     """The same. Left out, it is the benchmark's test split, or `test_size` problems held out of `train`."""
     max_train: PositiveInt | None = 1500
     """At most this many training problems, validation slice aside, drawn by seed."""
@@ -64,6 +65,46 @@ class DataConfig(Section):
     """Whether numeric answers count options from 0 or from 1, where the file leaves it open."""
     seed: int = 0
     """Draws the subsets. It is apart from the run's seed so that runs share their problems."""
+
+    @field_validator("train", "test", mode="before")
+    @classmethod
+    def _one_source_or_several(cls, value: Any) -> Any:
+        if value is None or isinstance(value, str):
+            return value
+        if not (value and isinstance(value, list | tuple) and all(s and isinstance(s, str) for s in value)):
+            raise ValueError("expected the name of a source, or a list of names")
+        if len(set(value)) < len(value):
+            raise ValueError("a source is listed twice")
+        return value if len(value) > 1 else value[0]
+
+    @property
+    def train_sources(self) -> tuple[str, ...]:
+        return self._listed(self.train)
+
+    @property
+    def test_sources(self) -> tuple[str, ...]:
+        return self._listed(self.test)
+
+    @property
+    def name(self) -> str:
+        """The training sources, without the paths that lead to them. Empty if there are none."""
+        return self._printable(self.train_sources)
+
+    @property
+    def test_name(self) -> str:
+        """The same for the test sources, which are the training sources unless `test` is set."""
+        return self._printable(self.test_sources or self.train_sources)
+
+    @staticmethod
+    def _listed(sources: Sources) -> tuple[str, ...]:
+        return (sources,) if sources and isinstance(sources, str) else tuple(sources or ())
+
+    @staticmethod
+    def _printable(sources: tuple[str, ...]) -> str:
+        paths = [Path(re.sub(r"^(winocontrol):.*", r"\1", source)) for source in sources]
+        # In a mixture, train.jsonl says little without its folder.
+        vague = ("train", "dev", "validation", "test") if len(paths) > 1 else ()
+        return " + ".join(str(Path(p.parent.name, p.name)) if p.stem in vague else p.name for p in paths)
 
 
 class RewardConfig(Section):
