@@ -100,29 +100,6 @@ def test_test_rows_copied_into_a_benchmarks_training_file_are_refused(write, lea
         load_splits(DataConfig(train=write([arc(100), *leak], "train.jsonl"), test=test))
 
 
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    """Publish splits in a folder with the hub name, where `datasets` looks before it goes online."""
-    import datasets
-    import huggingface_hub
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
-    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
-
-    def publish(hub_name, config, splits):
-        folder = tmp_path / hub_name
-        folder.mkdir(parents=True)
-        for split, rows in splits.items():
-            datasets.Dataset.from_list(rows).to_parquet(folder / f"{split}.parquet")
-        files = [{"split": split, "path": f"{split}.parquet"} for split in splits]
-        card = {"configs": [{"config_name": config, "data_files": files}]}
-        (folder / "README.md").write_text(f"---\n{json.dumps(card)}\n---\n")
-
-    return publish
-
-
 @pytest.mark.parametrize(
     ("name", "hub_name", "config", "make_row", "tested"),
     [

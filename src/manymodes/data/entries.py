@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any
@@ -34,6 +35,9 @@ class Entry:
     answer: str
     options: Options | None = None
     solution: str = ""
+    fields: Mapping[str, Any] | None = None
+    """By default, the columns that the reader left in the row."""
+    aliases: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.question:
@@ -50,15 +54,15 @@ def read_entry(row: Row) -> Entry:
     return Entry(
         row,
         id=row.take_text("id"),
-        question=_with_context(row, row.take_text(*QUESTION_COLUMNS)),
+        question=with_context(row, row.take_text(*QUESTION_COLUMNS)),
         answer=row.take_text(*ANSWER_COLUMNS),
         options=read_options(row.take("options", "choices")) or _option_columns(row),
         solution=row.take_text("solution"),
     )
 
 
-def _with_context(row: Row, question: str) -> str:
-    context = row.take_text("context", "passage")
+def with_context(row: Row, question: str, columns: tuple[str, ...] = ("context", "passage")) -> str:
+    context = row.take_text(*columns)
     return f"{context}\n\n{question}" if context and question else question
 
 

@@ -5,16 +5,20 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from manymodes.data.rows import QUESTION_COLUMNS, Row, column_key
+from manymodes.data.rows import QUESTION_COLUMNS, NoProblemsError, Row, column_key
 from manymodes.data.sheets import read_sheet
+from manymodes.data.text_files import TEXT_SUFFIXES, read_text_file
 from manymodes.errors import InputError
 from manymodes.jsonl import read_jsonl
 
 
 def read_file(path: Path) -> Iterator[Row]:
-    reader = _READERS.get(path.suffix.lower())
+    suffix = path.suffix.lower()
+    reader = read_text_file if suffix in TEXT_SUFFIXES else _READERS.get(suffix)
     if reader is None:
-        raise InputError(f"{path}: cannot read this type of file; save it as one of {', '.join(_READERS)}")
+        raise NoProblemsError(
+            f"{path}: cannot read this type of file; save it as one of {', '.join(_READERS)}"
+        )
     try:
         yield from reader(path)
     except UnicodeDecodeError as error:

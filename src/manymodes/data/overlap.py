@@ -3,9 +3,10 @@
 import logging
 import re
 import unicodedata
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from manymodes.data.sources import Source
+from manymodes.data.source import Source
 from manymodes.errors import InputError
 from manymodes.records import Problem
 
@@ -24,27 +25,38 @@ class Fingerprint(NamedTuple):
     options: tuple[str, ...]
 
 
-Pool = dict[Fingerprint, Problem]
+Pool = list[tuple[Fingerprint, Problem]]
 
 
 def fingerprint(problem: Problem) -> Fingerprint:
     return Fingerprint(_normalise(problem.question), tuple(sorted(map(_normalise, problem.choices or ()))))
 
 
+def keyed(problems: Iterable[Problem]) -> Pool:
+    return [(fingerprint(problem), problem) for problem in problems]
+
+
 def distinct_problems(source: Source) -> Pool:
     """One copy of each problem, so that no repeat can land in two splits."""
     by_id = sorted(source.problems, key=lambda problem: problem.id, reverse=True)
-    distinct = {fingerprint(problem): problem for problem in by_id}
+    distinct = dict(keyed(by_id))
+    if field := source.variants_by:  # A repeat's variants go with it, though they may be worded differently.
+        kept = {problem.id for problem in distinct.values()}
+        repeated = {problem.fields[field] for problem in by_id if problem.id not in kept}
+        distinct = {
+            key: problem for key, problem in distinct.items() if problem.fields[field] not in repeated
+        }
     if repeats := len(by_id) - len(distinct):
         logger.warning(f"{source.name}: left out {repeats} repeated problem(s)")
-    return distinct
+    return list(distinct.items())
 
 
 def without_test_problems(pool: Pool, train: Source, test: Source) -> Pool:
     """Drop the few questions that a publisher put in both splits, and refuse any other overlap."""
-    tested = {fingerprint(problem): problem for problem in test.problems}
-    shared = [(pool[key], problem) for key, problem in tested.items() if key in pool]
-    one_benchmark = train.benchmark is not None and train.benchmark is test.benchmark
+    tested = dict(keyed(test.problems))
+    shared = [(problem, tested[key]) for key, problem in pool if key in tested]
+    benchmark = train.benchmark
+    one_benchmark = benchmark and test.benchmark and benchmark.family == test.benchmark.family
     # A publisher's repeats have ids of their own; rows copied from the test file keep theirs.
     copied = any(ours.id == theirs.id for ours, theirs in shared)
     if shared and (not one_benchmark or copied or len(shared) > MAX_PUBLISHED_OVERLAP * len(tested)):
@@ -54,15 +66,18 @@ def without_test_problems(pool: Pool, train: Source, test: Source) -> Pool:
             "which would inflate the scores. Remove them from one side, or leave data.test out. "
             f"For example:{''.join(examples)}"
         )
-    return _without_questions(pool, {key.question for key in tested}, train) if one_benchmark else pool
+    if benchmark and one_benchmark and not benchmark.shares_questions:
+        # The question alone counts here, since ARC repeats some with one option reworded.
+        questions = {key.question for key in tested}
+        return without(pool, {key for key, _ in pool if key.question in questions}, train, "a test question")
+    return without(pool, tested, train, "a test problem")
 
 
-def _without_questions(pool: Pool, questions: set[str], train: Source) -> Pool:
-    """The question alone counts here, since ARC repeats some with one option reworded."""
-    if ids := [problem.id for key, problem in pool.items() if key.question in questions]:
+def without(pool: Pool, repeats: Collection[Fingerprint], source: Source, repeated: str) -> Pool:
+    if ids := [problem.id for key, problem in pool if key in repeats]:
         named = ", ".join(ids[:10]) + (", ..." if len(ids) > 10 else "")
-        logger.warning(f"{train.name}: left out {len(ids)} problem(s) that repeat a test question: {named}")
-    return {key: problem for key, problem in pool.items() if key.question not in questions}
+        logger.warning(f"{source.name}: left out {len(ids)} problem(s) that repeat {repeated}: {named}")
+    return [(key, problem) for key, problem in pool if key not in repeats]
 
 
 def _normalise(text: str) -> str:

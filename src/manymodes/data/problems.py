@@ -6,9 +6,10 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from manymodes.data.answer_key import AnswerKey, Base, Notation
-from manymodes.data.benchmarks import Benchmark
+from manymodes.data.benchmarks.declaration import Benchmark, Origin, PublishedFlawError
 from manymodes.data.entries import Entry, read_entry
 from manymodes.data.kinds import KindChooser
 from manymodes.data.rows import Row
@@ -20,37 +21,47 @@ logger = logging.getLogger(__name__)
 
 
 def read_problems(
-    source: str, rows: Iterable[Row], benchmark: Benchmark | None, kind: Kind | None, answer_base: Base | None
+    origin: Origin,
+    rows: Iterable[Row],
+    benchmark: Benchmark | None,
+    kind: Kind | None,
+    answer_base: Base | None,
 ) -> list[Problem]:
-    read = benchmark.read if benchmark else read_entry
-    entries = []
+    """The problems of one file or split. Their ids may repeat."""
+    source = origin.place
+    entries: list[Entry] = []
     for row in rows:
         with _blaming(source, row):
-            entries.append(read(row))
+            try:
+                entries += benchmark.read(row, origin) if benchmark else [read_entry(row)]
+            except PublishedFlawError as flaw:
+                origin.warn(row, f"left out, since {flaw}")
 
     key = AnswerKey(source, entries, benchmark.notations if benchmark else tuple(Notation), answer_base)
     kinds = KindChooser(entries, kind or (benchmark.kind if benchmark else None))
 
     problems = []
-    for entry, problem_id in zip(entries, _unique_ids(entries), strict=True):
+    for entry in entries:
         with _blaming(source, entry.row):
-            problems.append(_problem(entry, problem_id, key, kinds.choose(entry)))
-    _warn_of_text_among_numbers(source, entries, problems)
+            problems.append(_problem(entry, key, kinds.choose(entry)))
+    if not benchmark:
+        _warn_of_text_among_numbers(source, entries, problems)
     return problems
 
 
-def _problem(entry: Entry, problem_id: str, key: AnswerKey, kind: Kind) -> Problem:
+def _problem(entry: Entry, key: AnswerKey, kind: Kind) -> Problem:
     choices = entry.options.texts if entry.options else None
     gold = key.letter(entry.answer, entry.options) if entry.options else entry.answer
     normal_gold = check_gold(gold, kind, choices)
     return Problem(
-        id=problem_id,
+        id=entry.id or _content_id(entry),
         question=entry.question,
         answer=gold if kind == "text" else normal_gold,  # Normal text has lost its case and articles.
         kind=kind,
         choices=choices,
         solution=entry.solution or None,
-        fields=entry.row.rest(),
+        fields=entry.row.rest() if entry.fields is None else entry.fields,
+        aliases=entry.aliases,
     )
 
 
@@ -74,19 +85,19 @@ def _warn_of_text_among_numbers(source: str, entries: list[Entry], problems: lis
         )
 
 
-def _unique_ids(entries: Iterable[Entry]) -> Iterator[str]:
-    """Made ids come from the content, so they survive reordering and differ between files."""
+def with_unique_ids(problems: Iterable[Problem]) -> Iterator[Problem]:
     used: set[str] = set()
     repeats: Counter[str] = Counter()
-    for entry in entries:
-        unique = plain = entry.id or _content_id(entry)
+    for problem in problems:
+        unique = plain = problem.id
         while unique in used:
             repeats[plain] += 1
             unique = f"{plain}#{repeats[plain] + 1}"
         used.add(unique)
-        yield unique
+        yield problem if unique == plain else replace(problem, id=unique)
 
 
 def _content_id(entry: Entry) -> str:
+    """Made ids come from the content, so they survive reordering and differ between files."""
     content = json.dumps([entry.question, entry.options.texts if entry.options else None])
     return hashlib.sha256(content.encode()).hexdigest()[:16]

@@ -7,7 +7,13 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from manymodes.errors import InputError
+
 QUESTION_COLUMNS = ("question", "problem")
+
+
+class NoProblemsError(InputError):
+    """The file is something else than a set of problems. In a folder, it is passed over."""
 
 
 class Row:
@@ -36,6 +42,18 @@ class Row:
 
     def take_text(self, *synonyms: str) -> str:
         return as_text(self.take(*synonyms), synonyms[0])
+
+    def require_text(self, *synonyms: str) -> str:
+        if text := self.take_text(*synonyms):
+            return text
+        raise ValueError(f"{synonyms[0]!r} is missing")
+
+    def require_objects(self, column: str) -> list["Row"]:
+        """The rows that are nested in a column, under this row's number."""
+        items = self.take(column)
+        if not (items and isinstance(items, list) and all(isinstance(item, dict) for item in items)):
+            raise ValueError(f"{column!r} must be a list of objects, not {items!r:.60}")
+        return [Row(self.number, item) for item in items]
 
     def rest(self) -> dict[str, Any]:
         return {name: _as_json_value(value) for name, value in self._cells.items()}

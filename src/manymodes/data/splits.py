@@ -1,14 +1,16 @@
 """Seeded training, validation and test problems that share nothing."""
 
-import hashlib
-import json
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from manymodes.config.schema import DataConfig
+from manymodes.data.benchmarks import named_benchmark
+from manymodes.data.drawing import first, shuffled, whole_size
 from manymodes.data.generated import generate_problems
-from manymodes.data.overlap import Fingerprint, distinct_problems, fingerprint, without_test_problems
-from manymodes.data.sources import GENERATED, GENERATED_TEST_SIZE, Source, load_source, named_benchmark
+from manymodes.data.mixtures import mixed
+from manymodes.data.overlap import Pool, distinct_problems, fingerprint, keyed, without, without_test_problems
+from manymodes.data.source import Source
+from manymodes.data.sources import GENERATED, GENERATED_TEST_SIZE, Reading, load_source
 from manymodes.errors import InputError
 from manymodes.records import Problem, Splits
 
@@ -16,95 +18,133 @@ MAX_DEFAULT_VALIDATION = 150
 GENERATED_TRAIN_SIZE = 1500
 
 
+@dataclass(frozen=True)
+class Share:
+    """What one training source brings. Its problems are in the order of drawing, before any limit."""
+
+    source: Source
+    pool: Pool
+    """For validation, then for training."""
+    test: list[Problem]
+    """What it is tested on when `data.test` is not set."""
+    validation_size: int | None
+
+
 def load_splits(config: DataConfig) -> Splits:
     """Test problems are drawn first and training ones last, so `max_train` changes only the latter."""
     if config.test and config.test_size:
         raise InputError("data.test and data.test_size both say what to test on; set one of them to null")
-    if config.train == GENERATED:
-        return _generated_splits(config)
-    if config.train is None:
-        if config.test is None:
-            raise InputError("There are no problems to work on: set data.train, data.test or both")
-        return Splits([], [], _draw_test(_load_test(config.test, config), config))
+    if not config.train and not config.test:
+        raise InputError("There are no problems to work on: set data.train, data.test or both")
+    shares = [_share(name, config) for name in config.train_sources]
+    tests = [_load_test(name, config) for name in config.test_sources]
+    for tested in tests:
+        shares = [replace(s, pool=without_test_problems(s.pool, s.source, tested)) for s in shares]
+    tests = tests or [replace(share.source, problems=share.test) for share in shares]
+    test = mixed(tests, [first(t.problems, config.max_test, t.variants_by) for t in tests], config.seed)
+    if not shares:
+        return Splits([], [], test)
 
-    train = load_source(config.train, config.kind, config.answer_base, training=True)
-    _refuse_evaluation_only(train, config)
-    pool = distinct_problems(train)
-    if test_name := config.test or _own_test_split(config.train, config):
-        test = _load_test(test_name, config)
-        pool = without_test_problems(pool, train, test)
-        return _divide(_shuffled(pool.items(), config.seed), _draw_test(test, config), config)
-
-    problems = _shuffled(pool.items(), config.seed)
-    test_size = config.test_size or max(1, len(problems) // 5)
-    return _divide(problems[test_size:], problems[:test_size][: config.max_test], config)
+    if len(shares) > 1:
+        shares = list(_without_common_problems(shares, tests))
+    sources = [share.source for share in shares]
+    parts = zip(*(_divide(share, config) for share in shares), strict=True)
+    train, validation, undrawn = (mixed(sources, part, config.seed) for part in parts)
+    prefix = _id_prefix(train + validation + undrawn, test)
+    train, validation = ([replace(p, id=prefix + p.id) for p in part] for part in (train, validation))
+    return Splits(train, validation, test)
 
 
-def _generated_splits(config: DataConfig) -> Splits:
+def _share(name: str, config: DataConfig) -> Share:
+    if name == GENERATED:
+        return _generated_share(config)
+    source = load_source(name, _reading(config), training=True)
+    _refuse_evaluation_only(source, config)
+    size = config.validation_size
+    if source.splits and not config.test_size:
+        validation = first(source.splits.validation, size, source.variants_by)
+        pool = keyed(validation + source.splits.train)
+        return Share(source, pool, source.splits.test, len(validation) if size is None else size)
+
+    pool = shuffled(distinct_problems(source), config.seed, source.variants_by)
+    if config.test:
+        return Share(source, pool, [], size)
+    benchmark = named_benchmark(name)
+    if benchmark and benchmark.train_split and not config.test_size:
+        test = _load_test(benchmark.name, config)
+        return Share(source, without_test_problems(pool, source, test), test.problems, size)
+    held_out = first(_problems(pool), config.test_size or max(1, len(pool) // 5), source.variants_by)
+    return Share(source, pool[len(held_out) :], held_out, size)
+
+
+def _generated_share(config: DataConfig) -> Share:
     test_size = config.test_size or config.max_test or GENERATED_TEST_SIZE
     validation_size = MAX_DEFAULT_VALIDATION if config.validation_size is None else config.validation_size
     count = test_size + validation_size + (config.max_train or GENERATED_TRAIN_SIZE)
     problems = generate_problems(count, config.seed)
-    test, pool = problems[:test_size][: config.max_test], problems[test_size:]
-    if config.test and config.test != GENERATED:
-        train, other = Source(GENERATED, pool), _load_test(config.test, config)
-        without_test_problems(distinct_problems(train), train, other)
-        test = _draw_test(other, config)
-    return Splits(pool[validation_size:], pool[:validation_size], test)
+    return Share(
+        Source(GENERATED, problems), keyed(problems[test_size:]), problems[:test_size], validation_size
+    )
 
 
 def _refuse_evaluation_only(train: Source, config: DataConfig) -> None:
-    if train.benchmark and train.benchmark.train_split is None and not config.test_size:
+    if train.benchmark and train.benchmark.evaluation_only and not config.test_size:
         raise InputError(
             f"{train.name}: its authors ask that {train.benchmark.name} not be trained on. Give it as "
             "data.test, or set data.test_size to divide it all the same (the paper holds out 950)"
         )
 
 
-def _own_test_split(train: str, config: DataConfig) -> str | None:
-    benchmark = named_benchmark(train)
-    return benchmark.name if benchmark and not config.test_size else None
-
-
 def _load_test(name: str, config: DataConfig) -> Source:
+    """The source with its test problems alone, in the order of drawing."""
     if name == GENERATED:
         return Source(name, generate_problems(config.max_test or GENERATED_TEST_SIZE, config.seed))
-    return load_source(name, config.kind, config.answer_base)
+    source = load_source(name, _reading(config))
+    if source.splits:
+        return replace(source, problems=source.splits.test)
+    return replace(
+        source, problems=_problems(shuffled(keyed(source.problems), config.seed, source.variants_by))
+    )
 
 
-def _draw_test(test: Source, config: DataConfig) -> list[Problem]:
-    if test.name == GENERATED:
-        return test.problems
-    keyed = ((fingerprint(problem), problem) for problem in test.problems)
-    return _shuffled(keyed, config.seed)[: config.max_test]
+def _without_common_problems(shares: list[Share], tests: list[Source]) -> Iterator[Share]:
+    """Sources may overlap. A problem then stays in the test set, or else in the first source to have it."""
+    taken = {fingerprint(problem) for test in tests for problem in test.problems}
+    for share in shares:
+        pool = without(share.pool, taken, share.source, "another source's")
+        taken.update(key for key, _ in pool)
+        yield replace(share, pool=pool)
 
 
-def _shuffled(keyed: Iterable[tuple[Fingerprint, Problem]], seed: int) -> list[Problem]:
-    """Ranked by a seeded hash of their content, which ignores the order of the file."""
-
-    def rank(pair: tuple[Fingerprint, Problem]) -> tuple[bytes, str]:
-        content, problem = pair
-        return hashlib.sha256(json.dumps([seed, content]).encode()).digest(), problem.id
-
-    return [problem for _, problem in sorted(keyed, key=rank)]
-
-
-def _divide(pool: list[Problem], test: list[Problem], config: DataConfig) -> Splits:
-    size = config.validation_size
-    if size is None:
-        size = min(len(pool) // 10, MAX_DEFAULT_VALIDATION)
+def _divide(share: Share, config: DataConfig) -> tuple[list[Problem], ...]:
+    """The training problems, the validation problems and those past `max_train`."""
+    pool, variants_by = _problems(share.pool), share.source.variants_by
+    wanted = share.validation_size
+    if wanted is None:
+        wanted = min(len(pool) // 10, MAX_DEFAULT_VALIDATION)
+    size = whole_size(pool, wanted, variants_by)
     if len(pool) <= size:
         raise InputError(
-            f"{config.train}: nothing is left to train on, with {len(pool)} problem(s) outside the test set "
-            f"and {size} wanted for validation; add problems, or lower data.test_size or data.validation_size"
+            f"{share.source.name}: nothing is left to train on, with {len(pool)} problem(s) outside the test "
+            f"set and {wanted} wanted for validation; add problems, or lower data.test_size or "
+            "data.validation_size"
         )
-    pool = _with_other_ids(pool, than=test)
-    return Splits(pool[size:][: config.max_train], pool[:size], test)
+    train = first(pool[size:], config.max_train, variants_by)
+    return train, pool[:size], pool[size + len(train) :]
 
 
-def _with_other_ids(pool: list[Problem], than: list[Problem]) -> list[Problem]:
+def _id_prefix(pool: list[Problem], test: list[Problem]) -> str:
     """Two files often both number their rows from 1."""
-    taken = {problem.id for problem in than}
-    while any(problem.id in taken for problem in pool):
-        pool = [replace(problem, id=f"train/{problem.id}") for problem in pool]
-    return pool
+    taken = {problem.id for problem in test}
+    prefix = ""
+    while any(prefix + problem.id in taken for problem in pool):
+        prefix += "train/"
+    return prefix
+
+
+def _reading(config: DataConfig) -> Reading:
+    return Reading(config.kind, config.answer_base, config.seed)
+
+
+def _problems(pool: Pool) -> list[Problem]:
+    return [problem for _, problem in pool]

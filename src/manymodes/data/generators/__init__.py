@@ -1,0 +1,1 @@
+"""Problems made from templates, to probe how wording affects reasoning."""
