@@ -11,7 +11,7 @@ from manymodes.records import Kind
 
 
 def data(
-    source: Annotated[str, typer.Argument(help="A file, a benchmark or hub name, or `generated`.")],
+    source: Annotated[str, typer.Argument(help="A file, a folder, a benchmark or a generator.")],
     kind: Annotated[Kind | None, typer.Option(help="How answers without options are compared.")] = None,
     answer_base: Annotated[
         int | None, typer.Option(min=0, max=1, help="What numeric answers count from.")

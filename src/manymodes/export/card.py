@@ -16,7 +16,7 @@ def model_card(recipe: Recipe, sample: Problem, summary: dict[str, Any]) -> str:
     local = Path(recipe.model).is_dir()
     base = Path(recipe.model).resolve().name if local else recipe.model
     stages = [stage for stage in ("sft", "grpo") if stage in summary]
-    tested_on = Path(recipe.data.test).name if recipe.data.test else "held-out problems"
+    tested_on = recipe.data.test_name if recipe.data.test else "held-out problems"
     header = {
         "library_name": "transformers" if recipe.export.merge else "peft",
         "pipeline_tag": "text-generation",
@@ -30,7 +30,7 @@ def model_card(recipe: Recipe, sample: Problem, summary: dict[str, Any]) -> str:
         f"---\n{yaml.safe_dump(header)}---",
         f"# {base}, trained to reason",
         f"Trained with manymodes ({' then '.join(map(str.upper, stages))}, LoRA) on problems from "
-        f"{Path(str(recipe.data.train)).name}. The base model's licence and the data's terms apply.",
+        f"{recipe.data.name}. The base model's licence and the data's terms apply.",
         "## Prompt\n\nThe model was trained and evaluated with these chat messages.",
         *(
             f"{message['role'].capitalize()}:\n\n{indent(message['content'], '    ')}"

@@ -125,12 +125,21 @@ def _typed_prompts(plan: Plan) -> Inputs:
 
 def _problems(plan: Plan, problems: Sequence[Problem], whole_rows: bool = False) -> str:
     """The problems as the model and the grader see them, prompt included."""
-    return digest(
-        [
-            [p.id, plan.strategy.messages(p), p.answer, p.kind, asdict(p) if whole_rows else None]
-            for p in problems
+
+    def seen(problem: Problem) -> list[Any]:
+        row = (
+            {key: value for key, value in asdict(problem).items() if key != "aliases"} if whole_rows else None
+        )
+        return [
+            problem.id,
+            plan.strategy.messages(problem),
+            problem.answer,
+            problem.kind,
+            row,
+            *problem.aliases,
         ]
-    )
+
+    return digest(list(map(seen, problems)))
 
 
 def _reward_function(name: str | None) -> list[str | None] | None:

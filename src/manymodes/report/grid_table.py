@@ -42,8 +42,12 @@ def _results(cell: Cell) -> dict[str, Any]:
     summary = read_json(Path(cell.recipe.output, "summary.json"))
     if not summary["eval"]:
         return {}
-    *_, model = summary["eval"]
-    sources = summary["breakdowns"][model]["by"].get("source", {}) if cell.recipe.data.is_mixture else {}
+    model, data = list(summary["eval"])[-1], cell.recipe.data
+    sources = (
+        summary["breakdowns"][model]["by"].get("source", {})
+        if len(data.test_sources or data.train_sources) > 1
+        else {}
+    )
     return {cell.data: summary["eval"][model]} | {
         f"{cell.data}: {name}": own for name, own in sources.items()
     }
