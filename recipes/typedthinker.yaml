@@ -9,7 +9,8 @@ max_prompt_tokens: 4096  # ours
 
 data:
   train: [logiqa, bbh, gsm8k, math]
-  max_train: 6500
+  test: [logiqa:validation, bbh, gsm8k, math]
+  max_train: 6500  # of each
 
 collect:
   samples: 10
