@@ -53,7 +53,7 @@ def test_text_overrides_are_taken_as_typed(text):
     ("text", "message"),
     [
         ("sft: {lerning_rate: 1}", "unknown setting sft.lerning_rate; did you mean sft.learning_rate?"),
-        ("epochs: 3", "did you mean sft.epochs?"),
+        ("epochs: 3", "did you mean sft.epochs or"),
         ("sft: {epochs: 2.5}", "sft.epochs: Input should be a valid integer"),
         ("sft: {epochs: yes}", "not a true/false switch"),
         ("sft: {learning_rate: .nan}", "finite"),

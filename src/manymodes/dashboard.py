@@ -99,7 +99,7 @@ class Dashboard:
         recipe = self._recipe
         assert recipe
         config, folder = recipe.wandb, Path(recipe.output)
-        place = {"project": config.project, "entity": config.entity, "mode": config.mode}
+        place: dict[str, Any] = {"project": config.project, "entity": config.entity, "mode": config.mode}
         self._own = self._ledger_entry(place)
         self._run = wandb.init(
             **place,

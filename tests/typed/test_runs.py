@@ -113,6 +113,7 @@ def test_collection_samples_every_type_and_the_reverse_check_drops_mismatches(ty
         "typed.shots=3",
         "stages=sft",
         "sft.epochs=1",
+        "sft.keep=correct",
         "max_new_tokens=20",
     ]
     summary = run(typed, tmp_path, *settings)

@@ -35,7 +35,8 @@ def answer(
     samples = solver.solve_all(
         folder, tasks, Decoding(recipe.eval_tokens, recipe.eval.temperature), count, "eval"
     )
-    ballots, kinds = defaultdict(list), {}
+    ballots: dict[str, list[tuple[Trajectory, float]]] = defaultdict(list)
+    kinds = {}
     for index, task in enumerate(tasks):
         problem, weight = (task.problem, task.weight) if isinstance(task, Task) else (task, 1.0)
         ballots[problem.id] += [(each, weight) for each in samples[index * count : (index + 1) * count]]
