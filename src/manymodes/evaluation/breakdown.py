@@ -66,7 +66,7 @@ def _stereotypes(answered: Answered) -> dict[str, float]:
 
 def _overlap(answered: Answered) -> dict[str, float]:
     texts = [(problem, trajectory) for problem, trajectory in answered if problem.kind == "text"]
-    if not texts:
+    if not any(problem.aliases or " " in problem.answer for problem, _ in texts):
         return {}
     return {
         "exact_match": fmean(trajectory.correct for _, trajectory in texts),

@@ -29,13 +29,13 @@ def column_tables(shown: dict[str, Any]) -> Iterator[Table]:
     for column in dict.fromkeys(column for each in shown.values() for column in each["by"]):
         tables = {label: each["by"][column] for label, each in shown.items() if column in each["by"]}
         values = list(dict.fromkeys(value for table in tables.values() for value in table))
-        rows = [[label, *(_cell(table.get(value)) for value in values)] for label, table in tables.items()]
-        note = "Accuracy (95% interval) of so many problems, and mean completion tokens."
-        yield Table(f"By {column.replace('+', ' and ')}", [["", *values], *rows], note)
+        rows = [["", *values], *([label, *map(_cell, map(own.get, values))] for label, own in tables.items())]
+        upright = rows if len(values) < len(tables) else list(zip(*rows, strict=True))
+        yield Table(f"By {column.replace('+', ' and ')}", upright, "Accuracy with its 95% interval, and mean length.")
 
 
 def _cell(result: dict[str, Any] | None) -> str:
     if not result:
         return ""
-    accuracy = f"{result['accuracy']:.1%} ({percent_range(result['interval'])})"
-    return f"{accuracy} of {result['n']}, {result['mean_tokens']:.0f}"
+    accuracy = f"{result['accuracy']:.1%} of {result['n']} ({percent_range(result['interval'])})"
+    return f"{accuracy}, {result['mean_tokens']:.0f} tokens"
