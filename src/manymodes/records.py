@@ -8,9 +8,12 @@ from typing import Any, Literal, NamedTuple, Self
 Kind = Literal["choice", "number", "math", "text"]
 
 Messages = list[dict[str, str]]
+Scores = dict[str, float]
+"""By reasoning type, from 0 to 1."""
 Labels = tuple[str, ...]
 """The styles of one step, the main one first. Empty when the step does no reasoning."""
 
+THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
 OPTION_LETTERS = ascii_uppercase
 STYLES = ("deductive", "inductive", "abductive", "analogical", "causal", "comparative", "decompositional")
 NO_STYLE = "none"

@@ -12,7 +12,8 @@ from manymodes.strategies.worked import written_examples
 from manymodes.typed import naming
 from manymodes.typed.diversity import mean_diversity
 from manymodes.typed.experience import describe_experience, effectiveness
-from manymodes.typed.meta_thinker import ranking_quality, rating, read_scores
+from manymodes.typed.meta_thinker import ranking_quality, rating
+from manymodes.typed.read_replies import read_scores, read_type
 
 
 def scores(*values):
@@ -124,7 +125,7 @@ def test_any_reply_gives_scores_in_range_or_a_failure(text):
     ],
 )
 def test_a_reply_must_name_one_type(text, named):
-    assert naming.read_type(said(text)) == named
+    assert read_type(said(text)) == named
 
 
 def test_the_classifier_finds_another_type_among_deductions():

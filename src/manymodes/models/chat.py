@@ -4,9 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from manymodes.errors import InputError
-from manymodes.records import Completion, Prompt
-
-THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
+from manymodes.records import THINK_CLOSE, THINK_OPEN, Completion, Prompt
 
 
 class ChatFormat:

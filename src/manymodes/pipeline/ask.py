@@ -14,14 +14,13 @@ from manymodes.models.adapter import Adapter
 from manymodes.models.policy import published_adapter
 from manymodes.models.source import ModelSource
 from manymodes.pipeline.lengths import check_lengths, prompt_lengths
-from manymodes.records import Kind, Problem, Trajectory
+from manymodes.records import Kind, Problem, Scores, Trajectory
 from manymodes.rewards import Grader
 from manymodes.run_folder import RunFolder
 from manymodes.sampling.builtin import BuiltinSampler
 from manymodes.solver import Solver
 from manymodes.stored_run import StoredRun
 from manymodes.strategies import Task, choose_strategy
-from manymodes.typed.experience import Scores
 from manymodes.typed.inference import Prompter, choose_types, rate_types
 from manymodes.typed.memory import Memory
 

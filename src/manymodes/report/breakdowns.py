@@ -31,7 +31,9 @@ def column_tables(shown: dict[str, Any]) -> Iterator[Table]:
         values = list(dict.fromkeys(value for table in tables.values() for value in table))
         rows = [["", *values], *([label, *map(_cell, map(own.get, values))] for label, own in tables.items())]
         upright = rows if len(values) < len(tables) else list(zip(*rows, strict=True))
-        yield Table(f"By {column.replace('+', ' and ')}", upright, "Accuracy with its 95% interval, and mean length.")
+        yield Table(
+            f"By {column.replace('+', ' and ')}", upright, "Accuracy with its 95% interval, and mean length."
+        )
 
 
 def _cell(result: dict[str, Any] | None) -> str:

@@ -12,8 +12,7 @@ from accelerate.utils import patch_environment
 from manymodes.config.schema import TeacherConfig
 from manymodes.errors import InputError, ManymodesError
 from manymodes.models.adapter import Adapter
-from manymodes.models.chat import THINK_CLOSE, THINK_OPEN
-from manymodes.records import Completion, Prompt
+from manymodes.records import THINK_CLOSE, THINK_OPEN, Completion, Prompt
 from manymodes.sampling.interface import Decoding, Request, ignore_progress
 
 RETRIES = 5

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from manymodes.models.chat import THINK_CLOSE, ChatFormat
-from manymodes.records import LABELS, NO_STYLE, Completion, Labels, Prompt
+from manymodes.models.chat import ChatFormat
+from manymodes.records import LABELS, NO_STYLE, THINK_CLOSE, Completion, Labels, Prompt
 from manymodes.sampling.interface import Decoding, Request, Sampler
 from manymodes.tracking import progress
 

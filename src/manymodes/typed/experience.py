@@ -6,12 +6,9 @@ from statistics import fmean
 from typing import Any
 
 from manymodes.accuracy import accuracy_interval
-from manymodes.records import TYPES, Trajectory, reasoning_of
+from manymodes.records import TYPES, Scores, Trajectory, reasoning_of
 from manymodes.typed.diversity import mean_diversity
 from manymodes.typed.naming import UNREADABLE
-
-Scores = dict[str, float]
-"""By reasoning type, from 0 to 1."""
 
 
 def effectiveness(trajectories: Sequence[Trajectory]) -> dict[str, Scores]:

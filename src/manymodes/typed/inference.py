@@ -7,13 +7,13 @@ from pathlib import Path
 from manymodes.config.schema import Recipe, TypedConfig
 from manymodes.models.adapter import Adapter
 from manymodes.models.chat import ChatFormat
-from manymodes.records import TYPES, UNTYPED, Problem, reasoning_of
+from manymodes.records import TYPES, UNTYPED, Problem, Scores, reasoning_of
 from manymodes.solver import Solver
 from manymodes.strategies import Task, collection_strategies, posed, with_written_examples
 from manymodes.strategies.prompts import Worked
 from manymodes.typed import meta_thinker, naming
-from manymodes.typed.experience import Scores
 from manymodes.typed.memory import Memory, embed, key_of
+from manymodes.typed.read_replies import read_scores, read_type
 
 Choice = tuple[Problem, str, float]
 """A problem, a type to answer it in, and that answer's weight."""
@@ -26,11 +26,9 @@ def rate_types(
     solver.sampler.use(meta)
     if meta.factors:
         chats = list(map(meta_thinker.rating_request, problems))
-        return list(
-            map(meta_thinker.read_scores, solver.ask_all(folder, chats, meta_thinker.REPLY_TOKENS, "types"))
-        )
+        return list(map(read_scores, solver.ask_all(folder, chats, meta_thinker.REPLY_TOKENS, "types")))
     chats = [naming.asking(naming.SELECT, posed(problem)) for problem in problems]
-    named = map(naming.read_type, solver.ask_all(folder, chats, naming.REPLY_TOKENS, "types"))
+    named = map(read_type, solver.ask_all(folder, chats, naming.REPLY_TOKENS, "types"))
     return [{name: float(name == best) for name in TYPES} if best else None for best in named]
 
 

@@ -8,9 +8,8 @@ from typing import Any
 from scipy.stats import kendalltau
 
 from manymodes.accuracy import accuracy_interval
-from manymodes.records import TYPES, UNTYPED, Completion, Messages, Problem
+from manymodes.records import TYPES, UNTYPED, Messages, Problem, Scores
 from manymodes.strategies import posed
-from manymodes.typed.experience import Scores
 from manymodes.typed.naming import asking
 
 PROMPT = (
@@ -26,19 +25,6 @@ def rating_request(problem: Problem) -> Messages:
 
 def rating(scores: Scores) -> str:
     return json.dumps({name: round(float(scores[name]), 2) for name in TYPES})
-
-
-def read_scores(reply: Completion) -> Scores | None:
-    """The reply's first JSON object, if it gives known types a number from 0 to 1. Those it omits get 0."""
-    try:
-        found, _ = json.JSONDecoder().raw_decode(reply.text, reply.text.index("{"))
-    except (ValueError, RecursionError):
-        return None
-    scores = {name.lower(): value for name, value in found.items()}
-    in_range = all(type(value) in (int, float) and 0 <= value <= 1 for value in scores.values())
-    if not scores or not in_range or not set(scores) <= set(TYPES):
-        return None
-    return {name: float(scores.get(name, 0)) for name in TYPES}
 
 
 def best_type(scores: Scores | None) -> str:

@@ -1,16 +1,15 @@
 """Asking a model to name a reasoning type: that of a solution, or the best one for a problem."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from manymodes.models.chat import THINK_CLOSE
-from manymodes.records import TYPES, UNTYPED, Completion, Messages, Trajectory, reasoning_of
+from manymodes.records import TYPES, UNTYPED, Messages, Trajectory, reasoning_of
 from manymodes.solver import Solver
 from manymodes.strategies.catalogue import DEFINITIONS
 from manymodes.styles.mix import reasoning_steps, shares
 from manymodes.styles.steps import Classifier, label_texts
+from manymodes.typed.read_replies import read_type
 
 UNREADABLE = "unreadable"
 REPLY_TOKENS = 24
@@ -18,19 +17,10 @@ MENU = "\n".join(f"- {name}: {meaning}" for name, meaning in DEFINITIONS.items()
 QUESTION = f"Types of reasoning:\n{MENU}\n\n{{}}\n\n%s Reply with one word."
 CHECK = QUESTION % "Which type does the solution above use?"
 SELECT = QUESTION % "Which type would best solve the question above?"
-NAMES = re.compile(r"\b(ded|ind|abd)uct(?:ive|ion)\b|\b(ana)log(?:ical|y)\b|\b(non)e\b")
 
 
 def asking(template: str, text: str) -> Messages:
     return [{"role": "user", "content": template.format(text)}]
-
-
-def read_type(reply: Completion) -> str | None:
-    """The one type that the reply names."""
-    named = {"".join(found) for found in NAMES.findall(reply.text.rpartition(THINK_CLOSE)[2].lower())}
-    if len(named) != 1:
-        return None
-    return next((each for each in TYPES if each[:3] in named), UNTYPED)
 
 
 def to_check(trajectories: Sequence[Trajectory]) -> list[str]:
