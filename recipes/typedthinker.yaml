@@ -2,14 +2,13 @@
 _launch: ...; from manymodes import launch; launch(globals()); r'''
 
 # TypedThinker with its paper's settings. Settings marked "ours" are not the paper's.
-model: mistralai/Mistral-7B-Instruct-v0.3
+model: mistralai/Mistral-7B-Instruct-v0.3  # the version is ours
 strategy: typed
 max_new_tokens: 1000
 max_prompt_tokens: 4096  # ours
 
 data:
   train: [logiqa, bbh, gsm8k, math]
-  test: [logiqa:validation, bbh, gsm8k, math]
   max_train: 6500  # of each
 
 collect:

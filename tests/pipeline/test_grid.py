@@ -67,7 +67,7 @@ def test_bad_data_is_named_before_any_model_loads(grid, command, recipe, tmp_pat
     message, plan = command(
         *grid, f"grid.data={recipe.parent / 'problems.jsonl'},{bad}", "grid.seeds=0,1", "--dry-run"
     )
-    assert re.search(r"8 of 16 cells failed:\n  bad/composite/prompt/seed-0: .*row 61", message)
+    assert re.search(r"8 of 16 cells failed:\n  bad/composite/prompt/seed-0, .*row 61", message)
     assert len(plan.splitlines()) == 8
     assert not (tmp_path / "grid").exists()
 

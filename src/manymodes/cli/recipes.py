@@ -1,6 +1,7 @@
 """Commands that run a recipe."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import pairwise
@@ -109,7 +110,10 @@ def _run_grid(recipe: "Recipe", dry_run: bool) -> None:
                 typer.echo(f"\n{data}\n{as_plain(comparison.table)}\n\n{comparison.note}")
             _report(runs, grid.folder.path / data)
     if grid.failures:
-        causes = "".join(f"\n  {name}: {cause}" for name, cause in grid.failures.items())
+        cells = defaultdict(list)
+        for name, cause in grid.failures.items():
+            cells[cause].append(name)
+        causes = "".join(f"\n  {', '.join(names)}: {cause}" for cause, names in cells.items())
         raise ManymodesError(f"{len(grid.failures)} of {len(grid.cells)} cells failed:{causes}")
 
 

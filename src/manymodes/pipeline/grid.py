@@ -83,5 +83,13 @@ class Grid:
             yield
         except Exception as error:
             expected = isinstance(error, ManymodesError)
-            self.failures[cell.name] = str(error) if expected else f"{type(error).__name__}: {error}"
-            log.error("%s failed: %s", cell.name, error if expected else traceback.format_exc())
+            cause = str(error) if expected else f"{type(error).__name__}: {error}"
+            told = (
+                "as above"
+                if cause in self.failures.values()
+                else cause
+                if expected
+                else traceback.format_exc()
+            )
+            log.error("%s failed: %s", cell.name, told)
+            self.failures[cell.name] = cause
