@@ -76,6 +76,8 @@ def test_a_file_is_graded_row_by_row(tmp_path):
     [
         ({"completion": None}, "`completion` is missing"),
         ({"completion": ["B"]}, "`completion` must be text"),
+        ({"gold": float("nan"), "kind": "text"}, "`gold` is missing"),
+        ({"gold": "\frac{1}{2}", "kind": "math"}, r"\\frac was read as a control character"),
         ({"gold": ["B"]}, "`gold` must be"),
         ({"gold": "7"}, "the answer '7' is not an option letter"),
         ({"kind": "essay"}, "the kind must be"),
@@ -85,3 +87,22 @@ def test_a_file_is_graded_row_by_row(tmp_path):
 def test_a_bad_row_is_named_with_its_cause(tmp_path, change, cause):
     with pytest.raises(InputError, match=f"rows.jsonl, row 2: {cause}"):
         list(grade_file(write(tmp_path, ROW, ROW | change)))
+
+
+LINE = json.dumps(ROW) + "\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(2 * ("\ufeff" + LINE), id="files with byte-order marks, joined"),
+        pytest.param("\ufeff\n" + LINE + " \n" + LINE, id="blank lines"),
+        pytest.param(2 * LINE.replace("\n", "\r\n"), id="Windows line ends"),
+        pytest.param(LINE + LINE.strip(), id="no last line end"),
+        pytest.param(2 * LINE.replace('"B"', '" b"'), id="gold in lower case"),
+        pytest.param(2 * LINE.replace("}", ', "choices": [], "model": {"name": "m"}}'), id="further keys"),
+    ],
+)
+def test_a_file_is_graded_alike_however_it_was_saved(tmp_path, text):
+    (tmp_path / "rows.jsonl").write_bytes(text.encode())
+    assert list(grade_file(tmp_path / "rows.jsonl")) == [Grade("B", True)] * 2

@@ -1,11 +1,12 @@
 """Grades a JSON Lines file of completions."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from manymodes.errors import InputError
-from manymodes.jsonl import read_jsonl
+from manymodes.jsonl import check_backslashes, read_jsonl
 from manymodes.records import Grade
 from manymodes.rewards.grading import grade
 
@@ -21,7 +22,8 @@ def grade_file(path: Path) -> Iterator[Grade]:
 
 def _grade_row(row: dict[str, Any]) -> Grade:
     for name in ("completion", "gold", "kind"):
-        if row.get(name) is None:
+        value = row.get(name)
+        if value is None or (isinstance(value, float) and math.isnan(value)):
             raise ValueError(f"`{name}` is missing")
     if not isinstance(row["completion"], str):
         raise ValueError("`completion` must be text")
@@ -32,4 +34,6 @@ def _grade_row(row: dict[str, Any]) -> Grade:
         if not isinstance(choices, list) or not all(isinstance(item, str | int | float) for item in choices):
             raise ValueError("`choices` must be a list of texts")
         choices = [str(choice) for choice in choices]
-    return grade(row["completion"], str(row["gold"]), row["kind"], choices)
+    gold = str(row["gold"])
+    check_backslashes(gold)
+    return grade(row["completion"], gold, row["kind"], choices)
