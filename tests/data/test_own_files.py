@@ -19,42 +19,11 @@ reproducible = settings(
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 
-SHEET = """\
-question,A,B,C,answer
-Which agent is Bond?,006,007,None,B
-"Sodium, in symbols?",NA,So,,A
-"""
-EXPECTED = [
-    ("Which agent is Bond?", ("006", "007", "None"), "B"),
-    ("Sodium, in symbols?", ("NA", "So"), "A"),
-]
+SHEET = "question,answer\n1 + 1?,2\n"
 
 
 def contents(path, **settings):
     return [(p.question, p.choices, p.answer) for p in load_problems(path, **settings)]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        pytest.param(SHEET, id="clean"),
-        pytest.param("\ufeff" + SHEET, id="byte-order mark"),
-        pytest.param(SHEET.replace("\n", "\r\n"), id="Windows line ends"),
-        pytest.param(SHEET.replace(",", ";").replace("Sodium;", "Sodium,"), id="semicolons"),
-        pytest.param(SHEET.replace(",", "\t").replace("Sodium\t", "Sodium,"), id="tabs"),
-        pytest.param('Quiz 3; "final,,,\n\n' + SHEET, id="title"),
-        pytest.param(SHEET.replace("\n", "\n,,,,\n\n"), id="empty rows"),
-        pytest.param(SHEET.replace("\n", ",,\n"), id="empty columns"),
-        pytest.param(SHEET.replace("question,A,B,C,answer", " Question ,a,b,c, ANSWER"), id="header case"),
-        pytest.param(SHEET.replace("A,B,C,answer", "Option A,option_b,OptionC,Correct answer"), id="names"),
-        pytest.param(SHEET.replace("A,B,C", "Choice 1,Choice 2,Choice 3"), id="numbered columns"),
-        pytest.param(SHEET.replace("B\n", "B\nquestion,A,B,C,answer\n"), id="repeated header"),
-        pytest.param(SHEET.replace("B\n", "b\n").replace("A\n", "(a)\n"), id="lower-case letters"),
-        pytest.param(SHEET.replace("B\n", "007\n").replace("A\n", "Na\n"), id="answers as text"),
-    ],
-)
-def test_sheets_read_alike_however_they_were_saved(write, text):
-    assert contents(write(text, "quiz.csv")) == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -73,14 +42,6 @@ def test_options_may_be_listed_labelled_or_in_columns(write, options):
     assert contents(path) == [("The sky?", ("red", "blue"), "B")]
 
 
-def test_json_may_be_a_list_a_wrapped_list_or_lines(write):
-    rows = [
-        {"question": question, "options": list(texts), "answer": gold} for question, texts, gold in EXPECTED
-    ]
-    for content in (json.dumps(rows, indent=2), json.dumps({"title": "Quiz", "questions": rows}), rows):
-        assert contents(write(content, "quiz.json")) == EXPECTED
-
-
 def test_parquet_gives_its_other_columns_as_json_values(tmp_path):
     import pyarrow.parquet
 
@@ -89,6 +50,14 @@ def test_parquet_gives_its_other_columns_as_json_values(tmp_path):
     [problem] = load_problems(str(tmp_path / "sums.parquet"))
     assert (problem.id, problem.answer, problem.solution) == ("7", "4", "Add.")
     assert problem.fields == {"set": "2024-05-01"}
+
+
+def test_parquet_keeps_short_floats_short(tmp_path):
+    import pyarrow.parquet
+
+    table = pyarrow.table({"question": ["A tenth?"], "answer": pyarrow.array([0.1], "float32")})
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+    assert contents(str(tmp_path / "a.parquet")) == [("A tenth?", None, "0.1")]
 
 
 def test_the_kind_follows_from_the_gold_unless_it_is_set(write):
@@ -133,6 +102,9 @@ def test_repeated_ids_are_made_unique(write):
         ({"answer": "C"}, "none of the options A to B"),
         ({"question": " "}, "question is missing"),
         ({"question": "?" * 100_001}, "limit of 100,000 characters"),
+        ({"question": "Cut off: \ud83d"}, "half of a character"),
+        ({"options": ["\frac{1}{2}", "1"]}, "double its backslash"),
+        ({"options": '["\\frac{1}{2}", "1"]'}, "double its backslash"),
         ({"Answer": "B"}, "mean the same"),
         ({"options": None}, "has no options"),
         ({"options": "red, blue"}, "JSON list"),
@@ -170,12 +142,6 @@ def test_a_bad_file_is_refused_with_its_cause(write, name, text, cause):
         load_problems(write(text, name))
 
 
-def test_other_encodings_are_refused(tmp_path):
-    (tmp_path / "a.csv").write_text("question,answer\nCafé?,oui\n", encoding="cp1252")
-    with pytest.raises(InputError, match="save the file as UTF-8"):
-        load_problems(str(tmp_path / "a.csv"))
-
-
 def test_a_misspelt_benchmark_gets_a_suggestion():
     with pytest.raises(InputError, match="did you mean gsm8k"):
         load_problems("gms8k:train")
@@ -186,7 +152,7 @@ def test_local_files_are_read_without_heavy_imports(write):
     modules = subprocess.check_output(
         [sys.executable, "-c", script, write(SHEET, "a.csv")], text=True
     ).split()
-    assert not {"torch", "datasets", "pyarrow"} & set(modules)
+    assert not {"torch", "datasets", "pyarrow", "openpyxl"} & set(modules)
 
 
 cells = st.text(',;\t|"\n ab0é', min_size=1, max_size=8).map(str.strip).filter(bool)

@@ -1,17 +1,23 @@
 """A row's question, options and answer as they were written, in the layouts that people use."""
 
+import ast
 import json
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any
 
 from manymodes.data.rows import QUESTION_COLUMNS, Row, as_text
+from manymodes.jsonl import check_backslashes, nested_texts
 from manymodes.records import OPTION_LETTERS
 
 ANSWER_COLUMNS = ("answer", "correct answer", "correct option", "answer key", "correct", "gold", "label")
 MAX_PROBLEM_CHARACTERS = 100_000
+
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,11 +53,14 @@ class Entry:
         texts = (self.question, self.answer, *(self.options.texts if self.options else ()))
         if sum(map(len, texts)) > MAX_PROBLEM_CHARACTERS:
             raise ValueError(f"the problem is over the limit of {MAX_PROBLEM_CHARACTERS:,} characters")
+        if half := _SURROGATE.search("".join((*texts, self.solution))):  # Tokenizers fail on it.
+            raise ValueError(f"{half[0]!r} is half of a character, such as a cut-off emoji; remove it")
 
 
 def read_entry(row: Row) -> Entry:
     """Read a row of the user's own file."""
-    return Entry(
+    texts = row.texts()
+    entry = Entry(
         row,
         id=row.take_text("id"),
         question=with_context(row, row.take_text(*QUESTION_COLUMNS)),
@@ -59,6 +68,15 @@ def read_entry(row: Row) -> Entry:
         options=read_options(row.take("options", "choices")) or _option_columns(row),
         solution=row.take_text("solution"),
     )
+    left_in_row = set(row.texts())
+    _check_texts(text for text in texts if text not in left_in_row)
+    return entry
+
+
+def _check_texts(texts: Iterable[str | bytes]) -> None:
+    """Before they are stripped, which would remove the evidence from one that starts with a command."""
+    for text in texts:
+        check_backslashes(str(text))
 
 
 def with_context(row: Row, question: str, columns: tuple[str, ...] = ("context", "passage")) -> str:
@@ -71,8 +89,10 @@ def read_options(value: Any) -> Options | None:
     match value:
         case None | "" | []:
             return None
+        case float() if math.isnan(value):  # What pandas has in an empty cell.
+            return None
         case str():
-            return read_options(_parse_cell(value))
+            return read_options(_parse_cell(as_text(value, "options")))
         case {"label": list(labels), "text": list(texts)} if len(labels) == len(texts):
             return _labelled(list(zip(labels, texts, strict=True)))
         case dict():
@@ -88,13 +108,24 @@ def _parse_cell(cell: str) -> Any:
     try:
         value = json.loads(cell, parse_int=str, parse_float=str)
     except ValueError:
-        value = None
+        value = _python_list(cell)
     if not isinstance(value, list | dict):
         raise ValueError(
             f'cannot tell the options apart in {cell!r:.60}; write a JSON list such as ["red", "blue"], '
             "or use columns A, B, C..."
         )
+    _check_texts(nested_texts(value))
     return value
+
+
+def _python_list(cell: str) -> Any:
+    """`['red', 'blue']`, as pandas writes a list to a sheet."""
+    if cell.startswith("[") and len(cell) <= MAX_PROBLEM_CHARACTERS:
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError):
+            # NumPy's `['red' 'blue']` also parses, but as one text.
+            if repr(value := ast.literal_eval(cell)) == cell:
+                return value
+    return None
 
 
 def _label_and_text(option: Any) -> tuple[Any, Any]:

@@ -10,7 +10,7 @@ from manymodes.rewards import check_gold
 _LATEX = re.compile(r"\\[a-zA-Z{]|\w\^")
 _FORMULA = re.compile(r"[\d+*/=<>]| - ")
 _WORD = re.compile(r"\b(?!sqrt|sin|cos|tan|log|exp)[^\W\d]{2}")
-_CODE_OR_DATE = re.compile(r"[A-Z]\w*\d\w*|\d+(?:[-/.]\d+){2}|\d+:\d\d")
+_CODE_OR_DATE = re.compile(r"[A-Z][^\W\d]*\d\w*|\d+(?:[-/.]\d+){2}|\d+:\d\d")
 _LETTER = re.compile(r"\(?[A-Ja-j]\)?")
 _PLACEHOLDER = re.compile(r"#[A-Z/0]+[!?]|#?n/a|nan|null|tbd|[?-]+", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{1,2}|\d{4,}))")

@@ -14,6 +14,7 @@ from manymodes.data.entries import Entry, read_entry
 from manymodes.data.kinds import KindChooser
 from manymodes.data.rows import Row
 from manymodes.errors import InputError
+from manymodes.jsonl import TOO_DEEP
 from manymodes.records import Kind, Problem
 from manymodes.rewards import check_gold
 
@@ -32,6 +33,7 @@ def read_problems(
     entries: list[Entry] = []
     for row in rows:
         with _blaming(source, row):
+            row.check_limits()
             try:
                 entries += benchmark.read(row, origin) if benchmark else [read_entry(row)]
             except PublishedFlawError as flaw:
@@ -72,7 +74,7 @@ def _blaming(source: str, row: Row) -> Iterator[None]:
     except ValueError as error:
         raise InputError(f"{source}, row {row.number}: {error}") from error
     except RecursionError as error:
-        raise InputError(f"{source}, row {row.number}: nested too deeply") from error
+        raise InputError(f"{source}, row {row.number}: {TOO_DEEP}") from error
 
 
 def _warn_of_text_among_numbers(source: str, entries: list[Entry], problems: list[Problem]) -> None:

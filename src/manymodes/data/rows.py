@@ -5,15 +5,27 @@ import math
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 from manymodes.errors import InputError
+from manymodes.jsonl import MAX_ROW_BYTES, TOO_LONG, nested_texts
 
 QUESTION_COLUMNS = ("question", "problem")
 
 
 class NoProblemsError(InputError):
     """The file is something else than a set of problems. In a folder, it is passed over."""
+
+
+class UnclearCell(str):
+    """A cell that may not read as it looks. It will do as a further column, but not as part of a problem."""
+
+    doubt: str
+
+    def __new__(cls, text: str, doubt: str) -> Self:
+        cell = super().__new__(cls, text)
+        cell.doubt = doubt
+        return cell
 
 
 class Row:
@@ -23,6 +35,13 @@ class Row:
         self.number = number
         self._cells = dict(cells)
         self._names = _names_by_key(tuple(cells))
+
+    def texts(self) -> list[str | bytes]:
+        return nested_texts(self._cells)
+
+    def check_limits(self) -> None:
+        if sum(map(len, self.texts())) > MAX_ROW_BYTES:
+            raise ValueError(TOO_LONG)
 
     def has(self, *columns: str) -> bool:
         return all(column_key(column) in self._names for column in columns)
@@ -68,6 +87,8 @@ def as_text(value: Any, what: str) -> str:
     """A single value as it was typed; empty if it is missing."""
     if isinstance(value, list | dict | bytes):
         raise ValueError(f"the {what} must be text or a number, not a {type(value).__name__}")
+    if isinstance(value, UnclearCell):
+        raise ValueError(f"the {what} {value!r:.60} {value.doubt}")
     return "" if _is_missing(value) else str(value).replace("\r\n", "\n").strip()
 
 
@@ -82,6 +103,8 @@ def _names_by_key(names: tuple[str, ...]) -> dict[str, list[str]]:
 def _as_json_value(value: Any) -> Any:
     if _is_missing(value):
         return None
+    if isinstance(value, UnclearCell):
+        return str(value)
     if isinstance(value, str | int | float):
         return value
     return json.loads(json.dumps(value, default=str))  # Parquet also has dates and decimals.

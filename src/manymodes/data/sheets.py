@@ -1,64 +1,57 @@
 """CSV and TSV as spreadsheets save them. Every cell stays text, so "NA" and "007" survive."""
 
 import csv
-from collections import Counter
+import re
 from collections.abc import Iterator
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from typing import TextIO
 
-from manymodes.data.rows import QUESTION_COLUMNS, Row, column_key
+from manymodes.data.grids import MAX_COLUMNS, MAX_HEADER_ROW, NO_HEADER, find_header, named_rows
+from manymodes.data.rows import Row
 from manymodes.errors import InputError
+from manymodes.jsonl import MAX_ROW_BYTES, TOO_LONG
 
 DELIMITERS = ",;\t|"
-MAX_HEADER_LINE = 50
+
+_DECLARED_DELIMITER = re.compile(r'"?sep=([^\w" ])"?[,;\t]*\n', re.IGNORECASE)
 
 
 def read_sheet(path: Path) -> Iterator[Row]:
-    """Rows are numbered as a spreadsheet shows them."""
     with path.open(encoding="utf-8-sig") as file:
-        header_line, delimiter = _find_header(path, list(islice(file, MAX_HEADER_LINE)))
-        file.seek(0)
-        lines = islice(file, header_line - 1, None)
-        records = _numbered(path, lines, delimiter, first=header_line)
-        _, header = next(records)
-        for name, count in Counter(filter(None, header)).items():
-            if count > 1:
-                raise InputError(f"{path}, row {header_line}: the column {name!r} appears {count} times")
-        for number, cells in records:
-            if len(cells) > len(header):
-                raise InputError(
-                    f"{path}, row {number}: {len(cells)} cells under {len(header)} column names; name "
-                    f"every column, and put double quotes around text that contains {delimiter!r}"
-                )
-            if cells and cells != header:  # Sheets that were pasted together repeat their header.
-                cells += [""] * (len(header) - len(cells))
-                yield Row(number, {name: cell for name, cell in zip(header, cells, strict=True) if name})
+        lines = _lines(path, file)
+        opening = list(islice(lines, MAX_HEADER_ROW))
+        delimiters = DELIMITERS
+        if opening and (declared := _DECLARED_DELIMITER.fullmatch(opening[0])):
+            # Excel shows no row for this line. Programs that save the file again leave it stale.
+            delimiters, opening = declared[1] + DELIMITERS, opening[1:]
+        # Split, not parsed: a title may have a stray quote.
+        header = find_header(
+            ((number, delimiter), line.split(delimiter, MAX_COLUMNS))
+            for number, line in enumerate(opening, start=1)
+            for delimiter in delimiters
+        )
+        if header is None:
+            raise InputError(f"{path}: {NO_HEADER}")
+        number, delimiter = header
+        records = _records(path, chain(opening[number - 1 :], lines), delimiter, first=number)
+        advice = f", and put double quotes around text that contains {delimiter!r}"
+        yield from named_rows(str(path), records, number, advice)
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
-    """The first line that some delimiter splits into a question column and others."""
-    for number, line in enumerate(lines, start=1):
-        for delimiter in DELIMITERS:
-            names = [column_key(name) for name in line.split(delimiter)]
-            if sum(map(bool, names)) > 1 and any(name in QUESTION_COLUMNS for name in names):
-                return number, delimiter
-    raise InputError(
-        f"{path}: found no header in the first {MAX_HEADER_LINE} lines; "
-        "one row must name the columns, with 'question' and 'answer' among them"
-    )
+def _lines(path: Path, file: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(file.readline, MAX_ROW_BYTES + 1), ""), start=1):
+        if len(line) > MAX_ROW_BYTES:
+            raise InputError(f"{path}, line {number}: {TOO_LONG}")
+        yield line
 
 
-def _numbered(
-    path: Path, lines: Iterator[str], delimiter: str, first: int
-) -> Iterator[tuple[int, list[str]]]:
-    """Each record's number and its cells, without the empty ones at its end."""
+def _records(path: Path, lines: Iterator[str], delimiter: str, first: int) -> Iterator[list[str]]:
     number = first
     try:
         for record in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
-            cells = [cell.strip() for cell in record]
-            while cells and not cells[-1]:
-                cells.pop()
-            yield number, cells
+            yield [cell.strip() for cell in record]
             number += 1
     except csv.Error as error:
         raise InputError(
