@@ -1,7 +1,10 @@
+import json
 import runpy
+import time
 from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -87,3 +90,94 @@ def test_a_custom_prompt_fills_its_placeholders_once_and_keeps_other_braces():
 def test_a_tilde_is_the_home_folder():
     recipe = load_recipe("demo", ["output=~/run", "collect.trajectories=~/a: b.jsonl"])
     assert (recipe.output, recipe.collect.trajectories) == (f"{Path.home()}/run", f"{Path.home()}/a: b.jsonl")
+
+
+CLEAN = """\
+model: m
+seed: 10
+load_in_4bit: false
+sft:
+  learning_rate: 0.0001
+grpo:
+  learning_rate: 0.0001
+  steps: 1000
+"""
+
+
+def saved(tmp_path, content):
+    (tmp_path / "mine.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
+    return load_recipe(tmp_path / "mine.yaml")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param("\ufeff" + CLEAN, id="byte-order mark"),
+        pytest.param(CLEAN.replace("\n", "\r\n"), id="Windows line ends"),
+        pytest.param(CLEAN.replace("\n", "  # why\n\n"), id="comments and blank lines"),
+        pytest.param(CLEAN.replace("  ", "    "), id="wider indentation"),
+        pytest.param(f"---\n{CLEAN}...\n", id="document marks"),
+        pytest.param(json.dumps(yaml.safe_load(CLEAN)), id="JSON"),
+        *(
+            pytest.param(CLEAN.replace("0.0001", rate), id=rate)
+            for rate in ("1e-4", "1E-04", "1.e-4", ".0001")
+        ),
+        *(pytest.param(CLEAN.replace("1000", steps), id=steps) for steps in ("1e3", "1_000", "'1000'")),
+        *(pytest.param(CLEAN.replace("false", word), id=word) for word in ("no", "Off", "FALSE")),
+        pytest.param(CLEAN.replace("seed: 10", "seed: 010"), id="leading zero"),
+        pytest.param(
+            CLEAN.replace("sft:", "sft: &both").replace(
+                "grpo:\n  learning_rate: 0.0001", "grpo:\n  <<: *both"
+            ),
+            id="merged section",
+        ),
+    ],
+)
+def test_recipes_read_alike_however_they_were_typed(tmp_path, content):
+    assert saved(tmp_path, content) == saved(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize("text", ["no", "on", "007", "1.10", "1234e56", "2024-05-01", "2024-13-45", "12:30"])
+def test_text_settings_stay_as_typed(tmp_path, text):
+    recipe = saved(tmp_path, f"model: m\nrevision: {text}\neval:\n  by:\n  - {text}")
+    assert (recipe.revision, recipe.eval.by) == (text, (text,))
+    assert saved(tmp_path, dump_recipe(recipe)) == recipe
+    assert load_recipe("demo", [f"eval.by=[{text}]"]).eval.by == (text,)
+
+
+def test_names_and_text_settings_in_a_grid_stay_as_typed(tmp_path):
+    grid = saved(
+        tmp_path, "model: m\ngrid: {data: {no: {train: 007}}, settings: {'*': {revision: 123}}}"
+    ).grid
+    assert (grid.data, grid.settings) == ({"no": {"train": "007"}}, {"*": {"revision": "123"}})
+
+
+ALIAS_BOMB = "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(20))
+ALIAS_CHAIN = "a0: &a0 1\n" + "".join(f"a{n + 1}: &a{n + 1} {'[' * 30}*a{n}{']' * 30}\n" for n in range(9))
+REFUSED = {
+    "tab": (CLEAN.replace("  ", "\t"), "line 5: YAML takes no tabs"),
+    "other encoding": ((CLEAN + "# Café").encode("cp1252"), "save the file as UTF-8"),
+    "repeated section": (CLEAN + "sft: {epochs: 1}", "line 9: sft is set twice"),
+    "repeated inner key": (CLEAN + "  'steps': 5", "line 9: steps is set twice"),
+    "decimal comma": (CLEAN.replace("0.0001", "0,0001"), "sft.learning_rate: .* valid number"),
+    "base 60": (CLEAN.replace("1000", "1:30"), "grpo.steps: .* valid integer"),
+    "false for text": (CLEAN + "wandb: {project: false}", "not a true/false switch"),
+    "LaTeX in double quotes": (CLEAN + r'prompt: "{question} \boxed{}"', "line 9: .*double its backslash"),
+    "wrong tag": (CLEAN + "revision: !!bool 'maybe'", "not readable as YAML"),
+    "endless number": (CLEAN.replace("1000", "9" * 5000), "not readable as YAML"),
+    "empty": ("", "a recipe is a mapping"),
+    "too large": ("#" * 2**20 + "\n", "limit of 1 MB"),
+    "too many values": ("seed: [" + "1," * 400_000 + "]", "limit of 10,000 values"),
+    "too deep": ("seed: " + "[" * 400_000, "limit is 64 levels"),
+    "too deep by aliases": (ALIAS_CHAIN, "limit is 64 levels"),
+    "alias bomb": (ALIAS_BOMB, "limit of 10,000 values"),
+    "alias of itself": ("sft: &sft {epochs: *sft}", "limit of 10,000 values"),
+}
+
+
+@pytest.mark.parametrize(("content", "message"), REFUSED.values(), ids=REFUSED)
+def test_an_unusable_recipe_is_refused_quickly(tmp_path, content, message):
+    started = time.process_time()
+    with pytest.raises(InputError, match=message):
+        saved(tmp_path, content)
+    assert time.process_time() - started < 2
