@@ -106,3 +106,8 @@ def test_a_near_miss_is_read_and_wrong(completion, gold):
 )
 def test_hedges_bounds_and_unfinished_sums_have_no_answer(completion):
     assert grade(completion, "3", "number").answer is None
+
+
+@pytest.mark.parametrize("formula", ["2pi", "2 * pi", "pi/2", "sqrt(2)", "ln(2)", "2³"])
+def test_a_formula_in_plain_text_is_not_the_number_in_it(formula):
+    assert not grade(f"Answer: {formula}", "2", "number").correct

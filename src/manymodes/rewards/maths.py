@@ -4,6 +4,7 @@ import re
 from fractions import Fraction
 
 from manymodes.rewards.math_process import verify_in_worker
+from manymodes.rewards.notation import as_latex
 from manymodes.rewards.numeric import NumberReader, parse_number
 from manymodes.rewards.prose import DENIAL, DOUBT, before_reason
 
@@ -50,7 +51,7 @@ def equivalent(answer: str, gold: str) -> bool:
             return True
         if Fraction(answer_number).denominator == Fraction(gold_number).denominator == 1:
             return False
-    return verify_in_worker(answer, gold)
+    return verify_in_worker(as_latex(answer), as_latex(gold))
 
 
 def _skeleton(expression: str) -> str:
@@ -69,8 +70,9 @@ class MathReader:
 
     def alone(self, line: str) -> list[str]:
         line = line.strip().lstrip("#")
-        is_formula = re.search(r"\d|\\(?:pi|frac|sqrt)", line) and not re.search(
-            "[a-zA-Z]{2}|=", _COMMAND.sub("", line)
+        latex = as_latex(line)
+        is_formula = re.search(r"\d|\\(?:pi|frac|sqrt)", latex) and not re.search(
+            "[a-zA-Z]{2}|=", _COMMAND.sub("", latex)
         )
         return _items(line) if is_formula else []
 

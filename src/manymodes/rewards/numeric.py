@@ -26,6 +26,7 @@ _LATEX_FRACTION = re.compile(r"\\[dt]?frac ?(?:\{(-?\d+)\}|(\d))(?:\{(\d+)\}|(\d
 _DECORATION = re.compile(r"<<[^<>]*>>|[€£¥₹°%]|\^\{?\\circ|(?<=[a-z])\}?\^\{?[23]\b|\\approx|≈")
 _NOT_A_VALUE = re.compile(
     r"\\(?:sqrt|pi|[dt]?frac|pm|log|ln|sin|cos|tan|[lg]eq?|neq?)(?![a-z])|[√π±^<>≤≥≠]|\d[xyn]\b"
+    r"|\d ?\*? ?pi\b|\bpi ?[/*]|(?<![a-z])(?:sqrt|sin|cos|tan|ln|log) ?\(|\d[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]"
     r"|\b(?:(?:more|less|greater|fewer) than|at (?:least|most)|or (?:more|less|fewer))\b"
 )
 _QUALIFIER = re.compile(r"(?<=[\w.]) (?:per|for|in|after|over|on|at|each|every|out of)\b| \((?=[^)]*[a-z=])")
