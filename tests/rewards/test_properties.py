@@ -1,6 +1,8 @@
 import time
+from itertools import islice
 from string import ascii_uppercase
 
+import fuzz
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -68,3 +70,12 @@ def test_a_megabyte_of_repetition_is_graded_quickly(unit, kind):
     result = grade(text, "B" if kind == "choice" else "7", kind, OPTIONS)
     assert time.process_time() - started < 1
     assert not result.correct
+
+
+def test_a_short_fuzzing_run_finds_no_fault():
+    assert fuzz.run(islice(fuzz.fuzzed_texts(0), 150), compare_every=150)["examples"] == {}
+
+
+def test_the_fuzzer_notices_lost_words(monkeypatch):
+    monkeypatch.setattr(fuzz, "split_steps", lambda text: [])
+    assert fuzz.run(iter(["Words."]))["faults"]
