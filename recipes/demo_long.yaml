@@ -2,7 +2,7 @@
 _launch: ...; from manymodes import launch; launch(globals()); r'''
 
 # The demo with enough GRPO to beat its own SFT model, and enough test problems to show it.
-extends: demo.yaml
+extends: demo
 
 data:
   max_train: 1500

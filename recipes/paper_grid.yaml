@@ -2,7 +2,7 @@
 _launch: ...; from manymodes import launch; launch(globals()); r'''
 
 # Table 1 of "Thinking in Many Modes". The paper has one seed; `grid.seeds=0,1,2` shows their spread.
-extends: cr_grpo.yaml
+extends: cr_grpo
 
 data:
   train: null

@@ -3,7 +3,7 @@ _launch: ...; from manymodes import launch; launch(globals()); r'''
 
 # TypedThinker, its baselines and its ablations on a CPU. A model this small solves the puzzles only by luck, so
 # each puzzle's generated solution joins the samples under its own type. That makes the best type known.
-extends: typed_grid.yaml
+extends: typed_grid
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 max_new_tokens: 48
 max_prompt_tokens: 1024

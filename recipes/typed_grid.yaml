@@ -2,7 +2,7 @@
 _launch: ...; from manymodes import launch; launch(globals()); r'''
 
 # TypedThinker's Tables 1 to 3: its baselines, its three ways to answer, and its ablations.
-extends: typedthinker.yaml
+extends: typedthinker
 
 grid:
   methods:

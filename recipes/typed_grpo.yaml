@@ -3,7 +3,7 @@ _launch: ...; from manymodes import launch; launch(globals()); r'''
 
 # Typed and composite trajectories feed SFT and then GRPO, all under the composite prompt. The report shows
 # which styles GRPO keeps.
-extends: cr_grpo.yaml
+extends: cr_grpo
 
 collect:
   strategies: [deductive, inductive, abductive, analogical, composite]

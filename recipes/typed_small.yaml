@@ -2,7 +2,7 @@
 _launch: ...; from manymodes import launch; launch(globals()); r'''
 
 # TypedThinker on real BBH and GSM8K problems, cut down for a CPU. So few problems cannot show a gain.
-extends: typedthinker.yaml
+extends: typedthinker
 model: HuggingFaceTB/SmolLM2-360M-Instruct
 max_new_tokens: 96
 max_prompt_tokens: 1024

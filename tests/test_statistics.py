@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import ttest_rel
 
-from manymodes.accuracy import accuracy_interval, compare, compare_over_seeds, holm
+from manymodes.accuracy import accuracy_evidence, accuracy_interval, compare, compare_over_seeds, holm
 from manymodes.errors import InputError
 from manymodes.records import Trajectory
 
@@ -47,6 +50,25 @@ def test_swapping_the_models_mirrors_the_comparison(pairs):
     assert forward["p_value"] == pytest.approx(backward["p_value"])
     assert forward["interval"] == pytest.approx([-end for end in reversed(backward["interval"])])
     assert forward["interval"][0] <= forward["difference"] <= forward["interval"][1]
+
+
+def test_variants_of_one_problem_are_not_independent_evidence():
+    def repeated(marks, times):
+        return [
+            replace(each, problem_id=f"{each.problem_id}-{n}", variant_of=each.problem_id)
+            for each in results(marks)
+            for n in range(times)
+        ]
+
+    before, after = "wwww" + "rw" * 8, "rrrr" + "rw" * 8
+    assert compare(results(before * 18), results(after * 18))["p_value"] < 1e-20
+    assert compare(repeated(before, 18), repeated(after, 18))["p_value"] == pytest.approx(
+        ttest_rel(*([each == "r" for each in marks] * np.ones(20) for marks in (before, after))).pvalue,
+        rel=1e-3,
+    )
+    assert accuracy_evidence(repeated(after, 18))["interval"] == pytest.approx(
+        accuracy_interval(12, 20), abs=0.03
+    )
 
 
 def test_holms_correction_keeps_order_and_never_falls():

@@ -6,6 +6,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special, stats
 
 from manymodes.errors import InputError
@@ -14,11 +15,24 @@ from manymodes.records import Trajectory
 Z = float(special.ndtri(0.975))
 
 
-def accuracy_interval(correct: float, total: int) -> list[float]:
+def accuracy_interval(correct: float, total: float) -> list[float]:
     """Wilson's score interval. `correct` may be a mean over seeds."""
     centre = (correct + Z**2 / 2) / (total + Z**2)
     margin = Z * sqrt(correct * (total - correct) / total + Z**2 / 4) / (total + Z**2)
     return [max(0.0, centre - margin), min(1.0, centre + margin)]
+
+
+def accuracy_evidence(answers: Sequence[Trajectory]) -> dict[str, Any]:
+    """`n` and the `interval`. Variants of one problem count for less, as their `effective_n`."""
+    correct, count = np.array([each.correct for each in answers], float), len(answers)
+    if not any(each.variant_of for each in answers):
+        return {"n": count, "interval": accuracy_interval(float(correct.sum()), count)}
+    # Korn and Graubard's effective sample size.
+    variance, problems = _variance_of_mean(correct, answers)
+    effective = min(count, correct.var() / variance) if variance else problems
+    effective = float(max(1, effective * (Z / stats.t.ppf(0.975, max(1, problems - 1))) ** 2))
+    interval = accuracy_interval(float(correct.mean()) * effective, effective)
+    return {"n": count, "interval": interval, "distinct": problems, "effective_n": effective}
 
 
 def over_seeds(results: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -28,7 +42,8 @@ def over_seeds(results: Sequence[dict[str, Any]]) -> dict[str, Any]:
         for name in ("accuracy", "unparsed", "truncated", "mean_tokens")
     }
     count = results[0]["n"]
-    low, high = accuracy_interval(means["accuracy"] * count, count)
+    effective = fmean(each.get("effective_n", count) for each in results)
+    low, high = accuracy_interval(means["accuracy"] * effective, effective)
     spread = stdev(each["accuracy"] for each in results) if len(results) > 1 else None
     return {"n": count, **means, "accuracy_low": low, "accuracy_high": high, "sd_over_seeds": spread}
 
@@ -57,16 +72,9 @@ def compare_over_seeds(
     if all((side == side[0]).all() for side in sides):
         return compare(before[0], after[0])
     changes = sides[1].mean(0) - sides[0].mean(0)
-    samples = [sample for sample in (changes, *(side.mean(1) for side in sides)) if len(sample) > 1]
-    variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples]) + 1e-12
-    freedom = variances.sum() ** 2 / (variances**2 / [len(sample) - 1 for sample in samples]).sum()
-    difference, error = float(changes.mean()), sqrt(variances.sum())
-    margin = float(stats.t.ppf(0.975, freedom)) * error
-    return {
-        "difference": difference,
-        "interval": [max(-1.0, difference - margin), min(1.0, difference + margin)],
-        "p_value": float(2 * stats.t.sf(abs(difference) / error, freedom)),
-    }
+    spreads = [(side.mean(1).var(ddof=1) / len(side), len(side)) for side in sides if len(side) > 1]
+    over_problems = _variance_of_mean(changes, sorted(before[0], key=lambda each: each.problem_id))
+    return _t_test(float(changes.mean()), [over_problems, *spreads])
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -84,7 +92,7 @@ def _paired(pairs: Sequence[tuple[Trajectory, Trajectory]]) -> dict[str, Any]:
     total = len(pairs) + 2
     centre = (fixed - broken) / total
     margin = Z * sqrt(fixed + broken + 1 - total * centre**2) / total
-    return {
+    independent: dict[str, Any] = {
         "n": len(pairs),
         "fixed": fixed,
         "broken": broken,
@@ -92,4 +100,34 @@ def _paired(pairs: Sequence[tuple[Trajectory, Trajectory]]) -> dict[str, Any]:
         "interval": [max(-1.0, centre - margin), min(1.0, centre + margin)],
         # McNemar's exact test.
         "p_value": float(stats.binomtest(fixed, fixed + broken).pvalue) if fixed + broken else 1.0,
+    }
+    if not any(before.variant_of for before, _ in pairs):
+        return independent
+    changes = np.array([after.correct - before.correct for before, after in pairs], float)
+    clustered = _t_test(float(changes.mean()), [_variance_of_mean(changes, [before for before, _ in pairs])])
+    # Few problems can agree by chance, so the more cautious of the two answers stands.
+    ends = [*independent["interval"], *clustered["interval"]]
+    return independent | {
+        "interval": [min(ends), max(ends)],
+        "p_value": max(independent["p_value"], clustered["p_value"]),
+    }
+
+
+def _variance_of_mean(values: NDArray[np.float64], answers: Sequence[Trajectory]) -> tuple[float, int]:
+    """With the variants of a problem as one draw. Also gives the number of draws."""
+    _, problems = np.unique([each.variant_of or each.problem_id for each in answers], return_inverse=True)
+    sums = np.bincount(problems, values - values.mean())
+    return float((sums**2).sum() * len(sums) / max(1, len(sums) - 1) / len(values) ** 2), len(sums)
+
+
+def _t_test(difference: float, sources: Sequence[tuple[float, int]]) -> dict[str, Any]:
+    """Each source of error is a variance and the number of draws that it was estimated from."""
+    variances, draws = np.array(sources).T + 1e-12
+    freedom = variances.sum() ** 2 / (variances**2 / (draws - 1).clip(1)).sum()
+    error = sqrt(variances.sum())
+    margin = float(stats.t.ppf(0.975, freedom)) * error
+    return {
+        "difference": difference,
+        "interval": [max(-1.0, difference - margin), min(1.0, difference + margin)],
+        "p_value": float(2 * stats.t.sf(abs(difference) / error, freedom)),
     }

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from operator import eq
 from pathlib import Path
 from typing import Any
 
@@ -127,9 +126,10 @@ class Dashboard:
 
     def _ledger_entry(self, place: dict[str, Any]) -> dict[str, Any]:
         """That of the W&B run whose training agrees with this one, as far as both go."""
+        ours = {(folder.name, inputs) for folder, inputs in self._stages.items()}
         for entry in reversed(self._ledger):
-            theirs = (stage["inputs"] for stage in entry["stages"].values())
-            if entry["place"] == place and all(map(eq, theirs, self._stages.values())):
+            theirs = {(name, stage["inputs"]) for name, stage in entry["stages"].items()}
+            if entry["place"] == place and (theirs <= ours or ours <= theirs):
                 return entry
         number = f"-{len(self._ledger) + 1}" if self._ledger else ""
         self._ledger.append({"id": self._id + number, "place": place, "stages": {}})

@@ -39,6 +39,8 @@ class Problem:
     """The row's other columns, as JSON values. Custom rewards receive them."""
     aliases: tuple[str, ...] = ()
     """Other wordings of the gold answer, which count as correct too."""
+    variant_of: str | None = None
+    """Equal for test problems that are wordings of one problem, and so are no independent evidence."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +95,7 @@ class Trajectory:
     """Set where a run has several."""
     found_type: str | None = None
     """The verdict of the reverse check, if there was one."""
+    variant_of: str | None = None
 
     @classmethod
     def of(cls, problem: Problem, completion: Completion, grade: Grade, strategy: str | None = None) -> Self:
@@ -105,6 +108,7 @@ class Trajectory:
             grade.correct,
             grade.error,
             strategy,
+            variant_of=problem.variant_of,
         )
 
     @property
@@ -113,7 +117,7 @@ class Trajectory:
         return {
             key: value
             for key, value in asdict(self).items()
-            if value or key not in ("strategy", "found_type")
+            if value or key not in ("strategy", "found_type", "variant_of")
         }
 
     @property

@@ -32,12 +32,17 @@ def results_rows(summary: dict[str, Any]) -> Rows:
 
 
 def results_note(summary: dict[str, Any]) -> str:
-    [count] = {result["n"] for result in summary["eval"].values()}
-    note = f"{count} test problems. Change is in points, against the row above."
+    tested = describe_tested(next(iter(summary["eval"].values())))
+    note = f"{tested}. Change is in points, against the row above."
     for name, result in summary["eval"].items():
         if result["grader_errors"]:
             note += f" The grader failed on {result['grader_errors']:.1%} of {name}'s answers."
     return note
+
+
+def describe_tested(result: dict[str, Any]) -> str:
+    variants = f", which are wordings of {result['distinct']}" if "distinct" in result else ""
+    return f"{result['n']} test problems{variants}"
 
 
 def model_label(summary: dict[str, Any], model: str) -> str:

@@ -101,6 +101,11 @@ class RunFolder:
             shutil.copytree(other.path / stage, folder, dirs_exist_ok=True)
             write_json(folder / STAGE_FILE, {"inputs": inputs, "result": result})
 
+    def superseded(self, stage: str) -> dict[Path, dict[str, Any]]:
+        """The records of the stage's work with other inputs, by folder."""
+        files = sorted(self.path.glob(f"superseded/{stage}-*/{STAGE_FILE}"))
+        return {file.parent: read_json(file) for file in files}
+
     def finished(self, stage: str) -> dict[str, Any]:
         """The record of a stage that another run wants to use."""
         if not (record := self.record(stage)) or not record["result"]:

@@ -8,7 +8,7 @@ from runs import fail_on_call, read_rows, run, write_rows
 from manymodes.errors import InputError
 from manymodes.models.scoring import Scorer
 from manymodes.models.source import ModelSource
-from manymodes.rl.state import TrainingState
+from manymodes.rl.state import Snapshot
 from manymodes.sampling.builtin import BuiltinSampler
 
 
@@ -70,7 +70,7 @@ def test_changed_data_or_base_weights_never_reuse_a_stage(recipe, finished, copy
 
 @pytest.mark.parametrize(
     ("owner", "name", "call"),
-    [(Scorer, "backward", 17), (Scorer, "backward", 45), (TrainingState, "save", 2)],
+    [(Scorer, "backward", 17), (Scorer, "backward", 45), (Snapshot, "save", 2)],
     ids=["during sft", "during grpo", "while saving"],
 )
 def test_an_interrupted_run_resumes_to_the_same_weights(

@@ -128,6 +128,12 @@ def test_a_reply_must_name_one_type(text, named):
     assert read_type(said(text)) == named
 
 
+def test_thoughts_that_were_cut_off_name_no_type():
+    assert read_type(Completion("Okay, so this could be inductive, but", False, 9)) is None
+    assert read_type(Completion("Deductive reasoning is used, since inductive", False, 9)) == "deductive"
+    assert read_type(said("Inductive?</think>\nAbductive\nNot deductive.")) == "abductive"
+
+
 def test_the_classifier_finds_another_type_among_deductions():
     labels = {"one": ("deductive",), "two": ("deductive",), "why": ("causal", "abductive")}
     found = naming.types_by_classifier(["one\ntwo\nwhy", "one"], lambda steps: [labels[s] for s in steps])

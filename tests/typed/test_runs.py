@@ -93,16 +93,28 @@ def test_other_ways_to_answer_repeat_no_training(typed, trained, tmp_path, monke
     assert summary["eval"]["sft"]["mean_tokens"] == sum(row["length"] for row in samples) / 8
 
 
+def test_evaluating_with_another_encoder_is_refused_and_changes_nothing(typed, trained, tmp_path):
+    copy = shutil.copytree(trained[0], tmp_path / "copy")
+    with pytest.raises(InputError, match=r"run with another typed\.encoder"):
+        run(typed, copy, "typed.encoder=other", only="eval")
+    assert not (copy / "superseded").exists()
+    with pytest.raises(InputError, match="eval builds on collect"):
+        run(typed, tmp_path / "new", "stages=eval", only="eval")
+
+
 def test_an_endpoint_reasons_with_another_runs_meta_thinker_and_memory(typed, trained, server, tmp_path):
     teacher(server)
     borrowed = [f"typed.memory={trained[0]}", f"typed.meta_thinker={trained[0]}"]
     # Every problem is now a test problem, so the memory has nothing left that it may show.
     everything = ["data.train=null", "data.test_size=null", f"data.test={typed.parent / 'problems.jsonl'}"]
     reasoner = ["typed.reasoner.model=big", f"typed.reasoner.base_url={server.url}"]
-    for name, data, turns in (("same", [], 3), ("all", everything, 1)):
+    with pytest.raises(InputError, match="was trained on 18 of these test problems"):
+        plan(typed, tmp_path / "all", *borrowed, *reasoner, *everything)
+    for name, data, turns in (("same", [], 3), ("all", [*everything, "typed.selection=prompt"], 1)):
         server.calls.clear()
         summary = run(typed, tmp_path / name, *borrowed, *reasoner, *data)
-        assert (summary["eval"]["base"]["accuracy"], {"collect", "meta", "sft"} & set(summary)) == (1, set())
+        assert {"collect", "meta", "sft"}.isdisjoint(summary)
+        assert summary["eval"]["base"]["accuracy"] == (name == "same")
         assert {len(body["messages"]) for *_, body in server.calls} == {turns}
 
 
@@ -144,12 +156,13 @@ def test_typed_trajectories_feed_sft_grpo_and_the_export(recipe, server, tmp_pat
     assert summary["export"]["gap_to_policy"] < 1e-3
 
 
-def test_ask_shows_scores_examples_and_styles(trained, finished, command):
+def test_ask_shows_scores_examples_and_styles(trained, recipe, copy, command, letter_styles):
+    run(recipe, copy, "styles.track=true")
     options = ["--choice", "x", "--choice", "y"]
     result = json.loads(command("ask", trained[0], WORDING["abductive"].format(77), *options, "--json")[1])
     assert (result["type"], result["type_scores"]["abductive"]) == ("abductive", 1)
     assert result["examples"]["abductive"][0]["question"].startswith("Why is lamp")
-    assert command("ask", finished[0], "Case 99?", *options)[1] == "[none] Answer: B\n\nFinal answer: B\n"
+    assert command("ask", copy, "Case 99?", *options)[1] == "[abductive] Answer: B\n\nFinal answer: B\n"
     assert "not a run folder" in command("ask", trained[0] / "meta", "Why?")[0]
 
 

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 import typer
 
-from manymodes.cli import ask, files, recipes, results, styles
+from manymodes.cli import ask, files, recipes, results, setup, styles
 from manymodes.errors import ManymodesError
+from manymodes.failures import explain
 
 app = typer.Typer(
     help="Train a language model to reason in many modes: collect, SFT, GRPO, evaluate, export.",
@@ -29,6 +30,9 @@ for command in (
     styles.train_styles,
     files.data,
     files.grade,
+    setup.init,
+    setup.recipes,
+    setup.doctor,
 ):
     app.command()(command)
 
@@ -42,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(arguments, prog_name="manymodes")
     except ManymodesError as error:
         sys.exit(f"Error: {error}")
-    except OSError as error:
-        if not error.filename:
-            raise
-        sys.exit(f"Error: {error.filename}: {error.strerror}")
+    except Exception as error:
+        if cause := explain(error):
+            sys.exit(f"Error: {cause}")
+        raise

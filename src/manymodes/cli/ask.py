@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from manymodes.errors import InputError
-from manymodes.records import OPTION_LETTERS, Kind
+from manymodes import api
+from manymodes.records import Kind
 
 
 def ask(
@@ -22,31 +22,7 @@ def ask(
     as_json: Annotated[bool, typer.Option("--json")] = False,
 ) -> None:
     """Answer a question with a finished run, and show the style of each step."""
-    from manymodes.stored_run import StoredRun
-
-    if not question.strip() or len(choice or ()) > len(OPTION_LETTERS):
-        raise InputError(f"give a question, and at most {len(OPTION_LETTERS)} options")
-    stored = StoredRun(run, run.name)
-
-    from manymodes.pipeline import ask as asking
-    from manymodes.styles.learned import SHIPPED_CLASSIFIER, LearnedClassifier
-    from manymodes.styles.steps import label_texts
-
-    classify = LearnedClassifier(Path(stored.recipe.styles.classifier or SHIPPED_CLASSIFIER))
-    reply = asking.ask(stored, question, choice or (), kind, remote)
-    text = reply.trajectory.text
-    [steps] = label_texts([text], classify)
-    result = {
-        "answer": reply.trajectory.answer,
-        "finished": reply.trajectory.finished,
-        "text": text,
-        "steps": [{"text": text[start:end], "styles": styles} for start, end, styles in steps],
-        "type": reply.trajectory.strategy,
-        "type_scores": reply.scores,
-        "examples": {
-            task.strategy.name: [e._asdict() for e in task.strategy.examples] for task in reply.tasks
-        },
-    }
+    result = api.ask(run, question, choice or (), kind, remote)
     typer.echo(json.dumps(result) if as_json else _in_words(result))
 
 
@@ -59,7 +35,9 @@ def _in_words(result: dict[str, Any]) -> str:
         lines += [indent(f"{each['question']}\n{each['solution']}\n", "    ") for each in examples]
     if result["type"]:
         lines.append(f"Reasoning, as {result['type']}:")
-    lines += [f"[{' + '.join(step['styles']) or 'none'}] {step['text']}" for step in result["steps"]]
+    lines += [f"[{' + '.join(step['styles']) or 'none'}] {step['text']}" for step in result["steps"]] or [
+        result["text"]
+    ]
     missing = "none was stated" if result["finished"] else "none; the reply reached max_new_tokens"
     lines.append(f"\nFinal answer: {result['answer'] or missing}")
     # A model's text must not steer the terminal.

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from manymodes import api
 from manymodes.records import Kind
 
 
@@ -18,9 +19,7 @@ def data(
     ] = None,
 ) -> None:
     """Print problems as JSON Lines."""
-    from manymodes.data import load_problems
-
-    for problem in load_problems(source, kind=kind, answer_base=answer_base):  # type: ignore[arg-type]
+    for problem in api.data(source, kind, answer_base):
         emit(id=problem.id, question=problem.question, choices=problem.choices, answer=problem.answer)
 
 

@@ -2,22 +2,23 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import pairwise
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from manymodes import api
 from manymodes.errors import InputError, ManymodesError
+from manymodes.failures import RESUME
+from manymodes.interruption import Interrupted, interruptible
 from manymodes.results_table import results_table, shift_verdict
-from manymodes.storage import write_text
 from manymodes.tables import as_plain
 
 if TYPE_CHECKING:
     from manymodes.config.schema import Recipe, StageName
-    from manymodes.stored_run import StoredRun
+    from manymodes.pipeline.grid import Grid
 
 log = logging.getLogger("manymodes")
 
@@ -44,81 +45,58 @@ COMMANDS: dict["StageName | None", str] = {
 def recipe_command(only: "StageName | None") -> Callable[..., None]:
     def command(name: RecipeName, overrides: Overrides = None, dry_run: DryRun = False) -> None:
         from manymodes.config.loading import load_recipe
+        from manymodes.versions import unsupported_versions
 
         recipe = load_recipe(name, overrides or ())
-        if recipe.grid and only:
-            raise InputError(f"{name} is a grid; use `manymodes run`, or give {only} one cell's recipe.yaml")
-
-        from manymodes.processes import is_main
-
-        if not is_main():
-            log.setLevel(logging.ERROR)
-        if recipe.grid:
-            _run_grid(recipe, dry_run)
-        else:
-            _run(recipe, only, dry_run)
+        if mismatches := unsupported_versions():
+            raise InputError("; ".join(mismatches))
+        try:
+            with interruptible():
+                _run(recipe, only, dry_run)
+        except Interrupted as stop:
+            log.warning("Stopped. %s.", RESUME)
+            raise typer.Exit(stop.exit_code) from None
 
     return command
 
 
 def _run(recipe: "Recipe", only: "StageName | None", dry_run: bool) -> None:
-    from manymodes.pipeline.description import describe
-    from manymodes.pipeline.plan import Plan
-    from manymodes.pipeline.run import Run
     from manymodes.processes import is_main
-    from manymodes.stored_run import open_runs
 
-    plan, folder = Plan(recipe), Path(recipe.output)
-    if is_main():
-        typer.echo(describe(plan), err=not dry_run)
-    plan.check_memory(only)
-    if dry_run:
-        return
-    summary = Run(plan, only).execute()
-    log.info("Results are in %s", folder / "summary.json")
-    if is_main() and summary["eval"]:
-        typer.echo(results_table(summary))
-        for before, after in pairwise(summary.get("styles", ())):
-            verdict = shift_verdict(summary["style_shifts"][f"{after}_vs_{before}"])
-            typer.echo(f"Styles from {before} to {after}: {verdict}.")
-        _report(open_runs([folder]), folder)
-
-
-def _run_grid(recipe: "Recipe", dry_run: bool) -> None:
-    from manymodes.pipeline.grid import Grid
-    from manymodes.processes import is_main
-    from manymodes.report.comparison import Comparison
-    from manymodes.report.grid_table import grid_table
-    from manymodes.stored_run import open_runs
-
-    grid = Grid(recipe)
-
-    def write_table() -> None:
-        write_text(grid.folder.path / "table.md", grid_table(grid.cells, grid.finished, grid.failures) + "\n")
-
-    if dry_run and is_main():
-        typer.echo("\n".join(f"{cell.name}: {', '.join(cell.recipe.stages)}" for cell in grid.viable))
-    if not dry_run and grid.viable:
-        grid.execute(after_cell=write_table)
-    if grid.finished and is_main():
-        typer.echo((grid.folder.path / "table.md").read_text(encoding="utf-8"), nl=False)
-        for data in dict.fromkeys(cell.data for cell in grid.finished):
-            folders = [Path(cell.recipe.output) for cell in grid.viable if cell.data == data]
-            runs = open_runs(folders)
-            with suppress(InputError):  # grid.settings may give cells different problems.
-                comparison = Comparison(runs, show_settings=False)
-                typer.echo(f"\n{data}\n{as_plain(comparison.table)}\n\n{comparison.note}")
-            _report(runs, grid.folder.path / data)
-    if grid.failures:
-        cells = defaultdict(list)
+    if not is_main():
+        log.setLevel(logging.ERROR)
+    failures: dict[str, list[str]] = defaultdict(list)
+    if recipe.grid and not only:
+        grid = api.run_grid(recipe, dry_run=dry_run)
+        lines = _grid_plan(grid) if dry_run else _grid_results(grid)
         for name, cause in grid.failures.items():
-            cells[cause].append(name)
-        causes = "".join(f"\n  {', '.join(names)}: {cause}" for cause, names in cells.items())
+            failures[cause].append(name)
+    else:
+        summary = api.run(recipe, stage=only, dry_run=dry_run)
+        lines = [summary["plan"]] if dry_run else _results(summary)
+    for line in lines if is_main() else ():
+        typer.echo(line)
+    if failures:
+        causes = "".join(f"\n  {', '.join(names)}: {cause}" for cause, names in failures.items())
         raise ManymodesError(f"{len(grid.failures)} of {len(grid.cells)} cells failed:{causes}")
 
 
-def _report(runs: "list[StoredRun]", folder: Path) -> None:
-    from manymodes.report.document import write_report
+def _results(summary: dict[str, Any]) -> Iterable[str]:
+    if summary["eval"]:
+        yield results_table(summary)
+    for before, after in pairwise(summary.get("styles", ())):
+        verdict = shift_verdict(summary["style_shifts"][f"{after}_vs_{before}"])
+        yield f"Styles from {before} to {after}: {verdict}."
 
-    write_report(runs, folder / "report.html")
-    log.info("The report is %s", folder / "report.html")
+
+def _grid_plan(grid: "Grid") -> Iterable[str]:
+    return [f"{cell.name}: {', '.join(cell.recipe.stages)}" for cell in grid.viable]
+
+
+def _grid_results(grid: "Grid") -> Iterable[str]:
+    if grid.finished:
+        yield grid.table_file.read_text(encoding="utf-8").rstrip()
+    for name, folders in grid.finished_by_data.items():
+        with suppress(InputError):  # grid.settings may give cells different problems.
+            comparison = api.compare(*folders, show_settings=False)
+            yield f"\n{name}\n{as_plain(comparison.table)}\n\n{comparison.note}"

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from manymodes.errors import InputError
+from manymodes import api
 from manymodes.tables import as_csv, as_markdown, as_plain
 
 Runs = Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders, or folders that hold runs.")]
@@ -21,14 +21,7 @@ def report(
     figure_format: Literal["png", "svg"] = "png",
 ) -> None:
     """Write one HTML file that shows how accuracy and reasoning changed, and print its path."""
-    from manymodes.report.document import write_report
-    from manymodes.stored_run import open_runs
-
-    output = output or (runs[0] if len(runs) == 1 else Path()) / "report.html"
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{output}: the report's name must end in .html")
-    write_report(open_runs(runs), output, figures, figure_format)
-    typer.echo(output)
+    typer.echo(api.report(*runs, output=output, figures=figures, figure_format=figure_format))
 
 
 def compare(
@@ -39,10 +32,7 @@ def compare(
     table_format: Annotated[Literal["text", "markdown", "csv"], typer.Option("--format")] = "text",
 ) -> None:
     """Set runs side by side, with paired tests against the first."""
-    from manymodes.report.comparison import Comparison
-    from manymodes.stored_run import open_runs
-
-    comparison = Comparison(open_runs(runs), stage)
+    comparison = api.compare(*runs, stage=stage)
     if table_format == "csv":
         typer.echo(as_csv(comparison.data))
     else:

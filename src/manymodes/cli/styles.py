@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from manymodes import api
 from manymodes.cli.files import emit
 from manymodes.errors import InputError
 
@@ -24,21 +25,15 @@ def styles(
     max_new_tokens: Annotated[int | None, typer.Option(min=1, help="The limit on its replies.")] = None,
 ) -> None:
     """Print the share of each reasoning style in each text."""
-    from manymodes.config.schema import JudgeConfig, StylesConfig
     from manymodes.styles.labelled import read_texts
     from manymodes.styles.mix import reasoning_steps, shares
-    from manymodes.styles.steps import label_texts
 
     options = {"base_url": base_url, "api_key_env": api_key_env, "max_new_tokens": max_new_tokens}
     options = {name: value for name, value in options.items() if value}
     if options and not judge:
         raise InputError("--base-url, --api-key-env and --max-new-tokens need --judge MODEL")
-    asked = JudgeConfig.model_validate({"model": judge, **options}) if judge else None
     texts = read_texts(file)
-
-    from manymodes.styles.choice import ChosenClassifier
-
-    labelled = label_texts(texts, ChosenClassifier(StylesConfig(classifier=classifier, judge=asked)))
+    labelled = api.styles(texts, classifier, {"model": judge, **options} if judge else None)
     unreadable = [sum(step.styles is None for step in own) for own in labelled]
     for text, own, count in zip(texts, labelled, unreadable, strict=True):
         if steps:

@@ -24,7 +24,9 @@ def load_ready_made(
     name: str, problems: Sequence[Problem], chat: ChatFormat, grader: Grader, strategies: Sequence[Strategy]
 ) -> list[Trajectory]:
     """Where a run collects with several `strategies`, each trajectory is filed under one."""
-    names = {name: each.name for each in strategies for name in (reasoning_of(each.name), each.name)}
+    names = {reasoning_of(each.name): each.name for each in strategies} | {
+        each.name: each.name for each in strategies
+    }
     texts = _solutions(problems) if name == SOLUTIONS else _rows(Path(name), problems, names)
     trajectories = []
     for problem, text, finished, claimed in texts:

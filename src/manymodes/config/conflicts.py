@@ -14,6 +14,8 @@ def conflicts(recipe: "Recipe") -> Iterator[str]:
         yield "export needs a trained adapter: add sft or grpo to stages, or drop export"
     if collect.trajectories and collect.teacher and not collect.also_sample:
         yield "set collect.trajectories or collect.teacher, not both"
+    if any(name.endswith("standard") for name in collect.strategies) and not collect.teacher:
+        yield "with standard among collect.strategies, set collect.teacher, which then writes for all of them"
     if recipe.eval.samples > 1 and not recipe.eval.temperature:
         yield "eval.samples would repeat one greedy answer; set eval.temperature, such as 0.7"
     if recipe.endpoint and not recipe.endpoint.base_url:

@@ -183,7 +183,7 @@ class SftConfig(TrainingConfig):
     """Trajectories in an optimiser step, over all processes."""
     keep: Literal["correct", "all"] = "correct"
     per_problem: PositiveInt = 1
-    """At most this many trajectories of each problem are trained on."""
+    """At most this many trajectories of each problem and strategy are trained on."""
     loader: Literal["transformers", "unsloth"] = "transformers"
 
 
@@ -222,8 +222,9 @@ class EvalConfig(Section):
     """Further columns of the data to break accuracy down by. `a+b` crosses two."""
 
 
-class MetaConfig(SftConfig):
+class MetaConfig(TrainingConfig):
     epochs: PositiveInt = 3
+    batch_size: PositiveInt = 8
 
 
 class TypedConfig(Section):

@@ -41,7 +41,7 @@ def load_splits(config: DataConfig) -> Splits:
     for tested in tests:
         shares = [replace(s, pool=without_test_problems(s.pool, s.source, tested)) for s in shares]
     tests = tests or [replace(share.source, problems=share.test) for share in shares]
-    test = mixed(tests, [first(t.problems, config.max_test, t.variants_by) for t in tests], config.seed)
+    test = mixed(tests, [_tested(each, n, config) for n, each in enumerate(tests)], config.seed)
     if not shares:
         return Splits([], [], test)
 
@@ -53,6 +53,12 @@ def load_splits(config: DataConfig) -> Splits:
     prefix = _id_prefix(train + validation + undrawn, test)
     train, validation = ([replace(p, id=prefix + p.id) for p in part] for part in (train, validation))
     return Splits(train, validation, test)
+
+
+def _tested(source: Source, number: int, config: DataConfig) -> list[Problem]:
+    field = source.variants_by
+    drawn = first(source.problems, config.max_test, field)
+    return [replace(each, variant_of=f"{number}/{each.fields[field]}") for each in drawn] if field else drawn
 
 
 def _share(name: str, config: DataConfig) -> Share:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from manymodes.accuracy import accuracy_interval
+from manymodes.accuracy import accuracy_evidence
 from manymodes.errors import InputError
 from manymodes.records import IMPLICITNESS, Problem, Trajectory
 from manymodes.rewards import answer_f1
@@ -39,14 +39,7 @@ def _by(column: str, answered: Answered) -> dict[str, Any]:
     for problem, trajectory in answered:
         if all(name in problem.fields for name in names):
             groups[", ".join(str(problem.fields[name]) for name in names)].append(trajectory)
-    return {
-        value: {
-            "n": len(own),
-            **outcome_rates(own),
-            "interval": accuracy_interval(sum(t.correct for t in own), len(own)),
-        }
-        for value, own in sorted(groups.items())
-    }
+    return {value: outcome_rates(own) | accuracy_evidence(own) for value, own in sorted(groups.items())}
 
 
 def _stereotypes(answered: Answered) -> dict[str, float]:

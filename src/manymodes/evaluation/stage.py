@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from manymodes.accuracy import accuracy_interval
+from manymodes.accuracy import accuracy_evidence
 from manymodes.config.schema import Recipe
 from manymodes.evaluation.votes import vote
 from manymodes.models.adapter import Adapter
@@ -22,8 +22,7 @@ def evaluate(
     recipe: Recipe, tasks: Sequence[Problem | Task], solver: Solver, adapter: Adapter, folder: Path
 ) -> dict[str, Any]:
     answers = answer(recipe, tasks, solver, adapter, folder)
-    correct = sum(trajectory.correct for trajectory in answers)
-    return {"n": len(answers), **outcome_rates(answers), "interval": accuracy_interval(correct, len(answers))}
+    return outcome_rates(answers) | accuracy_evidence(answers)
 
 
 def answer(

@@ -44,7 +44,7 @@ def ask(run: StoredRun, question: str, choices: Sequence[str], kind: Kind | None
         raise InputError(f"{run.path}: {unfinished[0]} is not finished; run its recipe again first")
     own = recipe.hosted or TeacherConfig(model=recipe.model)
     reasoner = (recipe.is_typed and recipe.typed.reasoner) or own
-    if reasoner.base_url and not remote:
+    if (own.base_url or reasoner.base_url) and not remote:
         raise InputError(
             f"{run.path} answers through an endpoint; add --remote to send it the question and the key"
         )
@@ -69,9 +69,12 @@ def ask(run: StoredRun, question: str, choices: Sequence[str], kind: Kind | None
         if recipe.is_typed:
             config = recipe.typed
             if config.selection in ("meta", "prompt"):
-                [scores] = rate_types([problem], first, _meta_thinker(run, source), Path(scratch))
+                [scores] = rate_types(recipe, [problem], first, _meta_thinker(run, source), Path(scratch))
             memory = (
-                Memory.load(Path(config.memory or run.path, "memory"))
+                Memory.load(
+                    Path(config.memory or run.path, "memory"),
+                    [Problem(**row) for row in run.problems.values()],
+                )
                 if config.examples == "memory"
                 else None
             )

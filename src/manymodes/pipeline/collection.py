@@ -51,5 +51,12 @@ def _sample(plan: Plan, solver: Solver, folder: Path) -> list[Trajectory]:
     if checker := plan.checker:
         verdicts = on_main(lambda: naming.types_by_classifier(solutions, checker))
     else:
-        verdicts = naming.types_by_model(solutions, solver, folder)
+        verdicts = naming.types_by_model(solutions, solver, plan.recipe.max_new_tokens, folder)
+        if (unreadable := verdicts.count(naming.UNREADABLE)) > len(verdicts) / 2:
+            log.warning(
+                "collect: %d of %d reverse checks were unreadable, which drops those solutions. "
+                "typed.check=classifier does not depend on the model",
+                unreadable,
+                len(verdicts),
+            )
     return naming.with_verdicts(sampled, dict(zip(solutions, verdicts, strict=True)))

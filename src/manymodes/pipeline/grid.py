@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
@@ -24,6 +25,7 @@ class Grid:
     def __init__(self, recipe: Recipe) -> None:
         """Every cell is checked here, before any weights load."""
         self.folder = RunFolder(Path(recipe.output), "grid")
+        self.table_file = self.folder.path / "table.md"
         self.cells = grid_cells(recipe)
         self.failures: dict[str, str] = {}
         self.finished: list[Cell] = []
@@ -41,6 +43,15 @@ class Grid:
     @property
     def viable(self) -> list[Cell]:
         return [cell for cell in self.cells if cell.name not in self.failures]
+
+    @property
+    def finished_by_data(self) -> dict[str, list[Path]]:
+        """Run folders, in the order of the grid."""
+        folders = defaultdict(list)
+        for cell in self.cells:
+            if cell in self.finished:
+                folders[cell.data].append(Path(cell.recipe.output))
+        return folders
 
     def execute(self, after_cell: Callable[[], None]) -> None:
         failed_before = self.folder.header.get("failures", {})
@@ -61,7 +72,7 @@ class Grid:
                         self.folder.note(failures=failed_before | self.failures)
                     raise ManymodesError(
                         f"{cell.name} failed. Run the same command to go on with the rest; "
-                        f"results so far are in {self.folder.path / 'table.md'}"
+                        f"results so far are in {self.table_file}"
                     )
                 if is_main():
                     self.folder.note(failures=failed_before | self.failures)

@@ -15,6 +15,9 @@ from manymodes.records import Problem
 from manymodes.storage import digest, file_digest
 from manymodes.strategies.worked import written_examples
 from manymodes.trajectories import TRAJECTORIES_FILE
+from manymodes.typed import meta_thinker, naming
+
+LATER_FIELDS = ("aliases", "variant_of")
 
 Inputs = dict[str, Any]
 Weights = dict[str, str]
@@ -25,6 +28,14 @@ def same_work(first: Inputs, second: Inputs) -> bool:
     """Whether two runs' stages give one result. Greedy evaluation does not depend on the seed."""
     ignored = {"seed": None} if first.get("eval.temperature") == 0 else {}
     return first | ignored == second | ignored
+
+
+def only_shorter(earlier: Inputs, present: Inputs) -> bool:
+    """Whether a GRPO stage differs from the present one only in having fewer steps."""
+    return (
+        earlier["grpo.steps"] < present["grpo.steps"]
+        and earlier | {"grpo.steps": present["grpo.steps"]} == present
+    )
 
 
 def collect_inputs(plan: Plan) -> Inputs:
@@ -50,13 +61,21 @@ def memory_inputs(plan: Plan) -> Inputs:
 def meta_inputs(plan: Plan) -> Inputs:
     recipe = plan.recipe
     settings = _settings("lora", recipe.lora) | _settings("typed.meta", recipe.typed.meta)
-    return _sampling(plan) | settings | _collection(plan) | {"typed.held_out": recipe.typed.held_out}
+    return (
+        _sampling(plan)
+        | settings
+        | _collection(plan)
+        | {"typed.held_out": recipe.typed.held_out, "wording": digest(meta_thinker.PROMPT)}
+    )
 
 
 def choice_inputs(plan: Plan, meta_weights: str | None) -> Inputs:
     return {
         "model": plan.identity,
         "meta-thinker": meta_weights,
+        "wording": digest(
+            meta_thinker.PROMPT if meta_weights else [naming.SELECT, plan.recipe.max_new_tokens]
+        ),
         "problems": _problems(plan, plan.splits.test),
     }
 
@@ -119,7 +138,7 @@ def _collection(plan: Plan) -> Inputs:
 
 
 def _typed_prompts(plan: Plan) -> Inputs:
-    wording = digest([list(map(asdict, plan.collection)), written_examples()])
+    wording = digest([list(map(asdict, plan.collection)), written_examples(), naming.CHECK])
     return {"typed prompts": wording, "typed.shots": plan.recipe.typed.shots}
 
 
@@ -128,7 +147,9 @@ def _problems(plan: Plan, problems: Sequence[Problem], whole_rows: bool = False)
 
     def seen(problem: Problem) -> list[Any]:
         row = (
-            {key: value for key, value in asdict(problem).items() if key != "aliases"} if whole_rows else None
+            {key: value for key, value in asdict(problem).items() if key not in LATER_FIELDS}
+            if whole_rows
+            else None
         )
         return [
             problem.id,

@@ -27,11 +27,14 @@ def check_lengths(recipe: Recipe, source: ModelSource, tasks: Sequence[Task], le
             "Prompts are never cut; raise the limit or remove those problems"
         )
     if recipe.is_typed or recipe.collect.strategies:
-        # Retrieved examples may fill the limit, and the questions about types have wording of their own.
+        # Retrieved examples may fill the limit, and asking for a type wraps a problem or solution.
         wording = (
             len(source.chat.prompt(naming.asking(naming.SELECT, "")).token_ids) + meta_thinker.REPLY_TOKENS
         )
-        longest = max(longest + wording, recipe.max_prompt_tokens if recipe.uses_memory else 0)
+        longest = max(
+            max(longest, recipe.max_new_tokens) + wording,
+            recipe.max_prompt_tokens if recipe.uses_memory else 0,
+        )
         culprit = f"typed prompts may have {longest} tokens (see max_prompt_tokens)"
     context = getattr(source.config.get_text_config(), "max_position_embeddings", None)
     if context and longest + recipe.most_new_tokens > context:

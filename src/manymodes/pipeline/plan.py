@@ -18,6 +18,7 @@ from manymodes.config.schema import DataConfig, Recipe, StageName, TeacherConfig
 from manymodes.data import load_splits
 from manymodes.errors import InputError
 from manymodes.evaluation.breakdown import check_columns
+from manymodes.jsonl import read_jsonl
 from manymodes.models.source import ModelSource
 from manymodes.pipeline.fitting import fit
 from manymodes.pipeline.guests import Guest
@@ -31,6 +32,8 @@ from manymodes.sampling.vllm_engine import vllm_obstacle
 from manymodes.sft.examples import select_examples
 from manymodes.strategies import Task, choose_strategy, collection_strategies
 from manymodes.styles.choice import ChosenClassifier
+from manymodes.typed.memory import key_of
+from manymodes.typed.meta_thinker import TAUGHT_FILE
 
 USABLE_SHARE, USUAL_GPU_BYTES = 0.85, 80 * GB
 
@@ -63,7 +66,7 @@ class Plan:
             self._guest(recipe.hosted, "endpoint", ())
         else:
             self._check_own_model()
-        distilled = any(each.distilled for each in self.collection or [self.strategy])
+        distilled = self.strategy.distilled and not self.collection
         teacher = recipe.collect.teacher or (TeacherConfig() if distilled else None)
         self.teacher = self._guest(teacher if self.samples else None, "collect.teacher", self.collected)
         self.reasoner = self._guest(
@@ -108,7 +111,9 @@ class Plan:
             else self.backend == "vllm"
         )
         on_cpu = not on_gpu and self.source.device.type == "cpu"
-        training = self.trains and only in (None, "sft", "grpo")
+        training = self.trains and (
+            only in (None, "sft", "grpo") or (only == "eval" and recipe.uses_meta_thinker)
+        )
         footprint = Footprint(recipe, self.source, self.longest_prompt, dtype, vllm, on_cpu)
         phases = [footprint.parts(training)]
         for guest, stage in ((self.teacher, "collect"), (self.reasoner, "eval")):
@@ -193,6 +198,12 @@ class Plan:
             raise InputError(
                 f"the meta-thinker of {config.meta_thinker} was not trained on {recipe.model}. "
                 "Keep its model and revision, and name the new one as typed.reasoner.model"
+            )
+        taught = {row["key"] for _, row in read_jsonl(self.meta_folder / TAUGHT_FILE)}
+        if seen := [problem.id for problem in self.splits.test if key_of(problem) in taught]:
+            raise InputError(
+                f"the meta-thinker of {config.meta_thinker} was trained on {len(seen)} of these "
+                f"test problems, such as {seen[0]}"
             )
         return record["result"], record["inputs"]["lora.r"]
 

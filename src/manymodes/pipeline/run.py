@@ -33,6 +33,7 @@ from manymodes.pipeline.typed_stages import TypedStages
 from manymodes.processes import is_main, on_main
 from manymodes.records import Trajectory
 from manymodes.rl.loop import GrpoLoop
+from manymodes.rl.saving import continue_from
 from manymodes.run_folder import PROBLEMS_FILE, RunFolder
 from manymodes.sft.examples import select_examples
 from manymodes.sft.unsloth import train_sft_with_unsloth
@@ -51,7 +52,7 @@ class Run:
 
         A stage that one of the `siblings` has finished is copied from there.
         """
-        if only and only not in plan.recipe.stages:
+        if only and only not in plan.recipe.stages and not (only == "collect" and plan.collects):
             raise InputError(f"{only} is not among this recipe's stages: {', '.join(plan.recipe.stages)}")
         self.plan, self.recipe, self.folder = plan, plan.recipe, plan.folder
         self.only, self._stopped = only, False
@@ -106,7 +107,7 @@ class Run:
                 return self._stop_at("collect", inputs.collect_inputs(plan))
             memory = self._typed.memory_inputs("sft") if self.recipe.is_typed else {}
             if memory is None:
-                return self._stop_at("sft", {})
+                return self._stop_at("sft", inputs.memory_inputs(plan), "memory")
             given = inputs.sft_inputs(plan, memory)
             if not (result := self._stage("sft", given, self._sft)):
                 return self._stop_at("sft", given)
@@ -114,7 +115,7 @@ class Run:
             yield "sft", weights
         if "grpo" in self.recipe.stages:
             given = inputs.grpo_inputs(plan, weights)
-            if not (result := self._stage("grpo", given, partial(self._grpo, weights))):
+            if not (result := self._stage("grpo", given, partial(self._grpo, given, weights))):
                 return self._stop_at("grpo", given)
             yield "grpo", weights | {"grpo": result["weights"]}
         return None
@@ -131,18 +132,18 @@ class Run:
             self._dashboard.follow(self.folder.path / place)
         return result
 
-    def _stop_at(self, unfinished: StageName, given: Inputs) -> None:
+    def _stop_at(self, unfinished: StageName, given: Inputs, place: str = "") -> None:
         """A single-stage command has met a stage that is not finished with this recipe's settings."""
         self._stopped = True
         if self.only is None or STAGES.index(self.only) < STAGES.index(unfinished):
             return
-        changes = given and self.folder.changes(unfinished, given)
+        changes = self.folder.changes(place or unfinished, given)
         if changes:
             raise InputError(
                 f"{self.only} builds on {unfinished}, which was run with another {changes}. "
                 f"Give the same settings as then, or run {unfinished} again"
             )
-        if self.only != "eval":
+        if self.only != "eval" or self.recipe.is_typed:
             raise InputError(f"{self.only} builds on {unfinished}, which is not finished; run it first")
         log.warning("%s is not finished, so only earlier models are evaluated", unfinished)
 
@@ -165,7 +166,13 @@ class Run:
             result = train_sft(self.recipe, plan.source, examples, folder, self._dashboard)
         return result | {"left_out": left_out}
 
-    def _grpo(self, weights: Weights, folder: Path) -> Result:
+    def _grpo(self, given: Inputs, weights: Weights, folder: Path) -> Result:
+        shorter = [
+            (path, record["result"] and record["result"]["steps"])
+            for path, record in self.folder.superseded("grpo").items()
+            if inputs.only_shorter(record["inputs"], given)
+        ]
+        on_main(lambda: continue_from(shorter, folder))
         loop = GrpoLoop(self.recipe, self.plan.source, self._adapter(weights), self._solver)
         return loop.train(self.plan.splits, folder, self._dashboard, self._styles.metrics)
 

@@ -50,11 +50,11 @@ class Stages:
         """Whether no work is left."""
         changed = self.folder.changes(place, given)
         self.folder.begin(place, given)
-        for exported in ("merged", "adapter"):
-            # An export never outlives an adapter that it was made from.
-            if changed and (record := self.folder.record(exported)) and place in record["inputs"]["adapters"]:
+        finished = self.folder.result(place, given)
+        if place in ("sft", "grpo") and (changed or not finished):
+            for exported in ("merged", "adapter"):  # An export is always that of the latest adapters.
                 self.folder.set_aside(exported, place)
-        if self.folder.result(place, given):
+        if finished:
             return True
         for sibling in self.siblings:
             record = sibling.record(place)

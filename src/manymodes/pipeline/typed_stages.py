@@ -25,13 +25,13 @@ from manymodes.pipeline.stages import Result
 from manymodes.processes import on_main
 from manymodes.records import Example, Messages, Problem, Trajectory, known_type, reasoning_of
 from manymodes.solver import Solver, write_rows
-from manymodes.storage import file_digest
+from manymodes.storage import digest, file_digest
 from manymodes.strategies import Task
 from manymodes.trajectories import TRAJECTORIES_FILE, read_trajectories
 from manymodes.typed import meta_thinker
 from manymodes.typed.experience import effectiveness
 from manymodes.typed.inference import Prompter, choose_types, rate_types
-from manymodes.typed.memory import ENTRIES_FILE, VECTORS_FILE, Memory
+from manymodes.typed.memory import ENTRIES_FILE, VECTORS_FILE, Memory, key_of
 
 SCORES_FILE = "scores.jsonl"
 
@@ -55,6 +55,8 @@ class TypedStages:
         files = [file_digest(plan.memory_folder / name) for name in (ENTRIES_FILE, VECTORS_FILE)]
         return {
             "memory": files,
+            # The test problems are left out of a memory, and only another run's can hold any.
+            "forgotten": digest(sorted(map(key_of, plan.splits.test))) if config.memory else None,
             "typed.min_similarity": config.min_similarity,
             "max_prompt_tokens": plan.recipe.max_prompt_tokens,
         }
@@ -132,10 +134,15 @@ class TypedStages:
             )
             for problem in taught
         ]
+        write_rows(folder / meta_thinker.TAUGHT_FILE, [{"key": key_of(problem)} for problem in taught])
         recipe = plan.recipe.model_copy(update={"sft": config.meta})
         result = train_sft(recipe, plan.source, examples, folder, self.dashboard)
         predicted = rate_types(
-            unseen, self.solver(), published_adapter(plan.source, folder, result["weights"]), folder
+            plan.recipe,
+            unseen,
+            self.solver(),
+            published_adapter(plan.source, folder, result["weights"]),
+            folder,
         )
         return result | {
             "unseen": meta_thinker.ranking_quality([scores[each.id] for each in unseen], predicted)
@@ -144,7 +151,7 @@ class TypedStages:
     def _choose(self, weights: str | None, folder: Path) -> Result:
         plan, problems = self.plan, self.plan.splits.test
         meta = published_adapter(plan.source, plan.meta_folder, weights) if weights else Adapter()
-        scores = rate_types(problems, self.solver(), meta, folder)
+        scores = rate_types(plan.recipe, problems, self.solver(), meta, folder)
         write_rows(
             folder / SCORES_FILE,
             [{"problem_id": p.id, "scores": s} for p, s in zip(problems, scores, strict=True)],

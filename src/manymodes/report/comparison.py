@@ -7,6 +7,7 @@ from typing import Any
 
 from manymodes.accuracy import compare_over_seeds, holm, over_seeds
 from manymodes.errors import InputError
+from manymodes.results_table import describe_tested
 from manymodes.storage import digest
 from manymodes.stored_run import StoredRun
 from manymodes.tables import Rows, percent_range, points, points_range
@@ -52,6 +53,7 @@ class Comparison:
         ]
         self.rows = [row for pair in zip(arms, [(), *outcomes], strict=True) for row in self._rows(*pair)]
         self.rows += [self._row(arm, ()) for arm in pooled]
+        self._tested = describe_tested(runs[0].summary["eval"][runs[0].models[0]])
         self._baseline = "the first mean" if len(arms[0].runs) > 1 else "the first row"
 
     @property
@@ -68,7 +70,7 @@ class Comparison:
     @property
     def note(self) -> str:
         return (
-            f"{self.rows[0]['n']} test problems; intervals are 95%. Change is in points, against "
+            f"{self._tested}; intervals are 95%. Change is in points, against "
             f"{self._baseline}. Holm p is corrected for the number of comparisons."
         )
 

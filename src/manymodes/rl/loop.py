@@ -22,6 +22,7 @@ from manymodes.processes import on_main
 from manymodes.records import Problem, RolloutGroup, Splits, Trajectory
 from manymodes.rl.guards import FreshnessGuard, check_step, outran_its_rollouts
 from manymodes.rl.objective import compute_gradients, sampled_kl
+from manymodes.rl.saving import Saver
 from manymodes.rl.state import Best, TrainingState
 from manymodes.run_folder import Checkpoints
 from manymodes.sampling.interface import Decoding
@@ -60,9 +61,9 @@ class GrpoLoop:
             metrics.log(0, validate())
 
         stream = state.curriculum.stream(splits.train, self.recipe.seed)
-        with progress("grpo", config.steps, state.global_step) as bar:
+        saver = Saver(state, folder, config.save_steps)
+        with saver.saving_on_interruption(), progress("grpo", config.steps, state.global_step) as bar:
             while not self._ended:
-                saves_due = state.global_step // config.save_steps
                 for values in self.advance(stream):
                     if state.global_step % config.eval_steps == 0 or self._ended:
                         values |= validate()
@@ -70,14 +71,13 @@ class GrpoLoop:
                     metrics.log(state.global_step, values)
                     bar.set_postfix(reward=values["reward"], tied=values["tied"], refresh=False)
                     bar.update()
-                # Here no rollouts are waiting, so a checkpoint need not hold any.
-                if state.global_step // config.save_steps > saves_due:
-                    on_main(lambda: self._save(checkpoints))
+                saver.between_batches()
 
         if not state.ties.ever_untied:
             raise TrainingError(f"grpo: {state.ties.diagnosis()}")
         if state.global_step < config.steps:
             log.warning("grpo ended early, at step %d: %s", state.global_step, state.ties.diagnosis())
+        saver.keep_last()
         return {
             "weights": publish_adapter(state.best.adapter, self.source, folder),
             "steps": state.global_step,
@@ -184,7 +184,3 @@ class GrpoLoop:
         """Among equals, and without validation problems, the latest wins."""
         if (accuracy or 0) >= (self.state.best.accuracy or 0):
             self.state.best = Best(self.state.global_step, accuracy, trained_adapter(self.policy.model))
-
-    def _save(self, checkpoints: Checkpoints) -> None:
-        with checkpoints.saving(self.state.global_step) as folder:
-            self.state.save(folder)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map_only
 from transformers import get_linear_schedule_with_warmup
 
 from manymodes.config.schema import GrpoConfig
@@ -20,35 +21,46 @@ class Best:
     adapter: Adapter = field(default_factory=Adapter)
 
 
+@dataclass(frozen=True)
+class Snapshot:
+    """A state in host memory, which later steps cannot change."""
+
+    step: int
+    values: dict[str, Any]
+    best: Best
+
+    def save(self, folder: Path) -> None:
+        torch.save(self.values, folder / "state.pt")
+        if self.best.step:
+            self.best.adapter.save(folder / "best")
+
+
 class TrainingState:
-    """Sampling seeds follow from the step number, so they need no saving."""
+    """Sampling seeds and the learning rate follow from the step number, so they need no saving."""
 
     def __init__(self, model: Any, config: GrpoConfig) -> None:
         self.global_step, self.max_steps = 0, config.steps  # TRL's names: reward functions may read them.
         self.best, self.ties, self.curriculum = Best(), TieStreak(), Curriculum()
         self.on_policy_until = 0
-        self._prompts_per_step = config.prompts_per_step
+        self._config = config
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.optimizer = torch.optim.AdamW(
             self.parameters, config.learning_rate, weight_decay=config.weight_decay, fused=True
         )
-        warmup = config.warmup_steps(config.steps)
-        self.schedule = get_linear_schedule_with_warmup(self.optimizer, warmup, config.steps)
+        self.schedule = self._schedule()
 
-    def save(self, folder: Path) -> None:
-        saved = {
+    def snapshot(self) -> Snapshot:
+        values = {
             "step": self.global_step,
-            "parameters": [parameter.detach() for parameter in self.parameters],
+            "parameters": self.parameters,
             "optimizer": self.optimizer.state_dict(),
-            "schedule": self.schedule.state_dict(),
             "ties": asdict(self.ties),
             "curriculum": asdict(self.curriculum),
             "on_policy_until": self.on_policy_until,
             "best": [self.best.step, self.best.accuracy],
         }
-        torch.save(saved, folder / "state.pt")
-        if self.best.step:
-            self.best.adapter.save(folder / "best")
+        copied = tree_map_only(torch.Tensor, lambda tensor: tensor.detach().to("cpu", copy=True), values)
+        return Snapshot(self.global_step, copied, self.best)
 
     def load(self, folder: Path) -> None:
         device = self.parameters[0].device
@@ -56,14 +68,18 @@ class TrainingState:
         for parameter, value in zip(self.parameters, saved["parameters"], strict=True):
             parameter.data.copy_(value)
         self.optimizer.load_state_dict(saved["optimizer"])
-        self.schedule.load_state_dict(saved["schedule"])
         self.global_step, self.ties, self.best = (
             saved["step"],
             TieStreak(**saved["ties"]),
             Best(*saved["best"]),
         )
+        self.schedule = self._schedule()
         self.on_policy_until = saved.get("on_policy_until", 0)
-        format_1_curriculum = {"position": self.global_step * self._prompts_per_step}
+        format_1_curriculum = {"position": self.global_step * self._config.prompts_per_step}
         self.curriculum = Curriculum(**saved.get("curriculum", format_1_curriculum))
         if self.best.step:
             self.best.adapter = Adapter.load(folder / "best", device)
+
+    def _schedule(self) -> Any:
+        warmup = self._config.warmup_steps(self.max_steps)
+        return get_linear_schedule_with_warmup(self.optimizer, warmup, self.max_steps, self.global_step - 1)

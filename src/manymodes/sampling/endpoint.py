@@ -80,7 +80,8 @@ class EndpointSampler:
             advice = f"{self._section}.api_key_env must name a variable that holds a valid key"
             raise self._failure(f"refused access (HTTP {error.status_code}); {advice}") from None
         except openai.APIStatusError as error:
-            raise self._failure(f"answered HTTP {error.status_code}: {error.response.text}") from None
+            asked = f" to the prompt {messages[-1]['content'][:200]!r}" if error.status_code == 400 else ""
+            raise self._failure(f"answered HTTP {error.status_code}{asked}: {error.response.text}") from None
         except openai.APIError as error:
             raise self._failure(f"did not answer: {error.__cause__ or error}") from None
         try:

@@ -4,7 +4,7 @@ import gc
 import os
 import random
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +15,8 @@ import torch
 from accelerate import DistributedType
 
 from manymodes.config.schema import SamplerConfig
-from manymodes.errors import InputError
+from manymodes.errors import InputError, TrainingError
+from manymodes.failures import RESUME, explain
 from manymodes.models.adapter import Adapter, Factors
 from manymodes.models.source import ModelSource
 from manymodes.processes import state
@@ -130,8 +131,11 @@ class VllmSampler:
                 for result in self._engine.step():
                     ended[result.request_id] = self._completion(result.outputs[0])
                     advance(1)
-        except BaseException:
-            self._engine.abort_request(names)  # Or they would turn up among the next call's results.
+        except BaseException as error:
+            with suppress(Exception):
+                self._engine.abort_request(names)  # Or they would turn up among the next call's results.
+            if isinstance(error, RuntimeError) and not explain(error):
+                raise TrainingError(f"the vLLM engine has failed: {error}. {RESUME}") from error
             raise
         return [ended[name] for name in names]
 

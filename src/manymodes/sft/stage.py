@@ -7,6 +7,7 @@ from typing import Any
 
 from manymodes.config.schema import Recipe
 from manymodes.dashboard import Dashboard
+from manymodes.interruption import deferred
 from manymodes.models.adapter import Adapter
 from manymodes.models.policy import publish_adapter, trainable_scorer, trained_adapter
 from manymodes.models.scoring import Scorer
@@ -30,8 +31,10 @@ def train_sft(
     trainer = CompletionTrainer(
         recipe, scorer, examples, source.chat.tokenizer, checkpoints.folder / "scratch"
     )
-    trainer.add_callback(Bookkeeping(Metrics(folder, dashboard, keep_lines=checkpoints.step), checkpoints))
-    trainer.train(resume_from_checkpoint=str(checkpoints.latest) if checkpoints.latest else None)
+    metrics = Metrics(folder, dashboard, keep_lines=checkpoints.step)
+    with deferred() as signals:
+        trainer.add_callback(Bookkeeping(metrics, checkpoints, signals))
+        trainer.train(resume_from_checkpoint=str(checkpoints.latest) if checkpoints.latest else None)
 
     losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
     return {

@@ -14,8 +14,9 @@ from trl import SFTConfig, SFTTrainer
 
 from manymodes.config.schema import Recipe
 from manymodes.errors import TrainingError
+from manymodes.interruption import Interrupted
 from manymodes.models.scoring import Scorer
-from manymodes.processes import on_main, state
+from manymodes.processes import gather, on_main, state
 from manymodes.records import Example
 from manymodes.run_folder import Checkpoints
 from manymodes.tracking import Metrics, progress
@@ -92,11 +93,17 @@ class CompletionTrainer(SFTTrainer):
 class Bookkeeping(TrainerCallback):
     """Sends the trainer's progress, metrics and checkpoints to the places that all stages use."""
 
-    def __init__(self, metrics: Metrics, checkpoints: Checkpoints) -> None:
-        self._metrics, self._checkpoints = metrics, checkpoints
+    def __init__(self, metrics: Metrics, checkpoints: Checkpoints, signals: list[int]) -> None:
+        """Once any process has one of `signals`, the step in progress is saved and is the last."""
+        self._metrics, self._checkpoints, self._signals = metrics, checkpoints, signals
+        self._stopping: list[int] = []
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._bar = progress(self._metrics.stage, state.max_steps, state.global_step)
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._stopping = gather(list(self._signals))
+        control.should_save |= bool(self._stopping)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **_: Any) -> None:
         if "loss" in logs:
@@ -111,6 +118,8 @@ class Bookkeeping(TrainerCallback):
 
         args.distributed_state.wait_for_everyone()  # Each process writes its own random state.
         on_main(publish)
+        if self._stopping:
+            raise Interrupted(self._stopping[0])
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._bar.close()

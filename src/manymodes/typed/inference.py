@@ -20,7 +20,7 @@ Choice = tuple[Problem, str, float]
 
 
 def rate_types(
-    problems: Sequence[Problem], solver: Solver, meta: Adapter, folder: Path
+    recipe: Recipe, problems: Sequence[Problem], solver: Solver, meta: Adapter, folder: Path
 ) -> list[Scores | None]:
     """By the meta-thinker or, if its adapter is empty, by asking the model for the best type."""
     solver.sampler.use(meta)
@@ -28,7 +28,7 @@ def rate_types(
         chats = list(map(meta_thinker.rating_request, problems))
         return list(map(read_scores, solver.ask_all(folder, chats, meta_thinker.REPLY_TOKENS, "types")))
     chats = [naming.asking(naming.SELECT, posed(problem)) for problem in problems]
-    named = map(read_type, solver.ask_all(folder, chats, naming.REPLY_TOKENS, "types"))
+    named = map(read_type, solver.ask_all(folder, chats, recipe.max_new_tokens, "types"))
     return [{name: float(name == best) for name in TYPES} if best else None for best in named]
 
 

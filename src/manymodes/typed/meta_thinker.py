@@ -17,6 +17,7 @@ PROMPT = (
     f"Reply with a JSON object whose keys are {', '.join(TYPES)}.\n\n{{}}"
 )
 REPLY_TOKENS = 128
+TAUGHT_FILE = "taught.jsonl"
 
 
 def rating_request(problem: Problem) -> Messages:

@@ -12,7 +12,6 @@ from manymodes.styles.steps import Classifier, label_texts
 from manymodes.typed.read_replies import read_type
 
 UNREADABLE = "unreadable"
-REPLY_TOKENS = 24
 MENU = "\n".join(f"- {name}: {meaning}" for name, meaning in DEFINITIONS.items()) + "\n- none: none of these"
 QUESTION = f"Types of reasoning:\n{MENU}\n\n{{}}\n\n%s Reply with one word."
 CHECK = QUESTION % "Which type does the solution above use?"
@@ -28,10 +27,8 @@ def to_check(trajectories: Sequence[Trajectory]) -> list[str]:
     return list(dict.fromkeys(each.text for each in trajectories if _claims_a_type(each)))
 
 
-def types_by_model(solutions: Sequence[str], solver: Solver, folder: Path) -> list[str]:
-    replies = solver.ask_all(
-        folder, [asking(CHECK, text) for text in solutions], REPLY_TOKENS, "reverse check"
-    )
+def types_by_model(solutions: Sequence[str], solver: Solver, max_tokens: int, folder: Path) -> list[str]:
+    replies = solver.ask_all(folder, [asking(CHECK, text) for text in solutions], max_tokens, "reverse check")
     return [read_type(reply) or UNREADABLE for reply in replies]
 
 

@@ -5,6 +5,7 @@ import re
 
 from manymodes.records import THINK_CLOSE, TYPES, UNTYPED, Completion, Scores
 
+OPENING_WORDS = 3
 NAMES = re.compile(r"\b(ded|ind|abd)uct(?:ive|ion)\b|\b(ana)log(?:ical|y)\b|\b(non)e\b")
 
 
@@ -22,8 +23,10 @@ def read_scores(reply: Completion) -> Scores | None:
 
 
 def read_type(reply: Completion) -> str | None:
-    """The one type that the reply names."""
-    named = {"".join(found) for found in NAMES.findall(reply.text.rpartition(THINK_CLOSE)[2].lower())}
+    """The one type named in the first line after any thinking. A cut-off reply may be all thought."""
+    words = reply.text.rpartition(THINK_CLOSE)[2].strip().partition("\n")[0].lower().split()
+    opening = " ".join(words if reply.finished else words[:OPENING_WORDS])
+    named = {"".join(found) for found in NAMES.findall(opening)}
     if len(named) != 1:
         return None
     return next((each for each in TYPES if each[:3] in named), UNTYPED)

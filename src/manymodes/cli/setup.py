@@ -1,0 +1,72 @@
+"""Commands for getting started."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from manymodes import api
+from manymodes.errors import InputError, ManymodesError
+
+log = logging.getLogger("manymodes")
+
+LAUNCH_LINES = 3
+NEW_RECIPE = """\
+extends: cr_grpo  # `manymodes recipes cr_grpo` prints the settings that this brings.
+model: {model}
+
+data:
+  train: {source}  # A fifth is held out for testing, unless `test` names another file.
+"""
+
+
+def recipes(
+    name: Annotated[str | None, typer.Argument(help="Print this one, to save as a copy.")] = None,
+) -> None:
+    """List the shipped recipes, or print one."""
+    from manymodes.config.loading import SHIPPED
+
+    texts = {path.stem: path.read_text(encoding="utf-8") for path in sorted(SHIPPED.glob("*.yaml"))}
+    if name and name not in texts:
+        raise InputError(f"{name}: the shipped recipes are {', '.join(texts)}")
+    if name:
+        typer.echo(texts[name], nl=False)
+        return
+    for each, text in texts.items():
+        comment = " ".join(line.removeprefix("# ") for line in text.splitlines()[LAUNCH_LINES:][:2])
+        typer.echo(f"{each:<14}{comment.partition('. ')[0]}.")
+
+
+def init(
+    source: Annotated[str, typer.Argument(help="Your questions: a file, or any other source.")],
+    output: Annotated[Path, typer.Option("--output", "-o")] = Path("recipe.yaml"),
+    model: str = "Qwen/Qwen2.5-7B-Instruct",
+) -> None:
+    """Check a file of questions, and write a recipe for it."""
+    count = len(api.data(source))
+    with output.open("x", encoding="utf-8") as file:
+        # A JSON string is YAML too, whatever it holds.
+        file.write(NEW_RECIPE.format(model=_quoted(model), source=_quoted(source)))
+    log.info("%s has %d problems. Next: manymodes run %s --dry-run", source, count, output)
+
+
+def doctor() -> None:
+    """Show the devices, versions and paths that a run would use."""
+    from manymodes.versions import unsupported_versions
+
+    mismatches = unsupported_versions()
+    for mismatch in mismatches:
+        log.error(mismatch)
+
+    from manymodes.doctor import describe_machine
+
+    for name, text in describe_machine().items():
+        typer.echo(f"{name:<14}{text}")
+    if mismatches:
+        raise ManymodesError("install the versions named above")
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
