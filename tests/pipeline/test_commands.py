@@ -1,10 +1,13 @@
 import json
+import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 
 from runs import write_rows
 
-ACCELERATE = [sys.executable, "-m", "accelerate.commands.launch"]
+from manymodes import api, versions
+from manymodes.config.loading import load_recipe
 
 
 def test_help_loads_nothing_heavy():
@@ -41,3 +44,37 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(recipe, tmp_path, command)
 def test_a_mistake_is_one_message_and_a_failure(recipe, command):
     code, _ = command("run", recipe, "grpo.step=3")
     assert code == f"Error: {recipe}: unknown setting grpo.step; did you mean grpo.steps?"
+
+
+def test_a_shipped_recipe_can_be_listed_and_copied(command, tmp_path):
+    assert "demo          The whole pipeline in a few minutes on a CPU.\n" in command("recipes")[1]
+    (tmp_path / "demo.yaml").write_text(command("recipes", "demo_long")[1])
+    assert load_recipe(tmp_path / "demo.yaml", ["output=x"]) == load_recipe("demo_long", ["output=x"])
+
+
+def test_init_writes_a_recipe_that_runs_and_overwrites_nothing(recipe, command, tmp_path):
+    source = shutil.copy(recipe.parent / "problems.jsonl", tmp_path / "my: questions #1.jsonl")
+    arguments = ["init", source, "-o", tmp_path / "mine.yaml", "--model", recipe.parent / "model"]
+    assert command(*arguments)[0] == 0
+    assert "44 train, 4 validation, 12 test" in command("run", tmp_path / "mine.yaml", "--dry-run")[1]
+    assert "File exists" in command(*arguments)[0]
+
+
+def test_doctor_shows_versions_and_a_mismatch_stops_a_run(recipe, command, monkeypatch):
+    code, shown = command("doctor")
+    assert (code, f"trl           {version('trl')}\n" in shown, "model cache" in shown) == (0, True, True)
+    monkeypatch.setattr(
+        versions, "installed_version", lambda name: "0.24.0" if name == "trl" else version(name)
+    )
+    assert "trl 0.24.0 is installed, but manymodes needs" in command("run", recipe)[0]
+    assert command("doctor")[0] != 0
+
+
+def test_the_api_does_what_the_commands_do(recipe, finished, copy):
+    assert api.run(recipe, f"output={copy}") == finished[1]
+    assert api.report(copy) == copy / "report.html"
+    assert api.compare(copy).rows[-1]["accuracy"] == finished[1]["eval"]["grpo"]["accuracy"]
+    [problem, *_] = api.data(str(recipe.parent / "problems.jsonl"))
+    assert api.grade(
+        api.ask(copy, problem.question, problem.choices)["text"], problem.answer, "choice"
+    ).correct

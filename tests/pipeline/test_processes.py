@@ -40,6 +40,22 @@ def test_accelerate_launches_a_recipe_on_two_processes_that_train_like_one(
     torch.testing.assert_close(ours, single, atol=2e-3, rtol=0)
 
 
+def test_a_typed_grid_with_styles_runs_on_two_processes(launch, recipe, tmp_path):
+    settings = ["strategy=typed", "prompt=null", "grid.methods=typedthinker+weighted", "styles.track=true"]
+    settings += [
+        "sft.epochs=1",
+        "typed.shots=1",
+        "typed.meta.epochs=1",
+        "data.max_train=10",
+        "data.max_test=3",
+    ]
+    table = subprocess.check_output(
+        [*launch, recipe, f"output={tmp_path}", *settings], text=True, timeout=240
+    )
+    assert table.count("| typedthinker+weighted | typed") == 1
+    assert len(read_rows(tmp_path / "data/typed/typedthinker+weighted/seed-0/styles/sft/steps.jsonl")) == 3
+
+
 def test_two_machines_give_the_gradient_of_one_when_the_first_has_only_tied_groups(launch, recipe, tmp_path):
     settings = [*TOY_GRPO, "reward.function=toy.first_group_ties"]
     settings += ["grpo.steps=3", "grpo.save_steps=3"]

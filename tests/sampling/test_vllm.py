@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 import torch
 from tiny import make_model, merged, plain_logprobs, random_adapter
+from torch._dynamo.convert_frame import register_bytecode_hook
 from transformers import GenerationConfig, TopPLogitsWarper
 
 from manymodes.config.schema import SamplerConfig
@@ -204,6 +205,8 @@ def test_an_engine_leaves_the_trainer_alone_and_makes_way_for_another(source, tm
         sampler.use(adapter)
         [completions] = sampler.sample([ask(model)], PLAIN)
         [weights] = sampler._engine.apply_model(lambda held: [weakref.ref(p) for p in held.parameters()])
+        # As a compiled model does on a GPU.
+        sampler._engine.apply_model(lambda held: bool(register_bytecode_hook(lambda *_, pinned=held: None)))
         sampler.close()
         sampler.close()
         after = trainer_state()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 from peft import PeftModel
 from transformers import AutoTokenizer
@@ -48,15 +49,13 @@ def check_export(
     def logprobs(scorer: Scorer) -> torch.Tensor:
         return torch.cat(scorer.logprobs(examples)).cpu()
 
+    def mean_gap(first: torch.Tensor, second: torch.Tensor) -> float:
+        return (first - second).abs().mean().item()
+
     trained = logprobs(policy)
-    gap, change = ((logprobs(each) - trained).abs().mean().item() for each in (exported, base))
+    gap, change = (mean_gap(logprobs(each), trained) for each in (exported, base))
     # Both through the model's own layers, so that a fault in ours cannot pass for noise.
-    noise = (
-        (logprobs(replace(nudged, network=None)) - logprobs(replace(policy, network=None)))
-        .abs()
-        .mean()
-        .item()
-    )
+    noise = mean_gap(*(logprobs(replace(each, network=None)) for each in (nudged, policy)))
     if not gap <= max(GAP_FLOOR, NOISE_MULTIPLE * noise, SHARE_OF_CHANGE * change):
         raise _refusal(
             f"the reloaded model is {gap:.4f} nats a token from the trained policy, against {change:.4f} "
@@ -72,8 +71,14 @@ def _reload_merged(source: ModelSource, adapter: Adapter, folder: Path) -> Any:
     for name, weight in merged_weights(source, adapter, model.dtype):
         if not torch.equal(model.get_submodule(name).weight, weight):
             raise _refusal(f"the saved {name} is not the base weight plus the trained update")
-    # "auto" spills to the CPU when the GPU has no room for a second model.
-    return saved.load(device_map="auto") if source.device.type == "cuda" else model
+    if source.device.type != "cuda":
+        return model
+    # This spills to the CPU when the GPU has no room for a second model, and never to another process's GPU.
+    room = {
+        torch.cuda.current_device(): torch.cuda.mem_get_info()[0] * 4 // 5,
+        "cpu": psutil.virtual_memory().total,
+    }
+    return saved.load(device_map="auto", max_memory=room)
 
 
 def _refusal(reason: str) -> TrainingError:

@@ -37,7 +37,8 @@ class ModelSource:
     def dtype(self) -> torch.dtype:
         if self.dtype_name != "auto":
             return getattr(torch, self.dtype_name)
-        return torch.bfloat16 if self.device.type == "cuda" else torch.float32
+        has_bf16 = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if has_bf16 else torch.float32
 
     @cached_property
     def config(self) -> Any:

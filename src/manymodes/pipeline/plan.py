@@ -221,8 +221,12 @@ class Plan:
             log.warning("grpo samples %d problems at a time, so some processes will not sample", prompts)
         if "sft" in recipe.stages and recipe.sft.loader == "unsloth":
             _require("unsloth", "sft.loader=unsloth", "unsloth")
-            if self.source.device.type != "cuda" or process_count() > 1:
-                raise InputError("sft.loader=unsloth runs on one CUDA GPU only")
+            if (
+                self.source.device.type != "cuda"
+                or process_count() > 1
+                or self.source.dtype != torch.bfloat16
+            ):
+                raise InputError("sft.loader=unsloth runs on one CUDA GPU only, and in bfloat16")
 
     def _choose_backend(self) -> str:
         wanted = self.recipe.sampler.backend

@@ -27,7 +27,7 @@ from manymodes.pipeline.collection import collect
 from manymodes.pipeline.inputs import Inputs, Weights
 from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.samplers import guest_solver, start_solver
-from manymodes.pipeline.stages import Result, Stages
+from manymodes.pipeline.stages import Result, Stages, release_memory
 from manymodes.pipeline.style_tracking import StyleTracking
 from manymodes.pipeline.typed_stages import TypedStages
 from manymodes.processes import is_main, on_main
@@ -161,6 +161,7 @@ class Run:
         )
         log.info("sft: %d examples; trajectories left out: %s", len(examples), left_out or "none")
         if self.recipe.sft.loader == "unsloth":
+            self._stop_own_model()
             result = train_sft_with_unsloth(self.recipe, plan.source.commit, examples, folder)
         else:
             result = train_sft(self.recipe, plan.source, examples, folder, self._dashboard)
@@ -225,10 +226,11 @@ class Run:
         return solver
 
     def _stop_own_model(self) -> None:
-        """A local judge or reasoner needs the memory."""
+        """Another model needs the memory."""
         self._samplers.close()
         vars(self).pop("_solver", None)
         self.plan.source.unload()
+        release_memory()
 
     def _write_summary(self) -> None:
         """With the recipe and the problems that it describes, so that the three always agree."""

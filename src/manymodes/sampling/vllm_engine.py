@@ -1,10 +1,9 @@
 """Sampling on a vLLM engine that lives in the trainer's process and shares its GPU."""
 
-import gc
 import os
 import random
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +21,7 @@ from manymodes.models.source import ModelSource
 from manymodes.processes import state
 from manymodes.records import Completion
 from manymodes.sampling.interface import Decoding, Request, ignore_progress
+from manymodes.sampling.vllm_cleanup import Leftovers
 
 LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 """The sizes of adapter slot that vLLM offers."""
@@ -53,7 +53,9 @@ class VllmSampler:
         self._adapter_ids = count(1)
         self._launched = state().distributed_type != DistributedType.NO
         _configure_environment()
-        with _random_state_kept(source.device), _torch_settings_kept():
+        self._leftovers = Leftovers()
+        with ExitStack() as on_failure, _random_state_kept(source.device), _torch_settings_kept():
+            on_failure.callback(self._leftovers.clear)
             self._engine = _start_engine(
                 model=source.name,
                 revision=source.commit,
@@ -77,6 +79,7 @@ class VllmSampler:
                 # On a CPU, compiling takes longer than it saves.
                 enforce_eager=source.device.type == "cpu",
             )
+            on_failure.pop_all()
 
     def use(self, adapter: Adapter) -> None:
         from vllm.lora.request import LoRARequest
@@ -114,8 +117,7 @@ class VllmSampler:
         else:
             self._engine.engine_core.shutdown()
         self._engine = None
-        gc.collect()
-        torch.cuda.empty_cache()
+        self._leftovers.clear()
 
     def _generate(
         self, rows: list[tuple[tuple[int, ...], int]], decoding: Decoding, advance: Callable[[int], object]
@@ -195,19 +197,23 @@ def _start_engine(**arguments: Any) -> Any:
 def _random_state_kept(device: torch.device) -> Iterator[None]:
     """vLLM reseeds the global generators as it starts, and may draw from them as it samples."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        yield
-    random.setstate(python_state)
-    np.random.set_state(numpy_state)
+    try:
+        with torch.random.fork_rng([device] if device.type == "cuda" else []):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
 
 
 @contextmanager
 def _torch_settings_kept() -> Iterator[None]:
     """A CUDA engine leaves torch with one thread and a precision of its own choosing."""
     threads, precision = torch.get_num_threads(), torch.get_float32_matmul_precision()
-    yield
-    torch.set_num_threads(threads)
-    torch.set_float32_matmul_precision(precision)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.set_float32_matmul_precision(precision)
 
 
 def _cast(adapter: Adapter, dtype: torch.dtype) -> Adapter:

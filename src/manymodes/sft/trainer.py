@@ -40,6 +40,9 @@ class CompletionTrainer(SFTTrainer):
             max_grad_norm=config.max_grad_norm,
             save_steps=config.save_steps,
             seed=recipe.seed,
+            # transformers' own defaults, which Unsloth changes.
+            gradient_accumulation_steps=1,
+            optim="adamw_torch_fused",
             logging_steps=1,
             disable_tqdm=True,
             report_to="none",

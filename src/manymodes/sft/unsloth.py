@@ -12,6 +12,7 @@ from typing import Any
 
 from manymodes.config.schema import Recipe
 from manymodes.records import Example
+from manymodes.run_folder import UNFINISHED
 
 
 def train_sft_with_unsloth(
@@ -24,7 +25,10 @@ def train_sft_with_unsloth(
 def _train(recipe: Recipe, commit: str | None, examples: Sequence[Example], folder: Path) -> dict[str, Any]:
     import os
 
-    os.environ.update(UNSLOTH_RETURN_LOGITS="1", UNSLOTH_DISABLE_STATISTICS="1")
+    compiled = str(folder / UNFINISHED / "unsloth")
+    os.environ.update(
+        UNSLOTH_RETURN_LOGITS="1", UNSLOTH_DISABLE_STATISTICS="1", UNSLOTH_COMPILE_LOCATION=compiled
+    )
     from unsloth import FastLanguageModel  # isort: skip
 
     from manymodes.dashboard import Dashboard
@@ -39,6 +43,7 @@ def _train(recipe: Recipe, commit: str | None, examples: Sequence[Example], fold
         max_seq_length=recipe.max_prompt_tokens + recipe.max_new_tokens,
         dtype=source.dtype,
         load_in_4bit=recipe.load_in_4bit,
+        device_map={"": source.device.index or 0},  # It would otherwise spread over the GPUs.
         use_exact_model_name=True,  # Unsloth would otherwise swap in its own copy of the weights.
     )
     model = FastLanguageModel.get_peft_model(
