@@ -66,6 +66,7 @@ def test_text_overrides_are_taken_as_typed(text):
         ("seed: [", "line 2"),
         ("seed: !!python/name:os.getpid", "could not determine a constructor"),
         ("stages: [eval, export]", "export needs a trained adapter"),
+        ("wandb: {project: off}", "to switch it off, set it to null"),
         ("extends: bad.yaml", "extends itself"),
         ("extends: gone.yaml", "no such recipe file"),
     ],

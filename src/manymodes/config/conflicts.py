@@ -18,6 +18,8 @@ def conflicts(recipe: "Recipe") -> Iterator[str]:
         yield "with standard among collect.strategies, set collect.teacher, which then writes for all of them"
     if recipe.eval.samples > 1 and not recipe.eval.temperature:
         yield "eval.samples would repeat one greedy answer; set eval.temperature, such as 0.7"
+    if str(recipe.wandb.project).lower() in ("", "off", "no", "false", "disabled"):
+        yield "any name in wandb.project switches W&B on; to switch it off, set it to null"
     if recipe.endpoint and not recipe.endpoint.base_url:
         yield "endpoint.base_url must be set"
     if recipe.endpoint and not grid and (trains or recipe.uses_meta_thinker):

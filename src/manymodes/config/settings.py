@@ -1,9 +1,10 @@
 """A recipe as dotted keys, and which of them decide a result."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache
+from typing import Any, get_args, get_origin
 
-from manymodes.config.schema import Recipe
+from manymodes.config.schema import Recipe, Section
 
 OPERATIONAL = {"save_steps", "max_logprob_gap", "max_tied_groups", "concurrency", "api_key_env", "base", "by"}
 """Settings that change how a stage runs, but not what it produces."""
@@ -15,6 +16,25 @@ USED_BY = {
     "lora": {"sft", "grpo", "meta"},
     "typed": {"typed"},
 }
+
+
+def setting_types(section: type[Section], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every dotted key with its type."""
+    for name, field in section.model_fields.items():
+        yield prefix + name, field.annotation
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, Section):
+                yield from setting_types(kind, f"{prefix}{name}.")
+
+
+@cache
+def text_settings() -> set[str]:
+    """Those that take text or a list of texts."""
+
+    def takes_text(kind: Any) -> bool:
+        return kind is str or (get_origin(kind) is not dict and any(map(takes_text, get_args(kind))))
+
+    return {key for key, annotation in setting_types(Recipe) if takes_text(annotation)}
 
 
 def flatten(nested: Mapping[str, Any], separator: str = ".") -> dict[str, Any]:
