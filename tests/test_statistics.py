@@ -24,7 +24,7 @@ def test_the_interval_is_wilsons():
     assert accuracy_interval(80, 100) == pytest.approx([0.71117, 0.86663], abs=1e-5)
 
 
-def test_the_paired_test_is_mcnemars_and_joins_on_ids():
+def test_the_paired_test_is_mcnemars():
     change = compare(results("w" * 9 + "r" + "r" * 10), results("r" * 9 + "w" + "r" * 10)[::-1])
     assert (change["fixed"], change["broken"], change["difference"]) == (9, 1, 0.4)
     assert change["p_value"] == pytest.approx(2 * (1 + 10) / 2**10)

@@ -355,7 +355,7 @@ FAULTS = [
         "accuracy.py",
         "stats.binomtest(fixed, fixed + broken)",
         "stats.fisher_exact([np.bincount([t.correct for t in side], minlength=2) for side in zip(*pairs)])",
-        "test_statistics.py::test_the_paired_test_is_mcnemars_and_joins_on_ids",
+        "test_statistics.py::test_the_paired_test_is_mcnemars",
     ),
     Fault(
         "paired-by-position",

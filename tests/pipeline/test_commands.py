@@ -66,7 +66,7 @@ def test_doctor_shows_versions_and_a_mismatch_stops_a_run(recipe, command, monke
     monkeypatch.setattr(
         versions, "installed_version", lambda name: "0.24.0" if name == "trl" else version(name)
     )
-    assert "trl 0.24.0 is installed, but manymodes needs" in command("run", recipe)[0]
+    assert "trl 0.24.0 is installed, but manymodes needs" in command("run", recipe, "--dry-run")[0]
     assert command("doctor")[0] != 0
 
 
