@@ -446,7 +446,7 @@ FAULTS = [
     ),
     Fault(
         "absent-extra-found-late",
-        "pipeline/plan.py",
+        "pipeline/support.py",
         "find_spec(module) is None",
         "False",
         "faults/test_installs.py::test_a_missing_extra_is_named_by_the_plan",

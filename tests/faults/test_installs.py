@@ -28,7 +28,7 @@ def test_the_locked_versions_are_within_the_ranges_of_every_extra():
     [("sampler.backend=vllm", "vllm"), ("load_in_4bit=true", "qlora"), ("sft.loader=unsloth", "unsloth")],
 )
 def test_a_missing_extra_is_named_by_the_plan(recipe, tmp_path, monkeypatch, setting, extra):
-    monkeypatch.setattr("manymodes.pipeline.plan.find_spec", lambda _: None)
+    monkeypatch.setattr("manymodes.pipeline.support.find_spec", lambda _: None)
     with pytest.raises(InputError, match=f"its `{extra}` extra"):
         plan(recipe, tmp_path, "dtype=bfloat16", setting)
 

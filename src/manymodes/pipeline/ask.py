@@ -38,10 +38,9 @@ class Reply:
 
 def ask(run: StoredRun, question: str, choices: Sequence[str], kind: Kind | None, remote: bool) -> Reply:
     recipe = run.recipe
-    if unfinished := [
-        stage for stage in ("sft", "grpo") if stage in recipe.stages and stage not in run.summary
-    ]:
-        raise InputError(f"{run.path}: {unfinished[0]} is not finished; run its recipe again first")
+    for stage in ("sft", "grpo"):
+        if stage in recipe.stages and stage not in run.summary:
+            raise InputError(f"{run.path}: {stage} is not finished; run its recipe again first")
     own = recipe.hosted or TeacherConfig(model=recipe.model)
     reasoner = (recipe.is_typed and recipe.typed.reasoner) or own
     if (own.base_url or reasoner.base_url) and not remote:
@@ -70,15 +69,7 @@ def ask(run: StoredRun, question: str, choices: Sequence[str], kind: Kind | None
             config = recipe.typed
             if config.selection in ("meta", "prompt"):
                 [scores] = rate_types(recipe, [problem], first, _meta_thinker(run, source), Path(scratch))
-            memory = (
-                Memory.load(
-                    Path(config.memory or run.path, "memory"),
-                    [Problem(**row) for row in run.problems.values()],
-                )
-                if config.examples == "memory"
-                else None
-            )
-            tasks = Prompter(recipe, memory, second.chat).tasks(choose_types(config, problem, scores))
+            tasks = Prompter(recipe, _memory(run), second.chat).tasks(choose_types(config, problem, scores))
         [trajectory] = answer(recipe, tasks or [problem], second, adapter, Path(scratch))
     return Reply(trajectory, scores, tasks)
 
@@ -104,6 +95,15 @@ def _solver(recipe: Recipe, config: TeacherConfig, source: ModelSource | None) -
     # Without the recipe's reward function, which is code that someone else's run folder may name.
     grader = Grader(RewardConfig(grade_truncated=recipe.reward.grade_truncated))
     return Solver(sampler, source.chat if source else None, choose_strategy(recipe), grader, recipe.seed)
+
+
+def _memory(run: StoredRun) -> Memory | None:
+    config, tested = run.recipe.typed, [Problem(**row) for row in run.problems.values()]
+    return (
+        Memory.load(Path(config.memory or run.path, "memory"), tested)
+        if config.examples == "memory"
+        else None
+    )
 
 
 def _meta_thinker(run: StoredRun, source: ModelSource | None) -> Adapter:

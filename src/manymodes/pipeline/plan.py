@@ -1,10 +1,7 @@
 """Everything about a run that can be settled, and refused, before any weights load."""
 
-import logging
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from importlib.util import find_spec
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -18,26 +15,21 @@ from manymodes.config.schema import DataConfig, Recipe, StageName, TeacherConfig
 from manymodes.data import load_splits
 from manymodes.errors import InputError
 from manymodes.evaluation.breakdown import check_columns
-from manymodes.jsonl import read_jsonl
 from manymodes.models.source import ModelSource
+from manymodes.pipeline.borrowed import check_borrowed
 from manymodes.pipeline.fitting import fit
 from manymodes.pipeline.guests import Guest
 from manymodes.pipeline.lengths import check_lengths, prompt_lengths
-from manymodes.pipeline.memory import GB, Footprint, describe_sizes, device_bytes, lora_targets
-from manymodes.processes import process_count
+from manymodes.pipeline.memory import GB, Footprint, describe_sizes, device_bytes
+from manymodes.pipeline.support import check_training, choose_backend, require
 from manymodes.records import Problem, Splits, Trajectory
 from manymodes.rewards import Grader
 from manymodes.run_folder import RunFolder
-from manymodes.sampling.vllm_engine import vllm_obstacle
 from manymodes.sft.examples import select_examples
 from manymodes.strategies import Task, choose_strategy, collection_strategies
 from manymodes.styles.choice import ChosenClassifier
-from manymodes.typed.memory import key_of
-from manymodes.typed.meta_thinker import TAUGHT_FILE
 
 USABLE_SHARE, USUAL_GPU_BYTES = 0.85, 80 * GB
-
-log = logging.getLogger(__name__)
 
 
 class Plan:
@@ -59,7 +51,7 @@ class Plan:
         self.source = self._source(recipe.model, recipe.revision)
         self.memory_folder = Path(recipe.typed.memory or recipe.output, "memory")
         self.meta_folder = Path(recipe.typed.meta_thinker or recipe.output, "meta")
-        self.borrowed_meta, meta_rank = self._borrowed()
+        self.borrowed_meta, meta_rank = check_borrowed(recipe, self.source, self.splits.test)
         self.adapter_rank = max(recipe.lora.r * max(stacked, self.trains), meta_rank)
         self.backend, self.longest_prompt = "builtin", 0
         if recipe.hosted:
@@ -84,16 +76,13 @@ class Plan:
 
     @property
     def commits(self) -> dict[str, str | None]:
-        sources = [*([] if self.recipe.hosted else [self.source]), *self._guest_sources]
-        return {source.name: source.commit for source in sources if source.commit}
-
-    @property
-    def _guest_sources(self) -> list[ModelSource]:
-        return [guest.source for guest in (self.teacher, self.reasoner) if guest and guest.source]
+        guests = (guest.source for guest in (self.teacher, self.reasoner) if guest)
+        sources = [None if self.recipe.hosted else self.source, *guests]
+        return {source.name: source.commit for source in sources if source and source.commit}
 
     def memory(self, on_gpu: bool = False, only: StageName | None = None) -> dict[str, float]:
         """Peak bytes by use: on this machine, or with the defaults of one with an 80 GB GPU."""
-        return self._memory(self.fitted(on_gpu), on_gpu, only)
+        return self._memory(self.fitted(on_gpu) if on_gpu else self.recipe, on_gpu, only)
 
     def fitted(self, on_gpu: bool) -> Recipe:
         """The recipe with its open memory settings chosen."""
@@ -141,12 +130,12 @@ class Plan:
 
     def _check_own_model(self) -> None:
         if self.recipe.load_in_4bit:
-            _require("bitsandbytes", "load_in_4bit", "qlora")
-        self.backend = self._choose_backend()
+            require("bitsandbytes", "load_in_4bit", "qlora")
+        self.backend = choose_backend(self.recipe, self.source, self.adapter_rank)
         training = [*self.splits.train, *self.splits.validation] if self.trains or self.collects else []
         self._check_lengths(self.source, [*training, *self.splits.test])
         if self.trains:
-            self._check_training()
+            check_training(self.recipe, self.source)
 
     def _guest(self, config: TeacherConfig | None, section: str, problems: Sequence[Problem]) -> Guest | None:
         if config is None:
@@ -185,62 +174,3 @@ class Plan:
         if "sft" in recipe.stages and not self.samples:
             select_examples(recipe, self.collected, ready, chat)
         return ready
-
-    def _borrowed(self) -> tuple[dict[str, Any] | None, int]:
-        """Checks what is taken from other runs. Gives the result and the rank of such a meta-thinker."""
-        recipe, config = self.recipe, self.recipe.typed
-        if recipe.uses_memory and config.memory:
-            RunFolder(Path(config.memory)).finished("memory")
-        if not (recipe.uses_meta_thinker and config.meta_thinker):
-            return None, 0
-        record = RunFolder(Path(config.meta_thinker)).finished("meta")
-        if record["inputs"]["model"]["weights"] != self.source.identity["weights"]:
-            raise InputError(
-                f"the meta-thinker of {config.meta_thinker} was not trained on {recipe.model}. "
-                "Keep its model and revision, and name the new one as typed.reasoner.model"
-            )
-        taught = {row["key"] for _, row in read_jsonl(self.meta_folder / TAUGHT_FILE)}
-        if seen := [problem.id for problem in self.splits.test if key_of(problem) in taught]:
-            raise InputError(
-                f"the meta-thinker of {config.meta_thinker} was trained on {len(seen)} of these "
-                f"test problems, such as {seen[0]}"
-            )
-        return record["result"], record["inputs"]["lora.r"]
-
-    def _check_training(self) -> None:
-        recipe = self.recipe
-        if "true" in (os.environ.get(f"ACCELERATE_USE_{name}", "").lower() for name in ("FSDP", "DEEPSPEED")):
-            raise InputError("accelerate is set to shard the model; launch with --multi_gpu instead")
-        found = {name.rpartition(".")[2] for name in lora_targets(recipe, self.source)}
-        if missing := [name for name in recipe.lora.target_modules if name not in found]:
-            raise InputError(
-                f"lora.target_modules: the layers of {recipe.model} have no {', '.join(missing)}"
-            )
-        prompts = recipe.grpo.prompts_per_step * recipe.grpo.steps_per_generation
-        if "grpo" in recipe.stages and prompts < process_count():
-            log.warning("grpo samples %d problems at a time, so some processes will not sample", prompts)
-        if "sft" in recipe.stages and recipe.sft.loader == "unsloth":
-            _require("unsloth", "sft.loader=unsloth", "unsloth")
-            if (
-                self.source.device.type != "cuda"
-                or process_count() > 1
-                or self.source.dtype != torch.bfloat16
-            ):
-                raise InputError("sft.loader=unsloth runs on one CUDA GPU only, and in bfloat16")
-
-    def _choose_backend(self) -> str:
-        wanted = self.recipe.sampler.backend
-        if wanted == "builtin" or (wanted == "auto" and self.source.device.type != "cuda"):
-            return "builtin"
-        if obstacle := vllm_obstacle(self.source, self.adapter_rank):
-            if wanted == "vllm":
-                raise InputError(f"{obstacle}; set sampler.backend=builtin")
-            log.warning("%s, so the built-in sampler is used", obstacle)
-            return "builtin"
-        _require("vllm", "Sampling with vLLM (sampler.backend=builtin does without)", "vllm")
-        return "vllm"
-
-
-def _require(module: str, feature: str, extra: str) -> None:
-    if find_spec(module) is None:
-        raise InputError(f"{feature} needs {module}: install manymodes with its `{extra}` extra")
