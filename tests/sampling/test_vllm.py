@@ -15,12 +15,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from runs import fail_on_call
 from tiny import make_model, merged, plain_logprobs, random_adapter
 from torch._dynamo.convert_frame import register_bytecode_hook
 from transformers import GenerationConfig, TopPLogitsWarper
 
 from manymodes.config.schema import SamplerConfig
-from manymodes.errors import InputError
+from manymodes.errors import InputError, TrainingError
 from manymodes.models.adapter import Adapter
 from manymodes.models.source import ModelSource
 from manymodes.sampling.interface import Decoding, Request
@@ -187,6 +188,11 @@ class TestRunningEngine:
         ended = []
         assert sampler.sample([], PLAIN, ended.append) == []
         assert not ended
+
+    def test_an_engine_that_fails_is_named(self, sampler, source, monkeypatch):
+        fail_on_call(monkeypatch, sampler._engine, "step", 1, RuntimeError("a kernel broke"))
+        with pytest.raises(TrainingError, match="vLLM engine has failed: a kernel broke"):
+            sampler.sample([ask(source)], PLAIN)
 
     def test_nothing_listens_beyond_loopback(self, sampler):
         import psutil
