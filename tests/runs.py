@@ -10,6 +10,10 @@ from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.run import Run
 
 
+class Killed(BaseException):
+    """An end that leaves no time to save, unlike Ctrl-C."""
+
+
 def make_recipe(folder, **model_settings):
     """SFT teaches the form of an answer with either letter; only GRPO can learn that B is always right."""
     make_model(folder / "model", **{"hidden_size": 128} | model_settings)
@@ -64,7 +68,7 @@ def read_rows(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def fail_on_call(monkeypatch, owner, name, number, error=KeyboardInterrupt):
+def fail_on_call(monkeypatch, owner, name, number, error=Killed):
     """Make the `number`th call of a function raise, and return the list of calls."""
     original, calls = getattr(owner, name), []
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pytest
 import wandb
-from runs import fail_on_call, read_rows, run
+from runs import Killed, fail_on_call, read_rows, run
 from toy import TOY_GRPO
 from wandb.proto.wandb_internal_pb2 import Record
 
@@ -89,7 +89,7 @@ def test_a_run_has_flat_settings_step_axes_and_headlines_but_no_text(recipe, tmp
 def test_a_resumed_run_continues_the_same_one_and_other_settings_begin_another(recipe, copy, monkeypatch):
     settings = [*OFFLINE, "grpo.steps=6"]
     fail_on_call(monkeypatch, GrpoLoop, "step", 5)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(Killed):
         run(recipe, copy, *settings)
     run(recipe, copy, *settings, "memory.micro_batch_tokens=99")
     run(recipe, copy, *OFFLINE)

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 from filelock import FileLock
-from runs import fail_on_call, read_rows, run, write_rows
+from runs import Killed, fail_on_call, read_rows, run, write_rows
 
 from manymodes.errors import InputError
 from manymodes.models.scoring import Scorer
@@ -77,7 +77,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(
     recipe, finished, tmp_path, monkeypatch, owner, name, call
 ):
     calls = fail_on_call(monkeypatch, owner, name, call)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(Killed):
         run(recipe, tmp_path)
     assert weights(run(recipe, tmp_path)) == weights(finished[1])
     assert len(calls) <= 48 + 3
@@ -93,7 +93,7 @@ def test_collection_resumes_after_its_last_chunk(recipe, tmp_path, monkeypatch):
     settings = ["stages=collect", "collect.trajectories=null", "sampler.batch_size=4"]
     unbroken = run(recipe, tmp_path / "unbroken", *settings)["collect"]
     calls = fail_on_call(monkeypatch, BuiltinSampler, "sample", 3)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(Killed):
         run(recipe, tmp_path / "broken", *settings)
     run(recipe, tmp_path / "broken", *settings)
     assert (unbroken["problems"], unbroken["trajectories"], len(calls)) == (20, 80, 5 + 1)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from runs import fail_on_call, read_rows, run
+from runs import Killed, fail_on_call, read_rows, run
 
 from manymodes.errors import TrainingError
 from manymodes.models.scoring import Scorer
@@ -172,7 +172,7 @@ class Planted:
 )
 def test_a_checkpoint_is_never_unpickled_as_code(recipe, tmp_path, monkeypatch, call, name):
     fail_on_call(monkeypatch, Scorer, "backward", call)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(Killed):
         run(recipe, tmp_path / "run")
     [file] = tmp_path.glob(f"run/*/checkpoints/step-*/{name}")
     torch.save(Planted(tmp_path / "ran"), file)

@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from runs import fail_on_call, make_recipe, read_rows, run
+from runs import Killed, fail_on_call, make_recipe, read_rows, run
 from tiny import random_adapter, recipe_for
 from toy import TOY_GRPO
 
@@ -197,7 +197,7 @@ def test_a_run_that_samples_ahead_resumes_to_the_same_weights(
     settings += ["grpo.rest_tied_problems=true", "grpo.save_steps=5"]
     unbroken = run(recipe, tmp_path / "unbroken", *settings)["grpo"]["weights"]
     calls = fail_on_call(monkeypatch, loop.GrpoLoop, "step", 15)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(Killed):
         run(recipe, tmp_path / "broken", *settings)
     assert run(recipe, tmp_path / "broken", *settings)["grpo"]["weights"] == unbroken
     assert len(calls) == 15 + (20 - saved_step)  # A checkpoint waits for its batch to end.
