@@ -1,7 +1,7 @@
 """What the commands do, as functions. Heavy imports wait until one is called."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,11 @@ log = logging.getLogger("manymodes")
 
 
 def run(
-    recipe: "str | Path | Recipe", *overrides: str, stage: "StageName | None" = None, dry_run: bool = False
+    recipe: "str | Path | Recipe",
+    *overrides: str,
+    stage: "StageName | None" = None,
+    dry_run: bool = False,
+    show_plan: Callable[[str], object] = log.info,
 ) -> dict[str, Any]:
     """Run a recipe, or one stage of it, and return the summary. A dry run gives `{"plan": text}`."""
     recipe = _loaded(recipe, overrides)
@@ -32,10 +36,10 @@ def run(
     from manymodes.processes import is_main
 
     plan = Plan(recipe)
+    show_plan(described := describe(plan))
     plan.check_memory(stage)
     if dry_run:
-        return {"plan": describe(plan)}
-    log.info(describe(plan))
+        return {"plan": described}
     summary = Run(plan, stage).execute()
     log.info("Results are in %s", Path(recipe.output, "summary.json"))
     if is_main() and summary["eval"]:

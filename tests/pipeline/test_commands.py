@@ -41,6 +41,12 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(recipe, tmp_path, command)
     assert not (tmp_path / "run").exists()
 
 
+def test_a_run_that_cannot_fit_still_shows_its_plan(recipe, command, monkeypatch):
+    monkeypatch.setattr("manymodes.pipeline.plan.device_bytes", lambda _: 2**20)
+    message, out = command("run", recipe, "--dry-run")
+    assert ("This run needs about" in message, "20 train" in out) == (True, True)
+
+
 def test_a_mistake_is_one_message_and_a_failure(recipe, command):
     code, _ = command("run", recipe, "grpo.step=3")
     assert code == f"Error: {recipe}: unknown setting grpo.step; did you mean grpo.steps?"

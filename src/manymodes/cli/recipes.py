@@ -72,8 +72,10 @@ def _run(recipe: "Recipe", only: "StageName | None", dry_run: bool) -> None:
         for name, cause in grid.failures.items():
             failures[cause].append(name)
     else:
-        summary = api.run(recipe, stage=only, dry_run=dry_run)
-        lines = [summary["plan"]] if dry_run else _results(summary)
+        summary = api.run(
+            recipe, stage=only, dry_run=dry_run, show_plan=typer.echo if dry_run and is_main() else log.info
+        )
+        lines = [] if dry_run else _results(summary)
     for line in lines if is_main() else ():
         typer.echo(line)
     if failures:
