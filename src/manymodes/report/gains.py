@@ -10,7 +10,7 @@ from manymodes.accuracy import compare
 from manymodes.errors import InputError
 from manymodes.records import IMPLICITNESS
 from manymodes.report.comparison import check_same_problems
-from manymodes.report.figures import MODEL_COLOURS, WIDTH
+from manymodes.report.figures import WIDTH
 from manymodes.stored_run import StoredRun
 
 LEVELS = range(3)
@@ -42,13 +42,12 @@ def gain_against_cost(runs: Sequence[StoredRun]) -> Figure | None:
     gains, costs = figure.subplots(1, 2)
     for place, (run, twin) in enumerate(pairs):
         model = run.models[-1]
-        change, colour = compare(twin.trajectories(model), run.trajectories(model)), MODEL_COLOURS[model]
+        change, colour = compare(twin.trajectories(model), run.trajectories(model)), f"C{place % 10}"
         gain, interval = change["difference"] * 100, np.array(change["interval"]) * 100
         ours, theirs = (each.summary["eval"][model]["mean_tokens"] for each in (run, twin))
         gains.plot(interval, [place, place], color=colour, linewidth=2)
         gains.plot(gain, place, "o", color=colour)
-        costs.plot(ours - theirs, gain, "o", color=colour)
-        costs.annotate(run.recipe.strategy, (ours - theirs, gain), (4, 4), textcoords="offset points", size=8)
+        costs.plot(ours - theirs, gain, "o", color=colour, alpha=0.7)
     gains.set_yticks(range(len(pairs)), [run.name for run, _ in pairs])
     gains.set(
         title="Gain over CoT, with paired 95% intervals", xlabel="Points", ylim=(len(pairs) - 0.5, -0.5)
@@ -77,7 +76,7 @@ def implicitness_maps(runs: Sequence[StoredRun]) -> Figure | None:
     for number, (title, table, is_gain) in enumerate(maps, start=1):
         axes = figure.add_subplot(rows, MAPS_IN_A_ROW, number)
         axes.imshow(
-            table, cmap="RdBu" if is_gain else "Greens", vmin=-60 * is_gain, vmax=60 if is_gain else 160
+            table, cmap="RdBu" if is_gain else "Greens", vmin=-80 * is_gain, vmax=80 if is_gain else 160
         )
         for (row, column), value in np.ndenumerate(table):
             axes.text(column, row, f"{value:+.0f}" if is_gain else f"{value:.0f}", ha="center", va="center")
