@@ -16,7 +16,7 @@ import psutil
 from harness import Figures
 from models import model_named
 
-from manymodes.data.generated import generate_problems
+from manymodes.data.generators.puzzles import generate_problems
 from manymodes.jsonl import read_jsonl, to_jsonl
 
 GROWTH = 10

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, Qwen2Config, Qwen2Tokenizer
 
-from manymodes.data.generated import generate_problems
+from manymodes.data.generators.puzzles import generate_problems
 from manymodes.processes import state
 from manymodes.strategies.catalogue import REASONING
 

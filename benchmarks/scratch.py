@@ -9,7 +9,7 @@ from models import random_model, shape, word_tokenizer
 from torch.nn.utils.rnn import pad_sequence
 
 from manymodes.config.schema import Recipe
-from manymodes.data.generated import generate_problems
+from manymodes.data.generators.puzzles import generate_problems
 from manymodes.models.chat import ChatFormat
 
 COPYING_STEPS, PUZZLE_STEPS, BATCH = 300, 450, 16
@@ -31,6 +31,7 @@ def scratch_recipe(folder: Path) -> Recipe:
         # Like the paper's run, it makes just over two passes over its problems.
         grpo={"learning_rate": 5e-4, "steps": 640, "eval_steps": 64, "save_steps": 640},
         sampler={"backend": "builtin"},
+        styles={"track": False},  # It must run without a network.
     )
 
 

@@ -1,6 +1,6 @@
 import re
 
-from manymodes.data.generated import FAMILIES, generate_problems
+from manymodes.data.generators.puzzles import FAMILIES, generate_problems
 from manymodes.rewards import grade
 
 PROBLEMS = generate_problems(600, seed=3)

@@ -135,7 +135,8 @@ def test_a_dead_process_ends_the_other_with_a_message(recipe, tmp_path):
         _, messages = first.communicate(timeout=60)
     finally:
         first.kill(), second.kill()
-    assert (first.returncode, "another process of this run has died" in messages) == (1, True)
+    assert first.returncode != 0  # gloo sometimes aborts as it shuts down.
+    assert "another process of this run has died" in messages
 
 
 def test_more_steps_go_on_from_a_finished_run_and_from_an_unfinished_one(recipe, finished, copy, monkeypatch):

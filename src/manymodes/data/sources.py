@@ -12,8 +12,8 @@ from manymodes.data.benchmarks import BENCHMARKS, named_benchmark, recognised_be
 from manymodes.data.benchmarks.bbh import BBH
 from manymodes.data.benchmarks.declaration import Benchmark, Origin
 from manymodes.data.files import read_file
-from manymodes.data.generated import generate_problems
 from manymodes.data.generators.alice import ALICE, alice
+from manymodes.data.generators.puzzles import generate_problems
 from manymodes.data.generators.two_premise import TWO_PREMISE, two_premise
 from manymodes.data.generators.winocontrol import WINOCONTROL, winocontrol
 from manymodes.data.hub import hub_parts

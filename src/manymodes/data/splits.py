@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from manymodes.config.schema import DataConfig
 from manymodes.data.benchmarks import named_benchmark
 from manymodes.data.drawing import first, shuffled, whole_size
-from manymodes.data.generated import generate_problems
+from manymodes.data.generators.puzzles import generate_problems
 from manymodes.data.mixtures import mixed
 from manymodes.data.overlap import Pool, distinct_problems, fingerprint, keyed, without, without_test_problems
 from manymodes.data.source import Source

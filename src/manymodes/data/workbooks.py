@@ -11,7 +11,7 @@ from typing import Any
 from zipfile import ZipFile
 
 from manymodes.data.cells import shown_text
-from manymodes.data.grids import MAX_HEADER_ROW, NO_HEADER, find_header, named_rows
+from manymodes.data.headers import MAX_HEADER_ROW, NO_HEADER, find_header, named_rows
 from manymodes.data.rows import NoProblemsError, Row, UnclearCell
 from manymodes.errors import InputError
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from manymodes.models.adapter import Adapter
-from manymodes.models.projection import dense_weight
+from manymodes.models.projection import dense_weight, is_4bit
 from manymodes.models.source import ModelSource
 
 
@@ -39,6 +39,6 @@ def surviving_share(source: ModelSource, adapter: Adapter, dtype: torch.dtype) -
 def _weights_and_updates(source: ModelSource, adapter: Adapter) -> Iterator[tuple[str, Tensor, Tensor]]:
     """Each layer whose weight is not the published one: it is adapted, or was trained on in 4 bits."""
     for name, module in source.instance().named_modules():
-        if name in adapter.factors or hasattr(getattr(module, "weight", None), "quant_state"):
+        if name in adapter.factors or is_4bit(module):
             weight, factors = dense_weight(module).float(), adapter.factors.get(name)
             yield name, weight, factors.up @ factors.down if factors else torch.zeros_like(weight)

@@ -22,9 +22,13 @@ def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return output if bias is None else output.add_(bias)
 
 
+def is_4bit(layer: Any) -> bool:
+    return hasattr(getattr(layer, "weight", None), "quant_state")
+
+
 def dense_weight(layer: Any) -> Tensor:
     """The values that a layer multiplies by, which under QLoRA are the dequantised ones."""
-    if not hasattr(layer.weight, "quant_state"):
+    if not is_4bit(layer):
         return layer.weight
     from bitsandbytes.functional import dequantize_4bit
 

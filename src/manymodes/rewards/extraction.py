@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Protocol
 
+from manymodes.records import THINK_CLOSE
 from manymodes.rewards.prose import DOUBT, last_sentence
 from manymodes.rewards.statements import MAX_ANSWER_CHARS, Statement, statements_from_last
 
@@ -41,7 +42,7 @@ class Reader(Protocol):
 
 def final_answers(completion: str, reader: Reader) -> list[str]:
     """The distinct answers that the completion ends on."""
-    text = completion[-MAX_COMPLETION_CHARS:].rpartition("</think>")[2].strip()
+    text = completion[-MAX_COMPLETION_CHARS:].rpartition(THINK_CLOSE)[2].strip()
     statements = statements_from_last(text)
     denied: list[str] = []
     for statement in statements:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import combinations
 from statistics import fmean
 
-from rapidfuzz.distance import Levenshtein
-
 
 def mean_diversity(problems: Sequence[Sequence[str]]) -> dict[str, float]:
     """Over each problem's pairs of solutions, and then over the problems."""
+    from rapidfuzz.distance import Levenshtein
+
     return {
         "levenshtein": fmean(
             fmean(Levenshtein.normalized_distance(*pair) for pair in combinations(texts, 2))

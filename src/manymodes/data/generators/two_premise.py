@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from random import Random
 
-from manymodes.data.generated import NAMES, PLACES
+from manymodes.data.generators.puzzles import NAMES, PLACES
 from manymodes.data.source import Source
 from manymodes.records import Problem, Splits
 
