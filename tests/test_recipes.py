@@ -182,3 +182,18 @@ def test_an_unusable_recipe_is_refused_quickly(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         saved(tmp_path, content)
     assert time.process_time() - started < 2
+
+
+@pytest.mark.parametrize(
+    ("address", "stored"),
+    [
+        ("https://me:SECRET@gw.example:8/v1#SECRET", "https://gw.example:8/v1"),
+        ("https://gw.example/v1?user=me@lab.example&key=SECRET", "https://gw.example/v1"),
+        ("https://gw.example/v1/@team", "https://gw.example/v1/@team"),
+        ("https://me:SECRET/x@gw.example", "not an address"),
+    ],
+)
+def test_a_stored_recipe_holds_no_secret(address, stored):
+    teacher = [f"collect.teacher.base_url={address}", "collect.teacher.api_key_env=sk_SECRET"]
+    text = dump_recipe(load_recipe("cr_grpo", teacher))
+    assert (f"base_url: {stored}\n" in text, "SECRET" in text) == (True, False)

@@ -95,3 +95,32 @@ def test_a_steady_gain_is_found_over_seeds():
     )
     change = compare_over_seeds(before, after)
     assert (change["difference"], change["p_value"] < 0.001) == (pytest.approx(0.2), True)
+
+
+def test_a_few_changed_problems_are_no_evidence_however_many_seeds():
+    before, after = (
+        [results(marks + "w" * 195) for marks in side]
+        for side in (["wwwww"] * 3, ["rrrrw", "rrrrw", "rrrwr"])
+    )
+    assert compare_over_seeds(before, after)["p_value"] == pytest.approx(2 / 2**5)
+
+
+def test_one_seed_is_seldom_told_apart_from_several_of_its_kind():
+    random = np.random.default_rng(0)
+
+    def p_value(difficulty):
+        chances = difficulty + random.normal(0, 0.03, (6, 1))
+        lone, *others = (results(np.where(row, "r", "w")) for row in random.random(chances.shape) < chances)
+        return compare_over_seeds([lone], others)["p_value"]
+
+    assert np.mean([p_value(each) < 0.05 for each in random.uniform(0.1, 0.9, (300, 1000))]) <= 0.05
+
+
+def test_problems_that_all_score_alike_count_the_same_whatever_the_score():
+    def effective_n(right):
+        marks = results(("r" * right + "w" * (18 - right)) * 10)
+        return accuracy_evidence([replace(each, variant_of=f"p{n // 18}") for n, each in enumerate(marks)])[
+            "effective_n"
+        ]
+
+    assert effective_n(1) == effective_n(9) < 10

@@ -13,6 +13,7 @@ from manymodes.errors import InputError
 from manymodes.records import Trajectory
 
 Z = float(special.ndtri(0.975))
+ROUNDING = 1e-20
 
 
 def accuracy_interval(correct: float, total: float) -> list[float]:
@@ -29,7 +30,7 @@ def accuracy_evidence(answers: Sequence[Trajectory]) -> dict[str, Any]:
         return {"n": count, "interval": accuracy_interval(float(correct.sum()), count)}
     # Korn and Graubard's effective sample size.
     variance, problems = _variance_of_mean(correct, answers)
-    effective = min(count, correct.var() / variance) if variance else problems
+    effective = min(count, correct.var() / variance) if variance > ROUNDING else problems
     effective = float(max(1, effective * (Z / stats.t.ppf(0.975, max(1, problems - 1))) ** 2))
     interval = accuracy_interval(float(correct.mean()) * effective, effective)
     return {"n": count, "interval": interval, "distinct": problems, "effective_n": effective}
@@ -72,9 +73,16 @@ def compare_over_seeds(
     if all((side == side[0]).all() for side in sides):
         return compare(before[0], after[0])
     changes = sides[1].mean(0) - sides[0].mean(0)
-    spreads = [(side.mean(1).var(ddof=1) / len(side), len(side)) for side in sides if len(side) > 1]
+    # A lone seed is taken to vary as those of the other side do.
+    lone = min(map(len, sides)) == 1
+    spreads = [
+        (side.mean(1).var(ddof=1) * (1 / len(side) + lone), len(side)) for side in sides if len(side) > 1
+    ]
     over_problems = _variance_of_mean(changes, sorted(before[0], key=lambda each: each.problem_id))
-    return _t_test(float(changes.mean()), [over_problems, *spreads])
+    test = _t_test(float(changes.mean()), [over_problems, *spreads])
+    # The t-test is too bold where few problems change.
+    exact = _sign_flip_test(np.rint(changes * len(before) * len(after)).astype(int))
+    return test | {"p_value": max(test["p_value"], exact)}
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -111,6 +119,15 @@ def _paired(pairs: Sequence[tuple[Trajectory, Trajectory]]) -> dict[str, Any]:
         "interval": [min(ends), max(ends)],
         "p_value": max(independent["p_value"], clustered["p_value"]),
     }
+
+
+def _sign_flip_test(changes: NDArray[np.int64]) -> float:
+    """The exact p-value if each change is as likely as its opposite. For ones, it is McNemar's."""
+    chances = np.ones(1)
+    for size in np.abs(changes[changes != 0]):
+        chances = (np.pad(chances, (0, size)) + np.pad(chances, (size, 0))) / 2
+    gain = changes[changes > 0].sum()
+    return float(min(1, 2 * chances[: gain + 1].sum(), 2 * chances[gain:].sum()))
 
 
 def _variance_of_mean(values: NDArray[np.float64], answers: Sequence[Trajectory]) -> tuple[float, int]:

@@ -1,11 +1,15 @@
 """What the commands do, as functions. Heavy imports wait until one is called."""
 
 import logging
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from manymodes.errors import InputError
+from manymodes.failures import explained
+from manymodes.interruption import interruptible
 from manymodes.records import OPTION_LETTERS, Grade, Kind, Problem, Step
 
 if TYPE_CHECKING:
@@ -15,9 +19,23 @@ if TYPE_CHECKING:
 
 __all__ = ["ask", "compare", "data", "grade", "report", "run", "run_grid", "styles"]
 
+FigureFormat = Literal["png", "svg"]
+
 log = logging.getLogger("manymodes")
 
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
+
+@contextmanager
+def _long_job() -> Iterator[None]:
+    from manymodes.versions import check_versions
+
+    check_versions()
+    with explained(), interruptible():
+        yield
+
+
+@_long_job()
 def run(
     recipe: "str | Path | Recipe",
     *overrides: str,
@@ -47,6 +65,7 @@ def run(
     return summary
 
 
+@_long_job()
 def run_grid(recipe: "str | Path | Recipe", *overrides: str, dry_run: bool = False) -> "Grid":
     """Run every cell. The result has the `finished` cells, and the causes of the `failures` by cell name."""
     recipe = _loaded(recipe, overrides)
@@ -73,12 +92,13 @@ def report(
     *runs: str | Path,
     output: str | Path | None = None,
     figures: str | Path | None = None,
-    figure_format: str = "png",
+    figure_format: FigureFormat = "png",
 ) -> Path:
     """Write the HTML report, by default in the one folder given or else here, and return its path."""
     from manymodes.report.document import write_report
     from manymodes.stored_run import open_runs
 
+    _check_option("figure_format", figure_format, get_args(FigureFormat))
     output = Path(output) if output else Path(runs[0] if len(runs) == 1 else "", "report.html")
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: the report's name must end in .html")
@@ -104,6 +124,7 @@ def ask(
     """The answer, its text, its steps with their styles, and TypedThinker's scores and examples."""
     from manymodes.stored_run import StoredRun
 
+    _check_option("kind", kind, (None, *get_args(Kind)))
     if not question.strip() or len(choices) > len(OPTION_LETTERS) or (kind == "choice" and not choices):
         raise InputError(f"give a question, and for a choice up to {len(OPTION_LETTERS)} options")
     stored = StoredRun(Path(run), str(run))
@@ -127,27 +148,38 @@ def ask(
 
 
 def styles(
-    texts: Sequence[str], classifier: str | None = None, judge: dict[str, Any] | None = None
+    texts: Sequence[str], classifier: str | Path | None = None, judge: dict[str, Any] | None = None
 ) -> list[list[Step]]:
     """Each text's steps, as their start, end and styles. `judge` has the settings of `styles.judge`."""
+    from manymodes.config.loading import validated
     from manymodes.config.schema import StylesConfig
     from manymodes.styles.choice import ChosenClassifier
     from manymodes.styles.steps import label_texts
 
-    config = StylesConfig.model_validate({"classifier": classifier, "judge": judge})
+    config = validated(StylesConfig, {"classifier": classifier and str(classifier), "judge": judge}, "styles")
     return label_texts(texts, ChosenClassifier(config))
 
 
-def data(source: str, kind: Kind | None = None, answer_base: Any = None) -> list[Problem]:
+def data(source: str | Path, kind: Kind | None = None, answer_base: Any = None) -> list[Problem]:
     from manymodes.data import load_problems
 
-    return load_problems(source, kind=kind, answer_base=answer_base)
+    _check_option("kind", kind, (None, *get_args(Kind)))
+    _check_option("answer_base", answer_base, (None, 0, 1))
+    return load_problems(str(source), kind=kind, answer_base=answer_base)
 
 
-def grade(completion: str, gold: str, kind: Kind, choices: Sequence[str] | None = None) -> Grade:
-    from manymodes import rewards
+def grade(completion: str, gold: str | float, kind: Kind, choices: Sequence[str] | None = None) -> Grade:
+    from manymodes.rewards.files import grade_row
 
-    return rewards.grade(completion, gold, kind, choices)
+    try:
+        return grade_row({"completion": completion, "gold": gold, "kind": kind, "choices": choices})
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def _check_option(name: str, value: object, allowed: Sequence[object]) -> None:
+    if value not in allowed:
+        raise InputError(f"{name} is one of {', '.join(map(repr, allowed))}, not {value!r}")
 
 
 def _loaded(recipe: "str | Path | Recipe", overrides: Sequence[str]) -> "Recipe":

@@ -1,6 +1,10 @@
 """What to tell the user when the machine fails, and not the program."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from manymodes.errors import ManymodesError
 
 RESUME = "Saved work is intact, and the same command goes on from it"
 # Libraries wrap these in errors of their own, so only the wording identifies them.
@@ -16,6 +20,19 @@ CAUSES = {
     ),
     r"BrokenProcessPool": "the process that trains with Unsloth has died",
 }
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turns such a failure into a `ManymodesError`."""
+    try:
+        yield
+    except ManymodesError:
+        raise
+    except Exception as error:
+        if cause := explain(error):
+            raise ManymodesError(cause) from error
+        raise
 
 
 def explain(error: BaseException) -> str | None:

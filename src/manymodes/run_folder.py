@@ -10,10 +10,13 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 
 from manymodes.errors import InputError
-from manymodes.storage import digest, read_json, whole_folder, write_json
+from manymodes.storage import digest, file_digest, read_json, whole_folder, write_json
 
 FORMAT_VERSION = 2
 STAGE_FILE, PROBLEMS_FILE = "stage.json", "test_problems.jsonl"
+RECIPE_FILE, SUMMARY_FILE = "recipe.yaml", "summary.json"
+LATER_INPUTS = {"reward module", "token limit"}
+"""Earlier releases did not record these, so a stage that lacks one is judged by the rest."""
 UNFINISHED = "checkpoints"
 """Where a stage keeps its unfinished work. It is removed when the stage finishes."""
 
@@ -57,7 +60,7 @@ class RunFolder:
     def result(self, stage: str, inputs: dict[str, Any]) -> dict[str, Any] | None:
         """What the stage reported, if it has finished with these inputs."""
         record = self.record(stage)
-        if not record or not record["result"] or record["inputs"] != inputs:
+        if not record or not record["result"] or _changed(record["inputs"], inputs):
             return None
         whole = all((self.path / stage / name).is_file() for name in record["result"].get("files", ()))
         return record["result"] if whole else None
@@ -65,8 +68,7 @@ class RunFolder:
     def changes(self, stage: str, inputs: dict[str, Any]) -> str:
         """The inputs that differ from those of the work in the stage's folder, as a list to print."""
         record = self.record(stage)
-        earlier = record["inputs"] if record else inputs
-        return ", ".join(key for key in earlier | inputs if inputs.get(key, ...) != earlier.get(key, ...))
+        return ", ".join(_changed(record["inputs"], inputs)) if record else ""
 
     def set_aside(self, stage: str, reason: str) -> None:
         if record := self.record(stage):
@@ -74,6 +76,14 @@ class RunFolder:
             shelf.parent.mkdir(exist_ok=True)
             (self.path / stage).rename(shelf)
             log.warning("%s: %s changed, so the earlier work moved to %s", stage, reason, shelf)
+
+    def keep_results(self) -> Path:
+        """Copy the recipe and its summary to the shelf, before another recipe's take their place."""
+        shelf = self._shelf("results", {"recipe": file_digest(self.path / RECIPE_FILE)})
+        with whole_folder(shelf) as folder:
+            for name in (RECIPE_FILE, SUMMARY_FILE):
+                shutil.copy(self.path / name, folder)
+        return shelf
 
     def begin(self, stage: str, inputs: dict[str, Any]) -> None:
         """Make the stage's folder the one for these inputs, finished or not. Other work is set aside."""
@@ -118,6 +128,11 @@ class RunFolder:
 
     def _shelf(self, stage: str, inputs: dict[str, Any]) -> Path:
         return self.path / "superseded" / f"{stage.replace('/', '-')}-{digest(inputs)[:12]}"
+
+
+def _changed(earlier: dict[str, Any], present: dict[str, Any]) -> list[str]:
+    compared = (key for key in earlier | present if key in earlier or key not in LATER_INPUTS)
+    return [key for key in compared if present.get(key, ...) != earlier.get(key, ...)]
 
 
 class Checkpoints:

@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old content or the new, never a part."""
+"""Writing files so that a crash never leaves a part of one."""
 
 import hashlib
 import json
@@ -14,7 +14,9 @@ from manymodes.errors import InputError
 
 def write_bytes(path: Path, content: bytes) -> None:
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content)
+    partial.unlink(missing_ok=True)  # In someone else's folder it could be a link to any file.
+    with partial.open("xb") as file:
+        file.write(content)
     _flush(partial)
     partial.replace(path)
 
@@ -37,17 +39,23 @@ def read_json(path: Path) -> Any:
 @contextmanager
 def whole_folder(path: Path) -> Iterator[Path]:
     """Yield a scratch folder that takes the place of `path` once the block has succeeded."""
-    partial = path.with_name(f".{path.name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
+    partial, replaced = (path.with_name(f".{path.name}.{role}") for role in ("partial", "replaced"))
+
+    def tidy() -> None:
+        for folder in (partial, replaced):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    tidy()
     partial.mkdir(parents=True)
     try:
         yield partial
         for file in partial.rglob("*"):
             _flush(file)
-        shutil.rmtree(path, ignore_errors=True)
+        if path.exists():
+            path.rename(replaced)
         partial.rename(path)
     finally:
-        shutil.rmtree(partial, ignore_errors=True)
+        tidy()
 
 
 def digest(value: Any) -> str:

@@ -13,7 +13,7 @@ from manymodes.errors import InputError
 from manymodes.jsonl import read_jsonl
 from manymodes.records import Step, Trajectory
 from manymodes.results_table import model_label
-from manymodes.run_folder import PROBLEMS_FILE, RunFolder
+from manymodes.run_folder import PROBLEMS_FILE, RECIPE_FILE, SUMMARY_FILE, RunFolder
 from manymodes.storage import read_json
 from manymodes.stored_steps import STEPS_FILE, read_steps
 from manymodes.trajectories import METRICS_FILE, TRAINING_STAGES, TRAJECTORIES_FILE, read_trajectories
@@ -22,10 +22,10 @@ from manymodes.trajectories import METRICS_FILE, TRAINING_STAGES, TRAJECTORIES_F
 class StoredRun:
     def __init__(self, path: Path, name: str) -> None:
         self.path, self.name, folder = path, name, RunFolder(path)
-        if not (path / "summary.json").is_file():
+        if not (path / SUMMARY_FILE).is_file():
             raise InputError(f"{path}: not a run folder with results")
-        self.summary: dict[str, Any] = read_json(path / "summary.json")
-        self.recipe = for_format(load_recipe(path / "recipe.yaml"), folder.format)
+        self.summary: dict[str, Any] = read_json(path / SUMMARY_FILE)
+        self.recipe = for_format(load_recipe(path / RECIPE_FILE), folder.format)
         self.models = list(self.summary["eval"])
 
     def label(self, model: str) -> str:
@@ -56,6 +56,8 @@ class StoredRun:
 
 def open_runs(paths: Sequence[Path]) -> list[StoredRun]:
     """A folder that is not a run stands for the evaluated runs beneath it. Names are as short as can be."""
+    if not paths:
+        raise InputError("give at least one run folder")
     found: dict[Path, None] = {}
     for path in paths:
         if not path.is_dir():
@@ -73,5 +75,5 @@ def _evaluated_runs(folder: Path) -> Iterator[Path]:
         for inner in sorted(folder.glob("[!.]*/")):
             if not inner.is_symlink():
                 yield from _evaluated_runs(inner)
-    elif (folder / "summary.json").is_file() and read_json(folder / "summary.json")["eval"]:
+    elif (folder / SUMMARY_FILE).is_file() and read_json(folder / SUMMARY_FILE)["eval"]:
         yield folder

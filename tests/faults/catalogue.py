@@ -288,8 +288,8 @@ FAULTS = [
     Fault(
         "grader-failures-uncounted",
         "rewards/grader.py",
-        "if result.error is not None:",
-        "if False:",
+        "if result.error is not None and",
+        "if False and",
         "rewards/test_grader.py::test_grader_errors_are_counted_apart_and_stop_the_run_when_frequent",
     ),
     Fault(

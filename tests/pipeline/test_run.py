@@ -9,6 +9,7 @@ from manymodes.errors import InputError
 from manymodes.models.scoring import Scorer
 from manymodes.models.source import ModelSource
 from manymodes.rl.state import Snapshot
+from manymodes.run_folder import RunFolder
 from manymodes.sampling.builtin import BuiltinSampler
 
 
@@ -49,6 +50,7 @@ def test_a_changed_setting_redoes_only_what_depends_on_it_and_loses_nothing(
         "eval-grpo",
         "grpo",
         "merged",
+        "results",
     ]
     monkeypatch.delattr(ModelSource, "load")
     assert run(recipe, copy) == before
@@ -65,7 +67,7 @@ def test_changed_data_or_base_weights_never_reuse_a_stage(recipe, finished, copy
         [f"data.train={flipped}", f"model={model}", "prompt=Q {question}"], start=1
     ):
         run(recipe, copy, "stages=eval", change)
-        assert len(list((copy / "superseded").iterdir())) == count
+        assert len(list(copy.glob("superseded/eval-*"))) == count
 
 
 @pytest.mark.parametrize(
@@ -164,3 +166,30 @@ def test_an_export_is_never_left_stale_or_incomplete(recipe, copy):
     assert (copy / "merged/model.safetensors").exists()
     run(recipe, copy, "grpo.steps=3", only="grpo")
     assert not (copy / "merged").exists()
+
+
+def test_an_export_follows_the_token_limit_and_one_that_recorded_none_is_kept(recipe, copy):
+    def limit():
+        return json.loads((copy / "merged/generation_config.json").read_text())["max_new_tokens"]
+
+    for tokens in (12, 20):
+        run(recipe, copy, "stages=sft,export", f"max_new_tokens={tokens}")
+        assert limit() == tokens
+    record = json.loads((copy / "merged/stage.json").read_text())
+    del record["inputs"]["token limit"]
+    (copy / "merged/stage.json").write_text(json.dumps(record))
+    run(recipe, copy, "stages=sft,export", "max_new_tokens=20")
+    assert json.loads((copy / "merged/stage.json").read_text()) == record
+
+
+def test_a_recipe_that_is_replaced_is_kept_and_brings_its_results_back(recipe, finished, copy, monkeypatch):
+    monkeypatch.delattr(ModelSource, "load")
+    assert "sft" not in run(recipe, copy, "sft.learning_rate=0.02", only="collect")
+    [kept] = copy.glob("superseded/results-*/recipe.yaml")
+    assert run(kept, copy) == finished[1]
+
+
+def test_a_commit_stays_pinned_while_another_model_is_used(recipe, copy):
+    RunFolder(copy).note(commits={"some/model": "abc"})
+    run(recipe, copy)
+    assert RunFolder(copy).header["commits"] == {"some/model": "abc"}

@@ -14,7 +14,8 @@ import pytest
 import torch
 from runs import Killed, fail_on_call, read_rows, run
 
-from manymodes.errors import TrainingError
+from manymodes import api
+from manymodes.errors import ManymodesError, TrainingError
 from manymodes.models.scoring import Scorer
 from manymodes.rl import saving
 from manymodes.rl.loop import GrpoLoop
@@ -189,3 +190,36 @@ def test_a_run_on_local_files_opens_no_connection(recipe, tmp_path, monkeypatch,
     ]
     assert command("run", recipe, f"output={tmp_path}")[0] == 0
     assert attempts == [[], []]
+
+
+def test_a_gradient_that_is_not_finite_is_never_saved(recipe, finished, tmp_path, monkeypatch):
+    original, calls = Scorer.backward, []
+
+    def poisoned(self, *arguments):
+        calls.append(loss := original(self, *arguments))
+        if len(calls) == 14:
+            next(each for each in self.model.parameters() if each.requires_grad).grad[0, 0] = torch.nan
+        return loss
+
+    with monkeypatch.context() as patch, pytest.raises(TrainingError, match="not finite at step 14"):
+        patch.setattr(Scorer, "backward", poisoned)
+        run(recipe, tmp_path)
+    assert Checkpoints(tmp_path / "sft").step == 7
+
+
+def test_a_report_follows_no_link_in_a_strangers_folder(copy, tmp_path):
+    (precious := tmp_path / "precious").write_text("mine")
+    for name in ("report.html", ".report.html.partial"):
+        (copy / name).symlink_to(precious)
+    assert api.report(copy).read_text() != precious.read_text() == "mine"
+
+
+def test_the_api_saves_on_a_signal_and_names_a_lack_of_memory(recipe, copy, monkeypatch):
+    monkeypatch.setattr(saving, "SNAPSHOT_TIME_SHARE", 1e9)
+    on_call(monkeypatch, GrpoLoop, "step", 4, lambda: signal.raise_signal(signal.SIGTERM))
+    on_call(monkeypatch, GrpoLoop, "step", 5, lambda: torch.empty(2**60, dtype=torch.uint8))
+    with pytest.raises(KeyboardInterrupt):
+        api.run(recipe, f"output={copy}", "grpo.steps=7", *RARE_SAVES)
+    assert Checkpoints(copy / "grpo").step
+    with pytest.raises(ManymodesError, match="memory ran out"):
+        api.run(recipe, f"output={copy}", "grpo.steps=7")

@@ -55,9 +55,8 @@ def test_grader_errors_are_counted_apart_and_stop_the_run_when_frequent(monkeypa
 
     monkeypatch.setattr("manymodes.rewards.grader.grade", fail_on_request)
     grader = Grader(RewardConfig())
-    for text in (["wrong"] * 49 + ["fail"]) * 30:
-        grader.grade(SUM, reply(text))
-    assert grader.errors == 30
+    grades = [grader.grade(SUM, reply(text)) for text in (["wrong"] * 49 + ["fail"]) * 30]
+    assert sum(each.error is not None for each in grades) == 30
     with pytest.raises(TrainingError, match=r"20 of the last 200.*problem sum: too slow"):
         for _ in range(20):
             grader.grade(SUM, reply("fail"))
@@ -159,3 +158,11 @@ def test_an_exception_in_a_custom_reward_names_the_columns_on_offer(grader_with)
 def test_a_function_that_cannot_be_used_is_refused_at_once(grader_with, source, function, message):
     with pytest.raises(InputError, match=message):
         grader_with(source, function)
+
+
+@pytest.mark.parametrize("made", ["score", "functools.partial(score)"])
+def test_an_edited_reward_is_loaded_again_and_has_another_fingerprint(grader_with, made):
+    source = "import functools\ndef score(**_): return [{}]\nreward = " + made
+    first, second = (grader_with(source.format(value)) for value in (1, 20))
+    assert rewards(second, [GAS], [reply("a")]) == [20]
+    assert first.custom.digests != second.custom.digests

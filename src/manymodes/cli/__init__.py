@@ -1,7 +1,6 @@
 """The command line. Data goes to standard output and messages to standard error; heavy imports are lazy."""
 
 import logging
-import os
 import sys
 from collections.abc import Sequence
 
@@ -9,7 +8,7 @@ import typer
 
 from manymodes.cli import ask, files, recipes, results, setup, styles
 from manymodes.errors import ManymodesError
-from manymodes.failures import explain
+from manymodes.failures import explained
 
 app = typer.Typer(
     help="Train a language model to reason in many modes: collect, SFT, GRPO, evaluate, export.",
@@ -38,15 +37,11 @@ for command in (
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        app(arguments, prog_name="manymodes")
+        with explained():
+            app(arguments, prog_name="manymodes")
     except ManymodesError as error:
         sys.exit(f"Error: {error}")
-    except Exception as error:
-        if cause := explain(error):
-            sys.exit(f"Error: {cause}")
-        raise

@@ -12,7 +12,7 @@ import typer
 from manymodes import api
 from manymodes.errors import InputError, ManymodesError
 from manymodes.failures import RESUME
-from manymodes.interruption import Interrupted, interruptible
+from manymodes.interruption import Interrupted
 from manymodes.results_table import results_table, shift_verdict
 from manymodes.tables import as_plain
 
@@ -45,14 +45,9 @@ COMMANDS: dict["StageName | None", str] = {
 def recipe_command(only: "StageName | None") -> Callable[..., None]:
     def command(name: RecipeName, overrides: Overrides = None, dry_run: DryRun = False) -> None:
         from manymodes.config.loading import load_recipe
-        from manymodes.versions import unsupported_versions
 
-        recipe = load_recipe(name, overrides or ())
-        if mismatches := unsupported_versions():
-            raise InputError("; ".join(mismatches))
         try:
-            with interruptible():
-                _run(recipe, only, dry_run)
+            _run(load_recipe(name, overrides or ()), only, dry_run)
         except Interrupted as stop:
             log.warning("Stopped. %s.", RESUME)
             raise typer.Exit(stop.exit_code) from None

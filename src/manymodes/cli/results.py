@@ -18,7 +18,7 @@ def report(
         typer.Option("--output", "-o", help="Default: report.html in the one folder given, or else here."),
     ] = None,
     figures: Annotated[Path | None, typer.Option(help="Also save the figures in this folder.")] = None,
-    figure_format: Literal["png", "svg"] = "png",
+    figure_format: api.FigureFormat = "png",
 ) -> None:
     """Write one HTML file that shows how accuracy and reasoning changed, and print its path."""
     typer.echo(api.report(*runs, output=output, figures=figures, figure_format=figure_format))

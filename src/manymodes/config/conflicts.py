@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 def conflicts(recipe: "Recipe") -> Iterator[str]:
     stages, collect, grid = set(recipe.stages), recipe.collect, recipe.grid
-    trains = bool({"sft", "grpo"} & stages)
+    trains = bool(recipe.adapters)
     if "export" in stages and not trains:
         yield "export needs a trained adapter: add sft or grpo to stages, or drop export"
     if collect.trajectories and collect.teacher and not collect.also_sample:

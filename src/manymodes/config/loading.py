@@ -6,17 +6,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
-from typing import Any, get_origin
+from typing import Any, TypeVar, get_origin
 
 import yaml
 from pydantic import ValidationError
 
-from manymodes.config.schema import STORED, GridConfig, Recipe, Sources
+from manymodes.config.schema import STORED, GridConfig, Recipe, Section, Sources
 from manymodes.config.settings import flatten, setting_types, text_settings
 from manymodes.config.yaml_text import parse_yaml, read_recipe_file
 from manymodes.errors import InputError
 
 SHIPPED = Path(__file__).parent.parent / "recipes"
+
+AnySection = TypeVar("AnySection", bound=Section)
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +37,12 @@ def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
 
 def combine_layers(layers: Sequence[dict[str, Any]], place: str) -> Recipe:
     """Later layers win, key by key."""
+    return validated(Recipe, reduce(_merge, layers), place)
+
+
+def validated(section: type[AnySection], settings: dict[str, Any], place: str) -> AnySection:
     try:
-        return Recipe.model_validate(reduce(_merge, layers))
+        return section.model_validate(settings)
     except ValidationError as error:
         raise InputError("\n".join(f"{place}: {_explain(detail)}" for detail in error.errors())) from None
 

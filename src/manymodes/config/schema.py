@@ -1,5 +1,6 @@
 """Every recipe setting, with its type and default."""
 
+import os
 import re
 from os.path import expanduser
 from pathlib import Path
@@ -21,6 +22,7 @@ from pydantic import (
     model_validator,
 )
 
+from manymodes.config.addresses import public_address
 from manymodes.config.conflicts import conflicts
 from manymodes.records import TYPED, Kind, reasoning_of
 from manymodes.storage import digest
@@ -35,6 +37,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 STORED = "stored"
 SWITCHES = (bool, bool | None)
 STAGES: tuple[StageName, ...] = get_args(StageName)
+ADAPTER_STAGES: tuple[StageName, ...] = ("sft", "grpo")
 PROJECTIONS = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
 EFFICIENT_TOKENS, MOST_ROLLOUTS = 1280, 256
 DEFAULT_TEACHER = "deepseek-ai/DeepSeek-R1-Distill-Qwen-7B"
@@ -134,7 +137,14 @@ class EndpointConfig(Section):
     @field_serializer("base_url")
     def _without_secrets(self, url: str | None, info: SerializationInfo) -> str | None:
         """In what is written to disk, where an address loses its password and its query."""
-        return re.sub(r"(?<=//).*@|[?#].*", "", url) if url and info.context == STORED else url
+        if not url or info.context != STORED:
+            return url
+        return public.geturl() if (public := public_address(url)) else "not an address"
+
+    @field_serializer("api_key_env")
+    def _only_a_name(self, name: str | None, info: SerializationInfo) -> str | None:
+        """What names no variable may be the key itself."""
+        return name if info.context != STORED or name in set(os.environ) else None
 
 
 class TeacherConfig(EndpointConfig):
@@ -362,6 +372,11 @@ class Recipe(Section):
     styles: StylesConfig = StylesConfig()
     wandb: WandbConfig = WandbConfig()
     grid: GridConfig | None = None
+
+    @property
+    def adapters(self) -> list[StageName]:
+        """The stages that train an adapter of the policy, in order."""
+        return [stage for stage in ADAPTER_STAGES if stage in self.stages]
 
     @property
     def eval_tokens(self) -> int:

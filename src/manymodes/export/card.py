@@ -15,7 +15,7 @@ from manymodes.strategies import choose_strategy
 def model_card(recipe: Recipe, sample: Problem, summary: dict[str, Any]) -> str:
     local = Path(recipe.model).is_dir()
     base = Path(recipe.model).resolve().name if local else recipe.model
-    stages = [stage for stage in ("sft", "grpo") if stage in summary]
+    stages = recipe.adapters
     tested_on = recipe.data.test_name if recipe.data.test else "held-out problems"
     header = {
         "library_name": "transformers" if recipe.export.merge else "peft",

@@ -21,6 +21,7 @@ from manymodes.sampling.builtin import BuiltinSampler
 from manymodes.solver import Solver
 from manymodes.stored_run import StoredRun
 from manymodes.strategies import Task, choose_strategy
+from manymodes.trajectories import TRAINING_STAGES
 from manymodes.typed.inference import Prompter, choose_types, rate_types
 from manymodes.typed.memory import Memory
 
@@ -38,8 +39,8 @@ class Reply:
 
 def ask(run: StoredRun, question: str, choices: Sequence[str], kind: Kind | None, remote: bool) -> Reply:
     recipe = run.recipe
-    for stage in ("sft", "grpo"):
-        if stage in recipe.stages and stage not in run.summary:
+    for stage in recipe.adapters:
+        if stage not in run.summary:
             raise InputError(f"{run.path}: {stage} is not finished; run its recipe again first")
     own = recipe.hosted or TeacherConfig(model=recipe.model)
     reasoner = (recipe.is_typed and recipe.typed.reasoner) or own
@@ -58,8 +59,8 @@ def ask(run: StoredRun, question: str, choices: Sequence[str], kind: Kind | None
         _check_base(run, source)
     adapter = Adapter.stack(
         published_adapter(source, run.path / stage, run.summary[stage]["weights"])
-        for stage in ("sft", "grpo")
-        if source and stage in run.summary
+        for stage in recipe.adapters
+        if source
     )
     first = _solver(recipe, own, source)
     second = first if reasoner is own else _solver(recipe, reasoner, _source(run, reasoner))
@@ -82,7 +83,7 @@ def _source(run: StoredRun, config: TeacherConfig) -> ModelSource | None:
 
 
 def _check_base(run: StoredRun, source: ModelSource) -> None:
-    for stage in ("sft", "grpo", "meta"):
+    for stage in TRAINING_STAGES:
         record = RunFolder(run.path).record(stage) if stage in run.summary else None
         if record and record["inputs"]["model"]["weights"] != source.identity["weights"]:
             raise InputError(f"{source.name} no longer holds the weights that {run.path} was trained on")

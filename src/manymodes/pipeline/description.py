@@ -57,7 +57,7 @@ def _stages(plan: Plan) -> dict[str, str]:
         "grpo": f"{grpo.steps} steps of {grpo.prompts_per_step} prompts x {grpo.num_generations} "
         f"rollouts, sampled {grpo.steps_per_generation} step(s) at a time: "
         f"{passes:.2g} passes over the problems",
-        "eval": ", ".join(["base", *(name for name in ("sft", "grpo") if name in recipe.stages)]),
+        "eval": ", ".join(["base", *recipe.adapters]),
         "export": "a merged model" if recipe.export.merge else "one adapter",
     }
     planned = {

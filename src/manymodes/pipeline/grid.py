@@ -12,6 +12,7 @@ from manymodes.config.grid import Cell, grid_cells
 from manymodes.config.schema import Recipe
 from manymodes.data import load_splits
 from manymodes.errors import ManymodesError
+from manymodes.failures import explained
 from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.run import Run
 from manymodes.pipeline.stages import release_memory
@@ -91,7 +92,8 @@ class Grid:
     @contextmanager
     def _surviving(self, cell: Cell) -> Iterator[None]:
         try:
-            yield
+            with explained():
+                yield
         except Exception as error:
             expected = isinstance(error, ManymodesError)
             cause = str(error) if expected else f"{type(error).__name__}: {error}"

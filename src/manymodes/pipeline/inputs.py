@@ -1,10 +1,7 @@
 """What each stage's result depends on. A stage is reused exactly when these are unchanged."""
 
-import inspect
-import pkgutil
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from manymodes.config.formats import LATER_SETTINGS
@@ -93,7 +90,7 @@ def grpo_inputs(plan: Plan, weights: Weights) -> Inputs:
         "adapters": weights,
         "problems": _problems(plan, plan.splits.train, whole_rows=plan.recipe.reward.function is not None),
         "validation problems": _problems(plan, plan.splits.validation),
-        "reward.function": _reward_function(plan.recipe.reward.function),
+        **_reward_function(plan),
     }
 
 
@@ -111,7 +108,11 @@ def eval_inputs(plan: Plan, weights: Weights, typed: Inputs) -> Inputs:
 
 def export_inputs(plan: Plan, weights: Weights) -> Inputs:
     settings = _settings("export", plan.recipe.export) | _settings("eval", plan.recipe.eval)
-    return settings | {"model": plan.source.identity, "adapters": weights}
+    return settings | {
+        "model": plan.source.identity,
+        "adapters": weights,
+        "token limit": plan.recipe.eval_tokens,
+    }
 
 
 def _sampling(plan: Plan) -> Inputs:
@@ -163,8 +164,9 @@ def _problems(plan: Plan, problems: Sequence[Problem], whole_rows: bool = False)
     return digest(list(map(seen, problems)))
 
 
-def _reward_function(name: str | None) -> list[str | None] | None:
-    if name is None:
-        return None
-    file = getattr(inspect.getmodule(pkgutil.resolve_name(name)), "__file__", None)
-    return [name, file_digest(Path(file)) if file else None]
+def _reward_function(plan: Plan) -> Inputs:
+    if not plan.grader.custom:
+        return {"reward.function": None}
+    defining, *named = plan.grader.custom.digests
+    inputs: Inputs = {"reward.function": [plan.recipe.reward.function, defining]}
+    return inputs | ({"reward module": named} if named else {})

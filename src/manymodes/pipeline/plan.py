@@ -11,7 +11,7 @@ import torch
 from manymodes.collect.ready_made import load_ready_made
 from manymodes.collect.stage import collection_tasks
 from manymodes.config.formats import for_format
-from manymodes.config.schema import DataConfig, Recipe, StageName, TeacherConfig
+from manymodes.config.schema import ADAPTER_STAGES, DataConfig, Recipe, StageName, TeacherConfig
 from manymodes.data import load_splits
 from manymodes.errors import InputError
 from manymodes.evaluation.breakdown import check_columns
@@ -43,7 +43,7 @@ class Plan:
         self.collected = self.splits.train[: recipe.collect.max_problems]
         self.collects = recipe.collects
         self.samples = self.collects and (not recipe.collect.trajectories or recipe.collect.also_sample)
-        stacked = len({"sft", "grpo"} & set(recipe.stages))
+        stacked = len(recipe.adapters)
         self.trains = stacked > 0 or (recipe.uses_meta_thinker and not recipe.typed.meta_thinker)
         if (self.trains or self.collects) and not self.splits.train:
             raise InputError("data.train must be set, unless stages is only eval")
@@ -101,7 +101,7 @@ class Plan:
         )
         on_cpu = not on_gpu and self.source.device.type == "cpu"
         training = self.trains and (
-            only in (None, "sft", "grpo") or (only == "eval" and recipe.uses_meta_thinker)
+            only in (None, *ADAPTER_STAGES) or (only == "eval" and recipe.uses_meta_thinker)
         )
         footprint = Footprint(recipe, self.source, self.longest_prompt, dtype, vllm, on_cpu)
         phases = [footprint.parts(training)]

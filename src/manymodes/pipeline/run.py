@@ -27,14 +27,14 @@ from manymodes.pipeline.collection import collect
 from manymodes.pipeline.inputs import Inputs, Weights
 from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.samplers import guest_solver, start_solver
-from manymodes.pipeline.stages import Result, Stages, release_memory
+from manymodes.pipeline.stages import Result, Stages, keep_other_results, release_memory
 from manymodes.pipeline.style_tracking import StyleTracking
 from manymodes.pipeline.typed_stages import TypedStages
 from manymodes.processes import is_main, on_main
 from manymodes.records import Trajectory
 from manymodes.rl.loop import GrpoLoop
 from manymodes.rl.saving import continue_from
-from manymodes.run_folder import PROBLEMS_FILE, RunFolder
+from manymodes.run_folder import PROBLEMS_FILE, RECIPE_FILE, SUMMARY_FILE, RunFolder
 from manymodes.sft.examples import select_examples
 from manymodes.sft.unsloth import train_sft_with_unsloth
 from manymodes.solver import Solver
@@ -68,7 +68,8 @@ class Run:
     def execute(self) -> dict[str, Any]:
         """Run what is left to do, and return the summary."""
         run_id = self.folder.header.get("id") or uuid.uuid4().hex[:12]
-        held = self.folder.writing(id=run_id, commits=self.plan.commits) if is_main() else nullcontext()
+        commits = self.folder.header.get("commits", {}) | self.plan.commits
+        held = self.folder.writing(id=run_id, commits=commits) if is_main() else nullcontext()
         with held, self._samplers:
             self._dashboard.start(self.recipe, run_id)
             succeeded = False
@@ -100,7 +101,7 @@ class Run:
         collected = plan.collects and self._stage("collect", inputs.collect_inputs(plan), self._collect)
         if plan.collects and not collected and self.recipe.is_typed:
             return self._stop_at("collect", inputs.collect_inputs(plan))
-        if self.recipe.eval.base or not {"sft", "grpo"} & set(self.recipe.stages):
+        if self.recipe.eval.base or not self.recipe.adapters:
             yield "base", {}
         if "sft" in self.recipe.stages:
             if not collected:
@@ -202,7 +203,7 @@ class Run:
 
     def _export(self, weights: Weights, folder: Path) -> Result:
         plan, chat = self.plan, self.plan.source.chat
-        self._samplers.close()  # The export needs the memory.
+        self._stop_sampler()  # The export needs the memory.
         card = model_card(self.recipe, plan.splits.test[0], self.summary)
         probes = [
             (
@@ -225,10 +226,13 @@ class Run:
         self._samplers.callback(solver.sampler.close)
         return solver
 
-    def _stop_own_model(self) -> None:
-        """Another model needs the memory."""
+    def _stop_sampler(self) -> None:
         self._samplers.close()
         vars(self).pop("_solver", None)
+
+    def _stop_own_model(self) -> None:
+        """Another model needs the memory."""
+        self._stop_sampler()
         self.plan.source.unload()
         release_memory()
 
@@ -247,9 +251,10 @@ class Run:
             self.summary["breakdowns"] = found
 
         def write() -> None:
-            write_text(self.folder.path / "recipe.yaml", dump_recipe(self.plan.asked_for))
+            keep_other_results(self.folder, self.plan.asked_for)
+            write_text(self.folder.path / RECIPE_FILE, dump_recipe(self.plan.asked_for))
             write_text(self.folder.path / PROBLEMS_FILE, self._test_problems)
-            write_json(self.folder.path / "summary.json", self.summary)
+            write_json(self.folder.path / SUMMARY_FILE, self.summary)
 
         on_main(write)
 

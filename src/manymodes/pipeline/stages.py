@@ -10,9 +10,12 @@ from typing import Any
 
 import torch
 
+from manymodes.config.schema import ADAPTER_STAGES, STAGES, Recipe
+from manymodes.config.settings import deciding_settings
 from manymodes.pipeline.inputs import Inputs, same_work
 from manymodes.processes import on_main
-from manymodes.run_folder import RunFolder
+from manymodes.run_folder import SUMMARY_FILE, RunFolder
+from manymodes.stored_run import StoredRun
 
 Result = dict[str, Any]
 
@@ -51,7 +54,7 @@ class Stages:
         changed = self.folder.changes(place, given)
         self.folder.begin(place, given)
         finished = self.folder.result(place, given)
-        if place in ("sft", "grpo") and (changed or not finished):
+        if place in ADAPTER_STAGES and (changed or not finished):
             for exported in ("merged", "adapter"):  # An export is always that of the latest adapters.
                 self.folder.set_aside(exported, place)
         if finished:
@@ -62,6 +65,17 @@ class Stages:
                 self.folder.copy_from(sibling, place, given, record["result"])
                 return True
         return False
+
+
+def keep_other_results(folder: RunFolder, recipe: Recipe) -> None:
+    """Results of other settings leave the summary, and only their recipe can bring them back."""
+    if not (folder.path / SUMMARY_FILE).exists():
+        return
+    stored = StoredRun(folder.path, "")
+    before, now = (deciding_settings(each, stored.recipe.adapters) for each in (stored.recipe, recipe))
+    changes = ", ".join(key for key in before | now if before.get(key) != now.get(key))
+    if changes and (stored.models or stored.summary.keys() & set(STAGES)):
+        log.warning("%s changed; the earlier recipe and results are in %s", changes, folder.keep_results())
 
 
 def release_memory() -> None:

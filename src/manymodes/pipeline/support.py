@@ -12,6 +12,7 @@ from manymodes.models.source import ModelSource
 from manymodes.pipeline.memory import lora_targets
 from manymodes.processes import process_count
 from manymodes.sampling.vllm_engine import vllm_obstacle
+from manymodes.versions import check_versions
 
 log = logging.getLogger(__name__)
 
@@ -47,3 +48,4 @@ def choose_backend(recipe: Recipe, source: ModelSource, adapter_rank: int) -> st
 def require(module: str, feature: str, extra: str) -> None:
     if find_spec(module) is None:
         raise InputError(f"{feature} needs {module}: install manymodes with its `{extra}` extra")
+    check_versions(extra)

@@ -1,18 +1,16 @@
-"""Loads a user's reward function and calls it as TRL's GRPOTrainer would."""
+"""Calls a user's reward function as TRL's GRPOTrainer would."""
 
 import asyncio
 import inspect
 import math
-import pkgutil
-import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from manymodes.errors import InputError, TrainingError
+from manymodes.errors import TrainingError
 from manymodes.records import Completion, Problem
+from manymodes.rewards.loading import load_reward
 
 Messages = list[dict[str, str]]
 
@@ -20,7 +18,7 @@ Messages = list[dict[str, str]]
 class CustomReward:
     def __init__(self, name: str) -> None:
         self._name = name
-        self._function = _load(name)
+        self._function, self.digests = load_reward(name)
 
     def __call__(
         self,
@@ -68,24 +66,6 @@ class CustomReward:
                     f"{returned} {score} for problem {problem.id}. Use None to leave a completion unscored."
                 )
         return scores
-
-
-def _load(name: str) -> Callable[..., Any]:
-    if (folder := str(Path.cwd())) not in sys.path:
-        sys.path.append(folder)
-    try:
-        function = pkgutil.resolve_name(name)
-    except Exception as error:
-        raise InputError(
-            f"reward.function: cannot load {name!r} ({type(error).__name__}: {error}). "
-            "Write it as module.function, with the module installed or in the current directory."
-        ) from error
-    if not callable(function) or inspect.isclass(function):
-        raise InputError(f"reward.function: {name!r} is not a function.")
-    parameters = inspect.signature(function).parameters.values()
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        raise InputError(f"reward.function: {name!r} must accept **kwargs, as it is passed every column.")
-    return function
 
 
 def _columns(problems: Sequence[Problem]) -> dict[str, Any]:

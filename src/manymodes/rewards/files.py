@@ -15,12 +15,13 @@ def grade_file(path: Path) -> Iterator[Grade]:
     """Grade each row, given as `completion`, `gold`, `kind` and optional `choices`."""
     for number, row in read_jsonl(path):
         try:
-            yield _grade_row(row)
+            yield grade_row(row)
         except ValueError as error:
             raise InputError(f"{path}, row {number}: {error}") from error
 
 
-def _grade_row(row: dict[str, Any]) -> Grade:
+def grade_row(row: dict[str, Any]) -> Grade:
+    """What cannot be graded raises ValueError."""
     for name in ("completion", "gold", "kind"):
         value = row.get(name)
         if value is None or (isinstance(value, float) and math.isnan(value)):
@@ -31,7 +32,9 @@ def _grade_row(row: dict[str, Any]) -> Grade:
         raise ValueError("`gold` must be text or a number")
     choices = row.get("choices")
     if choices is not None:
-        if not isinstance(choices, list) or not all(isinstance(item, str | int | float) for item in choices):
+        if not isinstance(choices, list | tuple) or not all(
+            isinstance(item, str | int | float) for item in choices
+        ):
             raise ValueError("`choices` must be a list of texts")
         choices = [str(choice) for choice in choices]
     gold = str(row["gold"])

@@ -19,10 +19,8 @@ MAX_ERRORS_IN_WINDOW = 20
 
 class Grader:
     def __init__(self, config: "RewardConfig") -> None:
-        self.errors = 0
-        """How many completions the grader failed on. These are not the model's wrong answers."""
         self._grade_truncated = config.grade_truncated
-        self._custom = CustomReward(config.function) if config.function else None
+        self.custom = CustomReward(config.function) if config.function else None
         self._recent_failures: deque[bool] = deque(maxlen=ERROR_WINDOW)
 
     def grade(self, problem: Problem, completion: Completion) -> Grade:
@@ -30,13 +28,11 @@ class Grader:
             return NO_ANSWER
         result = grade(completion.text, problem.answer, problem.kind, problem.choices, problem.aliases)
         self._recent_failures.append(result.error is not None)
-        if result.error is not None:
-            self.errors += 1
-            if (failures := sum(self._recent_failures)) >= MAX_ERRORS_IN_WINDOW:
-                raise TrainingError(
-                    f"The grader failed on {failures} of the last {len(self._recent_failures)} completions, "
-                    f"so the scores cannot be trusted. The latest, on problem {problem.id}: {result.error}."
-                )
+        if result.error is not None and (failures := sum(self._recent_failures)) >= MAX_ERRORS_IN_WINDOW:
+            raise TrainingError(
+                f"The grader failed on {failures} of the last {len(self._recent_failures)} completions, "
+                f"so the scores cannot be trusted. The latest, on problem {problem.id}: {result.error}."
+            )
         return result
 
     def rewards(
@@ -48,9 +44,9 @@ class Grader:
         trainer_state: object = None,
     ) -> list[float]:
         """One reward for each completion. The lists are parallel and hold whole groups."""
-        if self._custom is None:
+        if self.custom is None:
             return [float(each.correct) for each in grades]
-        scores = self._custom(problems, prompts, completions, trainer_state)
+        scores = self.custom(problems, prompts, completions, trainer_state)
         groups = defaultdict(list)
         for index, problem in enumerate(problems):
             groups[problem.id].append(index)

@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Sequence
 from multiprocessing.pool import ThreadPool
 from typing import Any
-from urllib.parse import urlsplit
 
 import openai
 from accelerate.utils import patch_environment
 
+from manymodes.config.addresses import public_address
 from manymodes.config.schema import TeacherConfig
 from manymodes.errors import InputError, ManymodesError
 from manymodes.models.adapter import Adapter
@@ -96,12 +96,8 @@ class EndpointSampler:
 
 def _host(base_url: str, section: str) -> str:
     """The part of the address that is safe to print."""
-    try:
-        url = urlsplit(base_url)
-        if url.scheme in ("http", "https") and url.hostname:
-            return f"{url.hostname}:{url.port}" if url.port else url.hostname
-    except ValueError:
-        pass
+    if public := public_address(base_url):
+        return public.netloc
     raise InputError(f"{section}.base_url must be an address such as http://localhost:8000/v1")
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from accelerate.data_loader import prepare_data_loader
 from datasets import Dataset
 from torch import Tensor
+from torch.nn.utils import get_total_norm
 from torch.utils.data import DataLoader
 from transformers import PrinterCallback, TrainerCallback
 from trl import SFTConfig, SFTTrainer
@@ -86,9 +87,11 @@ class CompletionTrainer(SFTTrainer):
     def training_step(self, _model: Any, inputs: dict[str, list[Example]], *_: Any, **__: Any) -> Tensor:
         tokens = sum(len(example.completion_ids) for example in inputs["examples"])
         loss = self._scorer.backward(inputs["examples"], lambda _index, logprobs: -logprobs.sum() / tokens)
-        if not math.isfinite(loss):
+        norm = get_total_norm([each.grad for each in self._scorer.model.parameters() if each.requires_grad])
+        if not math.isfinite(loss + norm):
             raise TrainingError(
-                f"sft: the loss is {loss} at step {self.state.global_step + 1}; lower sft.learning_rate"
+                f"sft: the loss or its gradient is not finite at step {self.state.global_step + 1}; "
+                "lower sft.learning_rate"
             )
         return loss
 

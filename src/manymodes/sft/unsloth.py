@@ -4,27 +4,24 @@ Importing Unsloth rewrites transformers' model classes for the whole process, wh
 run on. So this stage gets a process of its own, and this module imports nothing heavy before Unsloth.
 """
 
+import os
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 from manymodes.config.schema import Recipe
 from manymodes.records import Example
 from manymodes.run_folder import UNFINISHED
+from manymodes.sft.child import call_in_child
 
 
 def train_sft_with_unsloth(
     recipe: Recipe, commit: str | None, examples: Sequence[Example], folder: Path
 ) -> dict[str, Any]:
-    with ProcessPoolExecutor(1, get_context("spawn")) as worker:
-        return worker.submit(_train, recipe, commit, examples, folder).result()
+    return call_in_child(_train, recipe, commit, examples, folder)
 
 
 def _train(recipe: Recipe, commit: str | None, examples: Sequence[Example], folder: Path) -> dict[str, Any]:
-    import os
-
     compiled = str(folder / UNFINISHED / "unsloth")
     os.environ.update(
         UNSLOTH_RETURN_LOGITS="1", UNSLOTH_DISABLE_STATISTICS="1", UNSLOTH_COMPILE_LOCATION=compiled
