@@ -44,6 +44,9 @@ def run(
     show_plan: Callable[[str], object] = log.info,
 ) -> dict[str, Any]:
     """Run a recipe, or one stage of it, and return the summary. A dry run gives `{"plan": text}`."""
+    from manymodes.config.schema import STAGES
+
+    _check_option("stage", stage, (None, *STAGES))
     recipe = _loaded(recipe, overrides)
     if recipe.grid:
         raise InputError("this recipe is a grid: run it whole, or give the stage one cell's recipe.yaml")
@@ -111,7 +114,7 @@ def compare(*runs: str | Path, stage: str | None = None, show_settings: bool = T
     from manymodes.report.comparison import Comparison
     from manymodes.stored_run import open_runs
 
-    return Comparison(open_runs(list(map(Path, runs))), stage, show_settings)
+    return Comparison(open_runs(list(map(Path, runs))), stage and stage.removeprefix("sft+"), show_settings)
 
 
 def ask(
@@ -125,8 +128,13 @@ def ask(
     from manymodes.stored_run import StoredRun
 
     _check_option("kind", kind, (None, *get_args(Kind)))
-    if not question.strip() or len(choices) > len(OPTION_LETTERS) or (kind == "choice" and not choices):
-        raise InputError(f"give a question, and for a choice up to {len(OPTION_LETTERS)} options")
+    choices = _texts("choices", choices)
+    if not question.strip() or (
+        (choices or kind == "choice") and not 2 <= len(choices) <= len(OPTION_LETTERS)
+    ):
+        raise InputError(
+            f"give a question, and for a choice 2 to {len(OPTION_LETTERS)} options, each by itself"
+        )
     stored = StoredRun(Path(run), str(run))
 
     from manymodes.pipeline import ask as asking
@@ -157,7 +165,7 @@ def styles(
     from manymodes.styles.steps import label_texts
 
     config = validated(StylesConfig, {"classifier": classifier and str(classifier), "judge": judge}, "styles")
-    return label_texts(texts, ChosenClassifier(config))
+    return label_texts(_texts("texts", texts), ChosenClassifier(config))
 
 
 def data(source: str | Path, kind: Kind | None = None, answer_base: Any = None) -> list[Problem]:
@@ -177,6 +185,12 @@ def grade(completion: str, gold: str | float, kind: Kind, choices: Sequence[str]
         raise InputError(str(error)) from error
 
 
+def _texts(name: str, values: Sequence[object]) -> list[str]:
+    if isinstance(values, str):
+        raise InputError(f"{name} takes a list, not one text")
+    return list(map(str, values))
+
+
 def _check_option(name: str, value: object, allowed: Sequence[object]) -> None:
     if value not in allowed:
         raise InputError(f"{name} is one of {', '.join(map(repr, allowed))}, not {value!r}")
@@ -186,7 +200,7 @@ def _loaded(recipe: "str | Path | Recipe", overrides: Sequence[str]) -> "Recipe"
     from manymodes.config.loading import load_recipe
 
     if isinstance(recipe, str | Path):
-        return load_recipe(recipe, overrides)
+        return load_recipe(recipe, list(map(str, overrides)))
     if overrides:
         raise InputError("overrides apply to a recipe that is given by name")
     return recipe

@@ -15,7 +15,7 @@ MAX_DEPTH = 64
 
 TOO_LONG = f"longer than the limit of {MAX_ROW_BYTES // 2**20} MB"
 TOO_DEEP = f"nested too deeply; the limit is {MAX_DEPTH} levels"
-NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
+NOT_UTF8 = "not UTF-8 text; save the file as UTF-8 (in Excel: CSV UTF-8)"
 
 _ESCAPED_COMMAND = re.compile(r"\f(?:rac|orall)|\x08(?:oxed|egin|eta|inom)|\t(?:imes|heta|ext\{)")
 

@@ -21,9 +21,9 @@ from manymodes.trajectories import METRICS_FILE, TRAINING_STAGES, TRAJECTORIES_F
 
 class StoredRun:
     def __init__(self, path: Path, name: str) -> None:
-        self.path, self.name, folder = path, name, RunFolder(path)
         if not (path / SUMMARY_FILE).is_file():
             raise InputError(f"{path}: not a run folder with results")
+        self.path, self.name, folder = path, name, RunFolder(path)
         self.summary: dict[str, Any] = read_json(path / SUMMARY_FILE)
         self.recipe = for_format(load_recipe(path / RECIPE_FILE), folder.format)
         self.models = list(self.summary["eval"])

@@ -12,7 +12,10 @@ BLOOD_GROUPS = ["O", "A", "B"]
 def letters(write):
     def read(*rows, **settings):
         path = write(
-            [{"question": "Which?", "options": options, "answer": answer} for options, answer in rows]
+            [
+                {"question": f"Case {n}?", "options": options, "answer": answer}
+                for n, (options, answer) in enumerate(rows)
+            ]
         )
         return "".join(problem.answer for problem in load_problems(path, **settings))
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from manymodes.data import load_problems
 from manymodes.errors import InputError
+from manymodes.rewards import grade
 
 reproducible = settings(
     derandomize=True,
@@ -69,7 +70,7 @@ def test_the_kind_follows_from_the_gold_unless_it_is_set(write):
 
 
 def test_a_text_answer_among_numbers_is_pointed_out(write, caplog):
-    load_problems(write([{"question": "How many?", "answer": gold} for gold in (1, "a few", 3)]))
+    load_problems(write([{"question": f"How many is {gold}?", "answer": gold} for gold in (1, "a few", 3)]))
     assert "'a few' in row 2" in caplog.text
 
 
@@ -205,3 +206,34 @@ def test_a_passage_is_shown_and_options_are_lettered_once(tmp_path):
     first, second = load_problems(str(tmp_path / "rows.json"))
     assert (first.question, first.choices) == ("It rained.\n\nIs it wet?", ("yes", "no"))
     assert second.choices == ("A. niger", "E. coli")
+
+
+def test_every_context_is_shown(write):
+    rows = [{"context": "It rained.", "question": "Is it wet?", "answer": "yes"}]
+    path = write(json.dumps({"passage": "The road is bare.", "questions": rows}), "a.json")
+    assert contents(path) == [("It rained.\n\nThe road is bare.\n\nIs it wet?", None, "yes")]
+
+
+@pytest.mark.parametrize(
+    ("golds", "right", "wrong"),
+    [
+        (["120/80"], ["120/80"], ["90/60", "1.5"]),
+        (["25/12"], ["50/24", "2 1/12"], ["2"]),
+        (["6/36"], ["1/6"], ["6"]),
+        (["1914-1918"], ["1914–1918", "1914 to 1918"], ["1939-1943", "-4"]),
+        (["7.35–7.45"], ["7.35-7.45", "7.35 - 7.45"], ["7.25-7.35"]),
+        (["5 m"], ["5m", "5.0 m"], ["5 km", "50 m"]),
+        (["5 mg"], ["5mg", "5.00 mg"], ["5 g", "5.05 mg", "0.5 mg"]),
+        (["1 000"], ["1000", "1,000", "1 000"], ["1", "0"]),
+        (["1½"], ["1.5", "3/2", "1½"], ["1", "11/2"]),
+        (["T", "F"], ["T", "True"], ["False", "F"]),
+        (["n", "y"], ["No", "N"], ["Yes"]),
+    ],
+)
+def test_an_answer_is_compared_as_what_it_is(write, golds, right, wrong):
+    problem, *_ = load_problems(write([{"question": f"Is it {gold}?", "answer": gold} for gold in golds]))
+    grades = {
+        reply: grade(f"Answer: {reply}", problem.answer, problem.kind, aliases=problem.aliases).correct
+        for reply in right + wrong
+    }
+    assert grades == dict.fromkeys(right, True) | dict.fromkeys(wrong, False)

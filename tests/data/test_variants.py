@@ -106,6 +106,41 @@ GRIDS = {
     "positions from both": (answered("3", "1", "0"), "cannot be naming their options in the same way"),
     "answer without its zeros": (answered("7", "NA", "TRUE"), "row 2: .* names none of the options"),
     "answer left out": (answered("B", "", "A"), "row 3: the answer is missing"),
+    "plural names": ([["Questions", "opt1", "opt2", "opt3", "Answers"], *BODY], SAME),
+    "numbered questions": ([["Question #", "Question text", *HEADER[1:]], *(["1", *r] for r in BODY)], SAME),
+    "numbers named question": (
+        [["Question", "Text", *HEADER[1:]], *(["1", *row] for row in BODY)],
+        "row 2: the column 'Text' would not be shown",
+    ),
+    "case apart from its question": (
+        [["Case", *HEADER], *(["A spy has chest pain.", *row] for row in BODY)],
+        "row 2: the column 'Case' would not be shown",
+    ),
+    "question under an unknown name": (
+        [["Item", *HEADER], *([row[0], "What is it?", "", "", "", str(n)] for n, row in enumerate(BODY))],
+        "rows 2 and 5.* not shown to the model: 'Item'",
+    ),
+    "options without names": ([["question", "", "", "", "answer"], *BODY], "row 2: '006' is in a column"),
+    "a letter skipped": ([["question", "A", "B", "D", "answer"], *BODY], "row 2: the column 'D' would not"),
+    "distractors": (
+        [
+            ["question", "Distractor 1", "Distractor 2", "Distractor 3", "answer"],
+            *answered("x", "y", "z")[1:],
+        ],
+        "row 2: the column 'Distractor 1' would not",
+    ),
+    "two answers that agree": (
+        [
+            [*HEADER, "Correct answer"],
+            *([*r, a] for r, a in zip(BODY, ("007", "2", "a", "51.0"), strict=True)),
+        ],
+        SAME,
+    ),
+    "a pupil's answer beside the key": (
+        [[*HEADER, "Correct answer"], *([*row, "B"] for row in BODY)],
+        "row 4: the answer is 'A', but the column 'Correct answer' has 'B'",
+    ),
+    "letters and texts with a dash": (answered("B - 007", "B – NA", "A - TRUE"), SAME),
     "no header": (BODY, "found no header"),
     "column named twice": ([[*HEADER, "answer"], *BODY], "'answer' appears 2 times"),
     "unnamed note": ([*GRID[:2], [*GRID[2], "check"]], "row 3: 6 cells under 5"),
@@ -172,6 +207,10 @@ FILES = {
     "wrapped beside tags.json": (json.dumps({"tags": ["easy"], "questions": RECORDS}), SAME),
     "lists as columns.json": (json.dumps(COLUMNS), SAME),
     "pandas columns.json": (json.dumps({name: dict(enumerate(c)) for name, c in COLUMNS.items()}), SAME),
+    "options named answers.jsonl": (
+        lines().replace('"answer"', '"correct"').replace('"options"', '"answers"').replace('"B"', "1"),
+        "row 1: the column 'answers' would not",
+    ),
     "trailing comma.json": (json.dumps(RECORDS)[:-1] + ",]", "not valid JSON"),
     "UTF-16.json": (json.dumps(RECORDS).encode("utf-16"), "save the file as UTF-8"),
     "compressed.jsonl.gz": (b"\x1f\x8b", "save it as one of"),

@@ -4,10 +4,13 @@ import subprocess
 import sys
 from importlib.metadata import version
 
+import pytest
 from runs import write_rows
 
 from manymodes import api, versions
 from manymodes.config.loading import load_recipe
+from manymodes.data.problems import as_read
+from manymodes.errors import InputError
 
 
 def test_help_loads_nothing_heavy():
@@ -63,7 +66,7 @@ def test_init_writes_a_recipe_that_runs_and_overwrites_nothing(recipe, command, 
     arguments = ["init", source, "-o", tmp_path / "mine.yaml", "--model", recipe.parent / "model"]
     assert command(*arguments)[0] == 0
     assert "44 train, 4 validation, 12 test" in command("run", tmp_path / "mine.yaml", "--dry-run")[1]
-    assert "File exists" in command(*arguments)[0]
+    assert "exists; name another" in command(*arguments)[0]
 
 
 def test_doctor_shows_versions_and_a_mismatch_stops_a_run(recipe, command, monkeypatch):
@@ -84,3 +87,41 @@ def test_the_api_does_what_the_commands_do(recipe, finished, copy):
     assert api.grade(
         api.ask(copy, problem.question, problem.choices)["text"], problem.answer, "choice"
     ).correct
+
+
+def test_init_keeps_the_answer_to_its_question_and_names_unused_columns(command, tmp_path):
+    (tmp_path / "quiz.csv").write_text("question,A,B,answer,topic\nWhich?,x,y,1,misc\n")
+    arguments = ["init", tmp_path / "quiz.csv", "-o", tmp_path / "mine.yaml"]
+    assert "--answer-base" in command(*arguments)[0]
+    assert command(*arguments, "--answer-base", 0)[0] == 0
+    assert load_recipe(tmp_path / "mine.yaml").data.answer_base == 0
+    assert (
+        as_read(api.data(tmp_path / "quiz.csv", answer_base=0))
+        == "answers: 1 choice; not shown to the model: topic"
+    )
+
+
+def test_a_run_folder_stands_for_its_recipe_wherever_it_now_lies(finished, copy, command):
+    shutil.rmtree(copy / "merged")
+    assert command("export", copy)[0] == 0
+    assert (copy / "merged/model.safetensors").exists()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: api.data("generated", answer_base=2), "answer_base is one of"),
+        (lambda: api.grade("Answer: 1", "1+\frac12", "math"), "backslash"),
+        (lambda: api.ask("run", "Why?", kind="numeric"), "kind is one of"),
+        (lambda: api.ask("run", "Why?", "456"), "takes a list"),
+        (lambda: api.ask("run", "Why?", ["4,5,6"]), "2 to 26 options"),
+        (lambda: api.styles("So it follows."), "takes a list"),
+        (lambda: api.styles([], judge={"modle": "m"}), "unknown setting judge.modle"),
+        (lambda: api.run("demo", stage="train", dry_run=True), "stage is one of"),
+        (lambda: api.run("demo", "stages=SFT"), "^[^\n]*found 'SFT'\\)$"),
+        (api.compare, "at least one run"),
+    ],
+)
+def test_a_mistake_in_a_call_is_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call()

@@ -10,13 +10,14 @@ import typer
 from manymodes import api
 from manymodes.records import Kind
 
+AnswerKind = Annotated[Kind | None, typer.Option(help="How answers without options are compared.")]
+AnswerBase = Annotated[int | None, typer.Option(min=0, max=1, help="What numeric answers count from.")]
+
 
 def data(
     source: Annotated[str, typer.Argument(help="A file, a folder, a benchmark or a generator.")],
-    kind: Annotated[Kind | None, typer.Option(help="How answers without options are compared.")] = None,
-    answer_base: Annotated[
-        int | None, typer.Option(min=0, max=1, help="What numeric answers count from.")
-    ] = None,
+    kind: AnswerKind = None,
+    answer_base: AnswerBase = None,
 ) -> None:
     """Print problems as JSON Lines."""
     for problem in api.data(source, kind, answer_base):

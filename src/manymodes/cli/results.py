@@ -27,7 +27,8 @@ def report(
 def compare(
     runs: Runs,
     stage: Annotated[
-        Literal["base", "sft", "grpo"] | None, typer.Option(help="Default: each run's last model.")
+        Literal["base", "sft", "grpo", "sft+grpo"] | None,
+        typer.Option(help="Default: each run's last model."),
     ] = None,
     table_format: Annotated[Literal["text", "markdown", "csv"], typer.Option("--format")] = "text",
 ) -> None:

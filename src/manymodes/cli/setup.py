@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from manymodes import api
+from manymodes.cli.files import AnswerBase, AnswerKind
 from manymodes.errors import InputError, ManymodesError
 
 log = logging.getLogger("manymodes")
@@ -43,13 +44,28 @@ def init(
     source: Annotated[str, typer.Argument(help="Your questions: a file, or any other source.")],
     output: Annotated[Path, typer.Option("--output", "-o")] = Path("recipe.yaml"),
     model: str = "Qwen/Qwen2.5-7B-Instruct",
+    kind: AnswerKind = None,
+    answer_base: AnswerBase = None,
 ) -> None:
     """Check a file of questions, and write a recipe for it."""
-    count = len(api.data(source))
+    from manymodes.data.problems import as_read
+
+    if output.exists():
+        raise InputError(f"{output} exists; name another file with --output")
+    problems, given = api.data(source, kind, answer_base), {"kind": kind, "answer_base": answer_base}
     with output.open("x", encoding="utf-8") as file:
         # A JSON string is YAML too, whatever it holds.
         file.write(NEW_RECIPE.format(model=_quoted(model), source=_quoted(source)))
-    log.info("%s has %d problems. Next: manymodes run %s --dry-run", source, count, output)
+        file.writelines(f"  {name}: {value}\n" for name, value in given.items() if value is not None)
+    first = problems[0]
+    log.info("%s has %d problems; %s", source, len(problems), as_read(problems))
+    log.info(
+        "The first is %.300r, with the options %.300r and the answer %r",
+        first.question,
+        first.choices,
+        first.answer,
+    )
+    log.info("Next: manymodes run %s --dry-run", output)
 
 
 def doctor() -> None:

@@ -15,6 +15,7 @@ from manymodes.config.schema import STORED, GridConfig, Recipe, Section, Sources
 from manymodes.config.settings import flatten, setting_types, text_settings
 from manymodes.config.yaml_text import parse_yaml, read_recipe_file
 from manymodes.errors import InputError
+from manymodes.run_folder import RECIPE_FILE
 
 SHIPPED = Path(__file__).parent.parent / "recipes"
 
@@ -24,9 +25,13 @@ log = logging.getLogger(__name__)
 
 
 def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
-    """`name` is a file, or the name of a shipped recipe."""
-    path = _locate(str(name), Path())
+    """`name` is a file, a run folder, or the name of a shipped recipe."""
     typed_in = [_parse_override(override) for override in overrides]
+    if (stored := Path(name, RECIPE_FILE)).is_file() and stored.with_name("run.json").is_file():
+        name, typed_in = stored, [{"output": str(name)}, *typed_in]
+    path = _locate(str(name), Path())
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet"):
+        raise InputError(f"{path} is not a recipe; `manymodes init` writes one for a file of questions")
     recipe = combine_layers(
         [{"output": f"runs/{path.stem}"}, *_read_with_parents(path, ()), *typed_in], str(path)
     )
@@ -44,7 +49,9 @@ def validated(section: type[AnySection], settings: dict[str, Any], place: str) -
     try:
         return section.model_validate(settings)
     except ValidationError as error:
-        raise InputError("\n".join(f"{place}: {_explain(detail)}" for detail in error.errors())) from None
+        # A list with a bad item is also reported as too short.
+        details = [each for each in error.errors() if not (each["type"] == "too_short" and each["input"])]
+        raise InputError("\n".join(f"{place}: {_explain(detail)}" for detail in details)) from None
 
 
 def dump_recipe(recipe: Recipe) -> str:
@@ -118,6 +125,9 @@ def _merge(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
 def _explain(detail: Any) -> str:
     key = ".".join(map(str, detail["loc"]))
     if detail["type"] == "extra_forbidden":
+        if "." in (dotted := str(detail["loc"][-1])):
+            section, _, rest = dotted.partition(".")
+            return f"{key}: in a file, write `{section}:` and indent `{rest}:` beneath it"
         known = [*dict(setting_types(Recipe)), "extends"]
         misplaced = [other for other in known if other.rpartition(".")[2] == detail["loc"][-1]]
         guesses = misplaced or difflib.get_close_matches(key, known, n=1)

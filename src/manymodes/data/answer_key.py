@@ -14,7 +14,9 @@ logger = logging.getLogger(__name__)
 
 Base = Literal[0, 1]
 
-_LABEL = re.compile(r"(?:(?:option|choice) )?[(\[]?(\w+)(?:[.:)\]]+\s*(.*))?", re.IGNORECASE | re.DOTALL)
+_LABEL = re.compile(
+    r"(?:(?:option|choice) )?[(\[]?(\w+)(?:(?:[.:)\]]+| [-–] )\s*(.*))?", re.IGNORECASE | re.DOTALL
+)
 _POSITION = re.compile(r"([0-9]{1,2})(?:\.0+)?")
 _SET_BASE = "set data.answer_base in the recipe, or --answer-base on the command line, to 0 or 1"
 
@@ -109,6 +111,13 @@ class AnswerKey:
                 f"{other.row.number} (answer {other.answer!r:.60}) cannot be naming their options in the "
                 "same way; correct one of them, or write the answers as letters"
             )
+
+
+def may_name(answer: str, options: Options, letter: str) -> bool:
+    """Whether any reading of the answer is that option."""
+    named = {index for matcher in _MATCHERS.values() for index in matcher(answer, options)}
+    from_one = {position - 1 for position in _match_position(answer, options)}
+    return OPTION_LETTERS.index(letter) in named | from_one
 
 
 def _match_label(answer: str, options: Options) -> list[int]:

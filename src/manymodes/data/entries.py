@@ -10,11 +10,14 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any
 
-from manymodes.data.rows import QUESTION_COLUMNS, Row, as_text
+from manymodes.data.rows import CONTEXT_COLUMNS, QUESTION_HEADERS, Row, as_text
 from manymodes.jsonl import check_backslashes, nested_texts
 from manymodes.records import OPTION_LETTERS
 
-ANSWER_COLUMNS = ("answer", "correct answer", "correct option", "answer key", "correct", "gold", "label")
+ANSWER_COLUMNS = (
+    *("answer", "correct answer", "correct option", "answer key", "correct", "gold", "label"),
+    *("right answer", "correct choice", "answers", "ans"),
+)
 MAX_PROBLEM_CHARACTERS = 100_000
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -46,10 +49,12 @@ class Entry:
     aliases: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if not self.question:
-            raise ValueError("the question is missing; it belongs in a column named 'question'")
-        if not self.answer:
-            raise ValueError("the answer is missing; it belongs in a column named 'answer'")
+        for part in ("question", "answer"):
+            if not getattr(self, part):
+                found = ", ".join(map(repr, self.row.columns))
+                raise ValueError(
+                    f"the {part} is missing; it belongs in a column named {part!r}. The row has {found:.200}"
+                )
         texts = (self.question, self.answer, *(self.options.texts if self.options else ()))
         if sum(map(len, texts)) > MAX_PROBLEM_CHARACTERS:
             raise ValueError(f"the problem is over the limit of {MAX_PROBLEM_CHARACTERS:,} characters")
@@ -63,7 +68,7 @@ def read_entry(row: Row) -> Entry:
     entry = Entry(
         row,
         id=row.take_text("id"),
-        question=with_context(row, row.take_text(*QUESTION_COLUMNS)),
+        question=with_context(row, row.take_text(*QUESTION_HEADERS)),
         answer=row.take_text(*ANSWER_COLUMNS),
         options=read_options(row.take("options", "choices")) or _option_columns(row),
         solution=row.take_text("solution"),
@@ -79,9 +84,9 @@ def _check_texts(texts: Iterable[str | bytes]) -> None:
         check_backslashes(str(text))
 
 
-def with_context(row: Row, question: str, columns: tuple[str, ...] = ("context", "passage")) -> str:
-    context = row.take_text(*columns)
-    return f"{context}\n\n{question}" if context and question else question
+def with_context(row: Row, question: str) -> str:
+    contexts = dict.fromkeys(filter(None, map(row.take_text, CONTEXT_COLUMNS)))
+    return question and "\n\n".join([*contexts, question])
 
 
 def read_options(value: Any) -> Options | None:
@@ -145,7 +150,7 @@ def _labelled(pairs: list[tuple[Any, Any]]) -> Options | None:
 
 def _option_columns(row: Row) -> Options | None:
     """Options in columns A, B, C..., or Option A..., Choice 1... and the like."""
-    for prefix in ("", "option", "choice", "answer", "op"):
+    for prefix in ("", "option", "choice", "answer", "op", "opt", "ans", "alternative"):
         for suffixes in (OPTION_LETTERS, count(0), count(1)):
             columns = list(takewhile(row.has, (f"{prefix}{suffix}" for suffix in suffixes)))
             if len(columns) > 1:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from manymodes.data.entries import ANSWER_COLUMNS
-from manymodes.data.rows import QUESTION_COLUMNS, Row, column_key
+from manymodes.data.rows import QUESTION_HEADERS, Row, column_key
 from manymodes.errors import InputError
 
 MAX_HEADER_ROW = 50
@@ -24,7 +24,7 @@ def find_header(candidates: Iterable[tuple[Place, Sequence[str]]]) -> Place | No
     without_answer = None
     for place, cells in candidates:
         names = [name for name in map(column_key, filter(None, cells)) if name]
-        if len(names) > 1 and any(name in QUESTION_COLUMNS for name in names):
+        if len(names) > 1 and any(column_key(name) in names for name in QUESTION_HEADERS):
             if any(column_key(name) in names for name in ANSWER_COLUMNS):
                 return place
             without_answer = without_answer or place
@@ -39,6 +39,8 @@ def named_rows(
     header = next(trimmed)
     _check_header(f"{source}, row {header_number}", header)
     keys = [column_key(name) for name in header]
+    # Those before the first name are passed over, since pandas writes its index there.
+    unnamed = [index for index, name in enumerate(header) if not name and any(header[:index])]
     for number, cells in enumerate(trimmed, start=header_number + 1):
         if len(cells) > len(header):
             raise InputError(
@@ -47,6 +49,11 @@ def named_rows(
             )
         if cells and not _repeats_header(cells, keys):
             cells += [""] * (len(header) - len(cells))
+            if stray := next((cells[index] for index in unnamed if cells[index]), None):
+                raise InputError(
+                    f"{source}, row {number}: {stray!r:.60} is in a column without a name; "
+                    "name every column, and options A, B, C..."
+                )
             yield Row(number, {name: cell for name, cell in zip(header, cells, strict=True) if name})
 
 

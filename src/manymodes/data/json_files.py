@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from manymodes.data.rows import QUESTION_COLUMNS, Row, column_key
+from manymodes.data.rows import CONTEXT_COLUMNS, QUESTION_COLUMNS, Row, column_key
 from manymodes.data.text_files import read_whole
 from manymodes.errors import InputError
 from manymodes.jsonl import parse_json, read_jsonl
@@ -29,12 +29,15 @@ def _items(document: Any) -> list[Any]:
     """The document's problems: itself, its columns, or the one list of objects in `{"questions": [...]}`."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
-    if any(column_key(name) in QUESTION_COLUMNS for name in document):
+    if any(map(Row(0, document).has, QUESTION_COLUMNS)):
         return _from_columns(document) or [document]
     lists = [value for value in document.values() if isinstance(value, list)]
     if len(lists) > 1:
         lists = [items for items in lists if items and isinstance(items[0], dict)]
-    return lists[0] if len(lists) == 1 else [document]
+    if len(lists) != 1:
+        return [document]
+    shared = {name: value for name, value in document.items() if column_key(name) in CONTEXT_COLUMNS}
+    return [shared | item if isinstance(item, dict) else item for item in lists[0]]
 
 
 def _from_columns(document: dict[str, Any]) -> list[dict[str, Any]]:

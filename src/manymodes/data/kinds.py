@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from math import gcd
 
 from manymodes.data.entries import Entry
 from manymodes.records import Kind
@@ -11,6 +13,9 @@ _LATEX = re.compile(r"\\[a-zA-Z{]|\w\^")
 _FORMULA = re.compile(r"[\d+*/=<>]| - ")
 _WORD = re.compile(r"\b(?!sqrt|sin|cos|tan|log|exp)[^\W\d]{2}")
 _CODE_OR_DATE = re.compile(r"[A-Z][^\W\d]*\d\w*|\d+(?:[-/.]\d+){2}|\d+:\d\d")
+_RANGE_OR_QUANTITY = re.compile(r"[\d.]+ ?[-–] ?[\d.]+ ?%?|-?[\d.,]+ [^\W\d](?:/[^\W\d])?")
+_PRESSURE = re.compile(r"(\d{2,3})/([2-9]\d|1\d\d)")
+_INITIALS = ({"t": "true", "f": "false"}, {"y": "yes", "n": "no"})
 _LETTER = re.compile(r"\(?[A-Ja-j]\)?")
 _PLACEHOLDER = re.compile(r"#[A-Z/0]+[!?]|#?n/a|nan|null|tbd|[?-]+", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{1,2}|\d{4,}))")
@@ -31,9 +36,11 @@ class KindChooser:
         gold = entry.answer
         if doubt := self._doubt(gold):
             raise ValueError(
-                f"the answer {gold!r} {doubt}. To keep it as it is, set data.kind in the recipe, "
+                f"the answer {gold!r} {doubt}. If it is right as it is, set data.kind in the recipe, "
                 "or --kind on the command line, to text or math"
             )
+        if not self._has_latex and _is_no_arithmetic(gold):
+            return "text"
         if _is_number(gold):
             return "number"
         is_formula = _FORMULA.search(gold) and not _WORD.search(gold) and not _CODE_OR_DATE.fullmatch(gold)
@@ -50,6 +57,23 @@ class KindChooser:
         if _DECIMAL_COMMA.fullmatch(gold) and not self._has_latex:
             return "could be a decimal or a list; write decimals with a point"
         return None
+
+
+def with_initials_spelled(entries: list[Entry]) -> list[Entry]:
+    """Where the answers are T and F, or Y and N, a model will rather write the words."""
+    golds = {entry.answer.lower() for entry in entries}
+    for words in _INITIALS:
+        if golds == words.keys() and not any(entry.options for entry in entries):
+            return [replace(entry, aliases=(words[entry.answer.lower()],)) for entry in entries]
+    return entries
+
+
+def _is_no_arithmetic(gold: str) -> bool:
+    """1914-1918 is not -4, 5 m is not 5 km, and 120/80 is not 90/60."""
+    if pressure := _PRESSURE.fullmatch(gold):
+        high, low = map(int, pressure.groups())
+        return high > low and gcd(high, low) > 1
+    return bool(_RANGE_OR_QUANTITY.fullmatch(gold))
 
 
 def _is_number(gold: str) -> bool:

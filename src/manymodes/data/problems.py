@@ -4,15 +4,16 @@ import hashlib
 import json
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 from manymodes.data.answer_key import AnswerKey, Base, Notation
 from manymodes.data.benchmarks.declaration import Benchmark, Origin, PublishedFlawError
 from manymodes.data.entries import Entry, read_entry
-from manymodes.data.kinds import KindChooser
+from manymodes.data.kinds import KindChooser, with_initials_spelled
 from manymodes.data.rows import Row
+from manymodes.data.unused import check_questions_differ, check_unused_columns
 from manymodes.errors import InputError
 from manymodes.jsonl import TOO_DEEP
 from manymodes.records import Kind, Problem
@@ -39,6 +40,7 @@ def read_problems(
             except PublishedFlawError as flaw:
                 origin.warn(row, f"left out, since {flaw}")
 
+    entries = with_initials_spelled(entries)
     key = AnswerKey(source, entries, benchmark.notations if benchmark else tuple(Notation), answer_base)
     kinds = KindChooser(entries, kind or (benchmark.kind if benchmark else None))
 
@@ -46,7 +48,10 @@ def read_problems(
     for entry in entries:
         with _blaming(source, entry.row):
             problems.append(_problem(entry, key, kinds.choose(entry)))
+            if not benchmark:
+                check_unused_columns(problems[-1], entry)
     if not benchmark:
+        check_questions_differ(source, problems, entries)
         _warn_of_text_among_numbers(source, entries, problems)
     return problems
 
@@ -85,6 +90,14 @@ def _warn_of_text_among_numbers(source: str, entries: list[Entry], problems: lis
             f"{source}: most answers are numbers, but {len(texts)} will be compared as text, "
             f"such as {texts[0].answer!r:.60} in row {texts[0].row.number}"
         )
+
+
+def as_read(problems: Sequence[Problem]) -> str:
+    """What shows at a glance that a file was misread."""
+    kinds = Counter(problem.kind for problem in problems).most_common()
+    unused = ", ".join(dict.fromkeys(name for problem in problems for name in problem.fields))
+    answers = "answers: " + ", ".join(f"{count} {kind}" for kind, count in kinds)
+    return answers + (f"; not shown to the model: {unused:.200}" if unused else "")
 
 
 def with_unique_ids(problems: Iterable[Problem]) -> Iterator[Problem]:

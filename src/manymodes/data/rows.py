@@ -10,7 +10,10 @@ from typing import Any, Self
 from manymodes.errors import InputError
 from manymodes.jsonl import MAX_ROW_BYTES, TOO_LONG, nested_texts
 
-QUESTION_COLUMNS = ("question", "problem")
+QUESTION_COLUMNS = ("question", "problem", "question text")
+QUESTION_HEADERS = (*QUESTION_COLUMNS, "questions")
+"""In JSON the plural names a list of problems."""
+CONTEXT_COLUMNS = ("context", "passage")
 
 
 class NoProblemsError(InputError):
@@ -46,6 +49,11 @@ class Row:
     def has(self, *columns: str) -> bool:
         return all(column_key(column) in self._names for column in columns)
 
+    @property
+    def columns(self) -> list[str]:
+        """All of them, taken or not."""
+        return [name for names in self._names.values() for name in names]
+
     def peek(self, column: str) -> Any:
         names = self._names.get(column_key(column))
         return self._cells.get(names[0]) if names else None
@@ -80,7 +88,9 @@ class Row:
 
 @lru_cache(maxsize=1024)
 def column_key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
+    # "Question #" is not the question.
+    numbered = re.sub(r"^(\W*(?:question|problem))\s*#\s*$", r"\1 number", name.casefold())
+    return re.sub(r"[\W_]", "", numbered)
 
 
 def as_text(value: Any, what: str) -> str:

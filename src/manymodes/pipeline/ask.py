@@ -65,13 +65,14 @@ def ask(run: StoredRun, question: str, choices: Sequence[str], kind: Kind | None
     first = _solver(recipe, own, source)
     second = first if reasoner is own else _solver(recipe, reasoner, _source(run, reasoner))
     with TemporaryDirectory() as scratch, closing(first.sampler), closing(second.sampler):
+        (folder := Path(scratch, "question")).mkdir()  # Progress bars show its name.
         scores, tasks = None, []
         if recipe.is_typed:
             config = recipe.typed
             if config.selection in ("meta", "prompt"):
-                [scores] = rate_types(recipe, [problem], first, _meta_thinker(run, source), Path(scratch))
+                [scores] = rate_types(recipe, [problem], first, _meta_thinker(run, source), folder)
             tasks = Prompter(recipe, _memory(run), second.chat).tasks(choose_types(config, problem, scores))
-        [trajectory] = answer(recipe, tasks or [problem], second, adapter, Path(scratch))
+        [trajectory] = answer(recipe, tasks or [problem], second, adapter, folder)
     return Reply(trajectory, scores, tasks)
 
 

@@ -2,6 +2,7 @@
 
 from math import ceil
 
+from manymodes.data.problems import as_read
 from manymodes.pipeline.memory import GB, describe_sizes, device_bytes
 from manymodes.pipeline.plan import Plan
 from manymodes.processes import process_count
@@ -9,7 +10,8 @@ from manymodes.processes import process_count
 
 def describe(plan: Plan) -> str:
     recipe, splits = plan.recipe, plan.splits
-    problems = ", ".join(f"{len(getattr(splits, n))} {n}" for n in ("train", "validation", "test"))
+    counts = ", ".join(f"{len(getattr(splits, n))} {n}" for n in ("train", "validation", "test"))
+    problems = f"{counts}; {as_read([*splits.train, *splits.validation, *splits.test])}"
     if recipe.hosted:
         lines = {"model": f"{recipe.model}, behind an endpoint", "problems": problems, **_stages(plan)}
     else:
@@ -56,7 +58,7 @@ def _stages(plan: Plan) -> dict[str, str]:
         f"up to {ceil(examples / sft.batch_size) * sft.epochs} steps",
         "grpo": f"{grpo.steps} steps of {grpo.prompts_per_step} prompts x {grpo.num_generations} "
         f"rollouts, sampled {grpo.steps_per_generation} step(s) at a time: "
-        f"{passes:.2g} passes over the problems",
+        f"{float(f'{passes:.2g}'):g} passes over the problems",
         "eval": ", ".join(["base", *recipe.adapters]),
         "export": "a merged model" if recipe.export.merge else "one adapter",
     }

@@ -142,7 +142,7 @@ class Run:
         if changes:
             raise InputError(
                 f"{self.only} builds on {unfinished}, which was run with another {changes}. "
-                f"Give the same settings as then, or run {unfinished} again"
+                f"Give the run's folder in place of the recipe, or run {unfinished} again"
             )
         if self.only != "eval" or self.recipe.is_typed:
             raise InputError(f"{self.only} builds on {unfinished}, which is not finished; run it first")

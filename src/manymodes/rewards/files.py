@@ -30,7 +30,7 @@ def grade_row(row: dict[str, Any]) -> Grade:
         raise ValueError("`completion` must be text")
     if not isinstance(row["gold"], str | int | float):
         raise ValueError("`gold` must be text or a number")
-    choices = row.get("choices")
+    choices = row.get("choices") or row.get("options")
     if choices is not None:
         if not isinstance(choices, list | tuple) or not all(
             isinstance(item, str | int | float) for item in choices

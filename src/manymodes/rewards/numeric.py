@@ -1,6 +1,7 @@
 """Reads numbers exactly, so that "$1,250.50", "1250.5" and "2501/2" are one answer."""
 
 import re
+import unicodedata
 from decimal import Context, Inexact
 from fractions import Fraction
 
@@ -23,6 +24,8 @@ _NUMBER = re.compile(
     rf"| (?P<scale>{'|'.join(_SCALES)})\b)?"
 )
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac ?(?:\{(-?\d+)\}|(\d))(?:\{(\d+)\}|(\d))")
+_ONE_SIGN_FRACTION = re.compile("[¼-¾⅐-⅞]")
+_SPACED_THOUSANDS = re.compile(r"-?\d{1,3}(?:\s\d{3})++(?:\.\d++)?")
 _DECORATION = re.compile(r"<<[^<>]*>>|[€£¥₹°%]|\^\{?\\circ|(?<=[a-z])\}?\^\{?[23]\b|\\approx|≈")
 _NOT_A_VALUE = re.compile(
     r"\\(?:sqrt|pi|[dt]?frac|pm|log|ln|sin|cos|tan|[lg]eq?|neq?)(?![a-z])|[√π±^<>≤≥≠]|\d[xyn]\b"
@@ -72,6 +75,11 @@ class NumberReader:
 
 
 def _tidy(text: str) -> str:
+    if _SPACED_THOUSANDS.fullmatch(text.strip().removesuffix(".")):
+        text = "".join(text.split())
+    text = _ONE_SIGN_FRACTION.sub(
+        lambda sign: " " + unicodedata.normalize("NFKC", sign[0]).replace("⁄", "/"), text
+    )
     text = _LATEX_FRACTION.sub(lambda match: f" {match[1] or match[2]}/{match[3] or match[4]}", text)
     text = plain(_DECORATION.sub("", text.replace("−", "-")))
     return re.sub(r"^- ", "-", re.sub(" +", " ", text))

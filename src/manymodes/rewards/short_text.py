@@ -7,6 +7,8 @@ from manymodes.rewards.prose import plain
 
 _POLAR = ("yes", "no", "true", "false")
 _PUNCTUATION = re.compile(r"[;:!?\"'“”‘’*_。]|,|\.(?!\d)|(?<=\w)-(?=[^\W\d])")
+_RANGE_JOINT = re.compile(r"(?<=\d) ?(?:[-–—]|to) ?(?=\d)")
+_BEFORE_UNIT = re.compile(r"(?<=\d)(?:\.0+)? ?(?=[^\W\d]|%)")
 _ARTICLE = re.compile(r"^(?:the|an?) (?=\S)")
 # A full stop after an initial or a short title ("J. Smith", "St. Louis") does not end the answer.
 _CLAIM_END = re.compile(r"(?<!\b[A-Z])(?<!\b[DMSJ][rts])[.!]\s|,? (?:because|since)\b|, (?:as|which)\b")
@@ -23,25 +25,36 @@ def normalise_text(text: str) -> str:
 
 class TextReader:
     def __init__(self, gold: str) -> None:
-        self._gold = gold
+        self._gold, self._compact_gold = gold, _compact(gold)
+
+    def _normal(self, text: str) -> str:
+        answer = normalise_text(text)
+        return self._gold if _compact(answer) == self._compact_gold else answer
 
     def stated(self, text: str) -> list[str]:
         # A gold answer may itself hold "or" or a full stop, so the whole text gets the first try.
-        if normalise_text(text) == self._gold:
+        if self._normal(text) == self._gold:
             return [self._gold]
         claim = _CLAIM_END.split(text, maxsplit=1)[0]
-        answers = [answer for part in _ALTERNATIVE.split(claim) if (answer := normalise_text(part))]
+        answers = [answer for part in _ALTERNATIVE.split(claim) if (answer := self._normal(part))]
         if len(answers) == 1 and (opening := _opening_word(claim)) in _POLAR:
             return [opening, *(word for word in answers[0].split()[1:3] if word in _POLAR)]
         return answers
 
     def alone(self, line: str) -> list[str]:
         answer = normalise_text(line).strip("()")
-        return [answer] if answer.isalnum() and not line.rstrip("* ").endswith((":", "!")) else []
+        return (
+            [self._normal(answer)] if answer.isalnum() and not line.rstrip("* ").endswith((":", "!")) else []
+        )
 
     def concluded(self, sentence: str) -> list[str]:
         is_short = len(sentence.split()) <= len(self._gold.split()) + 3
         return self.stated(sentence) if is_short or _opening_word(sentence) in _POLAR else []
+
+
+def _compact(answer: str) -> str:
+    """Equal for "5mg" and "5.0 mg", and for "5-10" and "5 to 10"."""
+    return _BEFORE_UNIT.sub("", _RANGE_JOINT.sub("-", answer))
 
 
 def _opening_word(text: str) -> str:
