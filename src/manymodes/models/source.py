@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import constants, hf_hub_download
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, GenerationConfig
 
 from manymodes.config.schema import DtypeName
@@ -20,6 +20,9 @@ from manymodes.models.chat import ChatFormat
 from manymodes.models.network import Network, is_supported
 from manymodes.processes import state
 from manymodes.storage import digest, file_digest
+
+# TRL reports each trainer to the hub. In a notebook it is too late for the environment variable.
+constants.HF_HUB_DISABLE_TELEMETRY = True
 
 
 @dataclass
