@@ -25,6 +25,8 @@ import yaml
 
 Figures = dict[str, Any]
 
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # TRL would report each peer.
+
 # A contestant's process imports the script again, and this module first. Unsloth must precede transformers.
 IMPORT_FIRST = "MANYMODES_BENCHMARK_IMPORT_FIRST"
 if module := os.environ.get(IMPORT_FIRST):

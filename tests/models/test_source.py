@@ -1,8 +1,11 @@
 import copy
 import shutil
+import subprocess
+import sys
 
 import pytest
 import torch
+from bitsandbytes.functional import has_avx512bf16
 from bitsandbytes.nn import modules as quantised
 from huggingface_hub import constants
 from tiny import make_model
@@ -42,3 +45,16 @@ def test_a_checkpoint_published_in_another_quantisation_keeps_its_own_layers(lla
     assert is_supported(config)
     config.quantization_config = {"quant_method": "fp8"}
     assert not is_supported(config)
+
+
+def test_no_kernel_is_fetched_from_the_hub(tmp_path):
+    if not has_avx512bf16():
+        pytest.skip("bitsandbytes fetches a kernel only on CPUs with bf16")
+    (tmp_path / "kernels.py").write_text("def get_kernel(name, **_): print('fetched')")
+
+    def output(script):
+        return subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+
+    assert output("import bitsandbytes") == "fetched\n"
+    first = "from manymodes.models.privacy import restrain_libraries; restrain_libraries()"
+    assert output(f"{first}; import bitsandbytes, kernels") == ""

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from huggingface_hub import constants
 from huggingface_hub.utils import _telemetry
 from runs import Killed, fail_on_call, read_rows, run
 
@@ -186,6 +187,7 @@ def test_a_checkpoint_is_never_unpickled_as_code(recipe, tmp_path, monkeypatch, 
 
 def test_a_run_on_local_files_opens_no_connection(recipe, tmp_path, monkeypatch, command):
     monkeypatch.delenv("CI", raising=False)  # TRL sends no telemetry from there.
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", False)
     attempts = [
         fail_on_call(monkeypatch, owner, name, 1, OSError)
         for owner, name in ((socket.socket, "connect"), (socket, "getaddrinfo"))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import constants, hf_hub_download
+from huggingface_hub import hf_hub_download
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, GenerationConfig
 
 from manymodes.config.schema import DtypeName
@@ -18,11 +18,9 @@ from manymodes.models.adapter import Adapter
 from manymodes.models.allocator import keep_freed_memory
 from manymodes.models.chat import ChatFormat
 from manymodes.models.network import Network, is_supported
+from manymodes.models.privacy import restrain_libraries
 from manymodes.processes import state
 from manymodes.storage import digest, file_digest
-
-# TRL reports each trainer to the hub. In a notebook it is too late for the environment variable.
-constants.HF_HUB_DISABLE_TELEMETRY = True
 
 
 @dataclass
@@ -100,6 +98,7 @@ class ModelSource:
             vars(self).pop(name, None)
 
     def load(self, **options: Any) -> Any:
+        restrain_libraries()
         if self.device.type == "cpu":
             keep_freed_memory()
         else:

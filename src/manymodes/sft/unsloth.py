@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from manymodes.config.schema import Recipe
+from manymodes.models.privacy import restrain_libraries
 from manymodes.records import Example
 from manymodes.run_folder import UNFINISHED
 from manymodes.sft.child import call_in_child
@@ -26,6 +27,7 @@ def _train(recipe: Recipe, commit: str | None, examples: Sequence[Example], fold
     os.environ.update(
         UNSLOTH_RETURN_LOGITS="1", UNSLOTH_DISABLE_STATISTICS="1", UNSLOTH_COMPILE_LOCATION=compiled
     )
+    restrain_libraries()
     from unsloth import FastLanguageModel  # isort: skip
 
     from manymodes.dashboard import Dashboard

@@ -11,6 +11,7 @@ from peft.tuners.lora import LoraLayer
 from torch import Tensor
 from transformers import get_linear_schedule_with_warmup
 
+from manymodes.models.privacy import restrain_libraries
 from manymodes.processes import state
 from manymodes.records import LABELS, NO_STYLE, STYLES, Labels
 from manymodes.styles.labelled import LabelledStep
@@ -24,6 +25,7 @@ LIST_MARKS = ("- ", "* ", "1. ", "2) ", "Step 3: ", "**Step 2:** ", "(B) ", "Opt
 
 
 def train_classifier(steps: Sequence[LabelledStep], file: Path, epochs: int) -> None:
+    restrain_libraries()
     torch.manual_seed(0)
     random, encoder = Random(0), Encoder()
     model = StyleModel(encoder)
