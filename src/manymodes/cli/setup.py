@@ -57,14 +57,10 @@ def init(
         # A JSON string is YAML too, whatever it holds.
         file.write(NEW_RECIPE.format(model=_quoted(model), source=_quoted(source)))
         file.writelines(f"  {name}: {value}\n" for name, value in given.items() if value is not None)
-    first = problems[0]
     log.info("%s has %d problems; %s", source, len(problems), as_read(problems))
-    log.info(
-        "The first is %.300r, with the options %.300r and the answer %r",
-        first.question,
-        first.choices,
-        first.answer,
-    )
+    for part in ("question", "choices", "answer"):
+        if text := getattr(problems[0], part):
+            log.info("  The first one's %s: %.300r", part, text)
     log.info("Next: manymodes run %s --dry-run", output)
 
 

@@ -27,9 +27,9 @@ log = logging.getLogger(__name__)
 def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
     """`name` is a file, a run folder, or the name of a shipped recipe."""
     typed_in = [_parse_override(override) for override in overrides]
-    if (stored := Path(name, RECIPE_FILE)).is_file() and stored.with_name("run.json").is_file():
-        name, typed_in = stored, [{"output": str(name)}, *typed_in]
     path = _locate(str(name), Path())
+    if path == Path(name, RECIPE_FILE):  # The folder may have moved.
+        typed_in.insert(0, {"output": str(name)})
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet"):
         raise InputError(f"{path} is not a recipe; `manymodes init` writes one for a file of questions")
     recipe = combine_layers(
@@ -71,6 +71,8 @@ def _locate(name: str, folder: Path) -> Path:
     for path in (folder / name, SHIPPED / name, SHIPPED / f"{name}.yaml"):
         if path.is_file():
             return path
+    if (folder / name / "run.json").is_file():
+        return folder / name / RECIPE_FILE
     shipped = ", ".join(sorted(path.stem for path in SHIPPED.glob("*.yaml")))
     raise InputError(f"{folder / name}: no such recipe file. The shipped recipes are {shipped}")
 

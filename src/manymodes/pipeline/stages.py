@@ -12,9 +12,10 @@ import torch
 
 from manymodes.config.schema import ADAPTER_STAGES, STAGES, Recipe
 from manymodes.config.settings import deciding_settings
+from manymodes.errors import InputError
 from manymodes.pipeline.inputs import Inputs, same_work
 from manymodes.processes import on_main
-from manymodes.run_folder import SUMMARY_FILE, RunFolder
+from manymodes.run_folder import RunFolder
 from manymodes.stored_run import StoredRun
 
 Result = dict[str, Any]
@@ -69,9 +70,10 @@ class Stages:
 
 def keep_other_results(folder: RunFolder, recipe: Recipe) -> None:
     """Results of other settings leave the summary, and only their recipe can bring them back."""
-    if not (folder.path / SUMMARY_FILE).exists():
+    try:
+        stored = StoredRun(folder.path, "")
+    except InputError:  # There are none yet, or their recipe is gone.
         return
-    stored = StoredRun(folder.path, "")
     before, now = (deciding_settings(each, stored.recipe.adapters) for each in (stored.recipe, recipe))
     changes = ", ".join(key for key in before | now if before.get(key) != now.get(key))
     if changes and (stored.models or stored.summary.keys() & set(STAGES)):
