@@ -52,7 +52,7 @@ def test_cells_share_stages_equal_single_runs_and_are_reused(grid, command, fini
 def test_a_failed_cell_stops_no_other_and_is_tried_again(grid, command, tmp_path, monkeypatch):
     fail_on_call(monkeypatch, Run, "_sft", 1, MemoryError("out of memory"))
     message, table = command(*grid, "grid.methods=sft,prompt")
-    assert "1 of 2 cells failed:\n  problems/composite/sft/seed-0: MemoryError: out of memory" in message
+    assert "1 of 2 cells failed:\n  problems/composite/sft/seed-0: memory ran out" in message
     assert [row[2][:6] for row in table_rows(table)] == ["failed", "0.0 (0"]
     code, table = command(*grid, "grid.methods=sft,prompt")
     assert (code, "failed" in table) == (0, False)

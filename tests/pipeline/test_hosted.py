@@ -74,7 +74,8 @@ def test_a_failed_request_is_never_scored_and_the_run_resumes_without_storing_ke
     server.calls.clear()
     server.respond = lambda _: (429, {}) if len(server.calls) == 3 else (200, reply("Answer: B"))
     assert run(recipe, tmp_path, *settings)["eval"]["base"]["accuracy"] == 1
-    assert len(server.calls) == 30 - 16 + 1
+    # By seed, since a call that was in flight at the failure may arrive late.
+    assert len({body["seed"] for *_, body in server.calls}) == 30 - 16
     assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert "add --remote" in command("ask", tmp_path, "Why?")[0]
     assert command("ask", tmp_path, "Why?", "--remote", "--choice", "x", "--choice", "y")[1].endswith(
