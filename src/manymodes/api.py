@@ -55,6 +55,7 @@ def run(
     from manymodes.pipeline.plan import Plan
     from manymodes.pipeline.run import Run
     from manymodes.processes import is_main
+    from manymodes.run_folder import SUMMARY_FILE
 
     plan = Plan(recipe)
     show_plan(described := describe(plan))
@@ -62,7 +63,7 @@ def run(
     if dry_run:
         return {"plan": described}
     summary = Run(plan, stage).execute()
-    log.info("Results are in %s", Path(recipe.output, "summary.json"))
+    log.info("Results are in %s", Path(recipe.output, SUMMARY_FILE))
     if is_main() and summary["eval"]:
         log.info("The report is %s", report(recipe.output))
     return summary

@@ -7,6 +7,7 @@ from typing import Any
 
 from manymodes.accuracy import over_seeds
 from manymodes.config.grid import Cell
+from manymodes.run_folder import SUMMARY_FILE
 from manymodes.storage import read_json
 from manymodes.tables import as_markdown
 
@@ -39,7 +40,7 @@ def grid_table(cells: Sequence[Cell], finished: Sequence[Cell], failed: Collecti
 
 
 def _results(cell: Cell) -> dict[str, Any]:
-    summary = read_json(Path(cell.recipe.output, "summary.json"))
+    summary = read_json(Path(cell.recipe.output, SUMMARY_FILE))
     if not summary["eval"]:
         return {}
     model, data = list(summary["eval"])[-1], cell.recipe.data

@@ -43,9 +43,8 @@ class TextReader:
 
     def alone(self, line: str) -> list[str]:
         answer = normalise_text(line).strip("()")
-        return (
-            [self._normal(answer)] if answer.isalnum() and not line.rstrip("* ").endswith((":", "!")) else []
-        )
+        is_answer = answer.isalnum() and not line.rstrip("* ").endswith((":", "!"))
+        return [self._normal(answer)] if is_answer else []
 
     def concluded(self, sentence: str) -> list[str]:
         is_short = len(sentence.split()) <= len(self._gold.split()) + 3
