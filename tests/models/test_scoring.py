@@ -56,7 +56,7 @@ def test_a_group_that_fits_is_not_split():
 
 
 def test_chunked_logprobs_and_gradients_equal_the_plain_ones(monkeypatch):
-    monkeypatch.setattr(scoring, "LOGITS_PER_CHUNK", 1)
+    monkeypatch.setattr(scoring, "LOGITS_PER_CHUNK", {"cpu": 1})
     torch.manual_seed(0)
     hidden, head = torch.randn(700, 8, requires_grad=True), torch.randn(50, 8)
     targets, weights = torch.randint(50, (700,)), torch.randn(700)

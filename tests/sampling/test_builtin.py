@@ -11,7 +11,7 @@ from transformers import GenerationConfig
 
 from manymodes.config.schema import SamplerConfig
 from manymodes.models.adapter import Adapter
-from manymodes.sampling import decoders
+from manymodes.sampling import builtin
 from manymodes.sampling.builtin import BuiltinSampler
 from manymodes.sampling.draw import draw
 from manymodes.sampling.interface import Decoding, Request, derive_seeds
@@ -111,7 +111,7 @@ def test_a_draw_is_the_inverse_of_the_distribution_function(pattern, repeats, un
 def test_whatever_rollouts_share_is_computed_once_and_ended_ones_cost_nothing(
     tmp_path, temperature, monkeypatch
 ):
-    monkeypatch.setattr(decoders, "replayer_for", lambda _: Direct())  # Graphs run no hooks.
+    monkeypatch.setattr(builtin, "replayer_for", lambda _: Direct())  # Graphs run no hooks.
     source, fed = make_model(tmp_path, eos_token_id=list(range(20))), []
     source.network.model.get_input_embeddings().register_forward_hook(
         lambda _, args, __: fed.append(args[0].numel())
@@ -136,7 +136,7 @@ def test_recorded_steps_give_the_adapted_models_logprobs(tmp_path, monkeypatch):
     sampler, requests = BuiltinSampler(source, SamplerConfig(batch_size=24)), requests_for(source, 4, 9)
     sampler.use(adapter := random_adapter(source))
     if source.device.type != "cuda":
-        monkeypatch.setattr(decoders, "replayer_for", lambda _: TracingReplayer())
+        monkeypatch.setattr(builtin, "replayer_for", lambda _: TracingReplayer())
     plain = merged(source, adapter)
     for request, group in zip(requests, sampler.sample(requests, Decoding(150, 0.5)), strict=True):
         for completion in group:

@@ -15,6 +15,7 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from manymodes.models.adapter import Adapter, Trainable
+from manymodes.models.kernels import fused
 from manymodes.models.projection import Projection
 
 Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
@@ -51,17 +52,14 @@ class Layer:
         self, hidden: Tensor, rotation: tuple[Tensor, Tensor], attend: Attend, wanted: Tensor | None
     ) -> Tensor:
         attention = self.module.self_attn
-        heads, key_heads = attention.config.num_attention_heads, attention.config.num_key_value_heads
         projected = self.qkv(_normalise(hidden, self.module.input_layernorm)).contiguous()
-        turned, value = projected.unflatten(1, (-1, attention.head_dim)).split(
-            [heads + key_heads, key_heads], 1
+        norms = (attention.q_norm, attention.k_norm) if hasattr(attention, "q_norm") else None
+        query, key, value = _rotated_heads(
+            projected.unflatten(1, (-1, attention.head_dim)),
+            attention.config.num_key_value_heads,
+            norms,
+            *rotation,
         )
-        if hasattr(attention, "q_norm"):
-            query, key = turned.split([heads, key_heads], 1)
-            turned = torch.cat([_normalise(query, attention.q_norm), _normalise(key, attention.k_norm)], 1)
-        cos, signed_sin = rotation
-        turned = torch.addcmul(turned * cos, turned.roll(attention.head_dim // 2, -1), signed_sin)
-        query, key = turned.split([heads, key_heads], 1)
         attended = attend(attention.layer_idx, query, key, value)
         if wanted is not None:
             hidden, attended = hidden.index_select(0, wanted), attended.index_select(0, wanted)
@@ -96,7 +94,7 @@ class Network:
         return self.model.lm_head.weight
 
     def adapted(self, adapter: Adapter, trainable: Mapping[str, Trainable] | None = None) -> Self:
-        """This network plus `adapter`, which must include the present values of `trainable`."""
+        """This network plus both, with the values that `trainable` has when it is first called."""
         layers = [
             replace(
                 layer, **{role: getattr(layer, role).adapted(adapter, trainable or {}) for role in JOINED}
@@ -124,21 +122,43 @@ def _normalise(states: Tensor, norm: Any) -> Tensor:
     return functional.rms_norm(states, norm.weight.shape, norm.weight, norm.variance_epsilon)
 
 
+@fused
+def _rotated_heads(
+    heads: Tensor, key_heads: int, norms: tuple[Any, Any] | None, cos: Tensor, signed_sin: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Query, key and value from (token, all their heads, width)."""
+
+    def rotate(states: Tensor) -> Tensor:
+        return torch.addcmul(states * cos, states.roll(states.shape[-1] // 2, -1), signed_sin)
+
+    query, key, value = heads.split([heads.shape[1] - 2 * key_heads, key_heads, key_heads], 1)
+    if norms:
+        query, key = _normalise(query, norms[0]), _normalise(key, norms[1])
+    return rotate(query), rotate(key), value.contiguous()
+
+
 class Gate(torch.autograd.Function):
-    """SwiGLU of the two halves of a row. It keeps only its input, and writes the gradient in one piece."""
+    """SwiGLU of the two halves of a row. It keeps only its input."""
 
     @staticmethod
     def forward(context: Any, gate_up: Tensor) -> Tensor:
         context.save_for_backward(gate_up)
-        gate, up = gate_up.chunk(2, dim=1)
-        return functional.silu(gate).mul_(up)
+        return _swiglu(gate_up.detach())
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:
         (gate_up,) = context.saved_tensors
-        result = torch.empty_like(gate_up)
-        (gate, up), (of_gate, of_up) = gate_up.chunk(2, dim=1), result.chunk(2, dim=1)
-        torch.mul(gradient, up, out=of_gate)
-        torch.ops.aten.silu_backward(of_gate, gate, grad_input=of_gate)
-        torch.mul(gradient, functional.silu(gate), out=of_up)
-        return result
+        return _swiglu_gradient(gate_up.detach(), gradient)
+
+
+@fused
+def _swiglu(gate_up: Tensor) -> Tensor:
+    gate, up = gate_up.chunk(2, dim=1)
+    return functional.silu(gate).mul_(up)
+
+
+@fused
+def _swiglu_gradient(gate_up: Tensor, gradient: Tensor) -> Tensor:
+    gate, up = gate_up.chunk(2, dim=1)
+    of_gate = torch.ops.aten.silu_backward(gradient, gate).mul_(up)
+    return torch.cat([of_gate, functional.silu(gate).mul_(gradient)], dim=1)

@@ -14,7 +14,6 @@ from torch import Tensor, nn
 from manymodes.config.schema import Recipe
 from manymodes.errors import InputError
 from manymodes.models.adapter import PEFT_PREFIX, WEIGHTS_FILE, Adapter, Trainable, add_low_rank
-from manymodes.models.network import Network
 from manymodes.models.scoring import Scorer
 from manymodes.models.source import ModelSource
 from manymodes.processes import on_main
@@ -59,11 +58,6 @@ def trainable_scorer(
             module.training = False
     if not source.network:
         return replace(frozen, model=model)
-    base = replace(source.network, checkpointing=checkpointing)
-    return replace(frozen, model=model, network=partial(_trainable_network, base, parent, model))
-
-
-def _trainable_network(base: Network, parent: Adapter, model: Any) -> Network:
     trainable = {
         name.removeprefix(PEFT_PREFIX): Trainable(
             layer.lora_A["default"].weight, layer.lora_B["default"].weight, layer.scaling["default"]
@@ -71,7 +65,8 @@ def _trainable_network(base: Network, parent: Adapter, model: Any) -> Network:
         for name, layer in model.named_modules()
         if isinstance(layer, lora.LoraLayer)
     }
-    return base.adapted(Adapter.stack([parent, trained_adapter(model)]), trainable)
+    base = replace(source.network, checkpointing=checkpointing)
+    return replace(frozen, model=model, network=partial(base.adapted, parent, trainable))
 
 
 def trained_adapter(model: Any) -> Adapter:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
@@ -72,9 +73,9 @@ class Projection:
     columns: dict[str, slice]
     """Each layer's part of the output, by module name."""
     dtype: torch.dtype
-    update: Factors | None = None
     trained: Sequence[tuple[slice, Trainable]] = ()
-    """The part of the update that gets a gradient."""
+    fixed: Sequence[tuple[slice, Factors]] = ()
+    """The updates that get a gradient, and those that do not."""
 
     @classmethod
     def of(cls, layers: Mapping[str, nn.Linear], dtype: torch.dtype) -> Self:
@@ -84,52 +85,70 @@ class Projection:
         return cls(Dense.join(parts) if type(parts[0]) is nn.Linear else Quantised(parts), columns, dtype)
 
     def adapted(self, adapter: Adapter, trainable: Mapping[str, Trainable]) -> Self:
-        """`adapter` is the whole update, the present values of `trainable` included."""
-        parts = [
-            (span, adapter.factors[name]) for name, span in self.columns.items() if name in adapter.factors
-        ]
-        if not parts:
-            return self
         trained = [(span, trainable[name]) for name, span in self.columns.items() if name in trainable]
+        fixed = [(span, adapter.factors[n]) for n, span in self.columns.items() if n in adapter.factors]
+        return replace(self, trained=trained, fixed=fixed)
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        if not torch.is_grad_enabled():
+            return self.forward(rows)[0]
+        return _Differentiable.apply(
+            self, rows, *(p for _, each in self.trained for p in (each.down, each.up))
+        )
+
+    def forward(self, rows: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The output, and the rows as narrowed by the updates, unless those are merged."""
+        weights, update = self._joined
+        output = weights.forward(rows)
+        if not update:
+            return output, None
+        narrowed = product(rows, update.down)
+        return output.addmm_(narrowed, update.up.T), narrowed
+
+    def backward(
+        self, gradient: Tensor, rows: Tensor, narrowed: Tensor | None, reaches_rows: bool
+    ) -> list[Tensor | None]:
+        """The gradient of the rows, and then those of each trained layer's `down` and `up`."""
+        weights, update = self._joined
+        returned = gradient @ update.up if update else None
+        of_rows = weights.backward(gradient) if reaches_rows else None
+        if update and of_rows is not None and returned is not None:
+            of_rows.addmm_(returned, update.down)
+        if not self.trained:
+            return [of_rows]
+        if narrowed is None or returned is None:
+            narrowed = rows @ torch.cat([each.down for _, each in self.trained]).T
+            returned = torch.cat([gradient[:, span] @ (e.up * e.scale) for span, e in self.trained], dim=1)
+        ranks = [len(each.down) for _, each in self.trained]
+        of_downs = (returned[:, : sum(ranks)].T @ rows).split(ranks)
+        of_ups = [
+            (gradient[:, span].T @ part).float().mul_(each.scale)
+            for (span, each), part in zip(
+                self.trained, narrowed[:, : sum(ranks)].split(ranks, 1), strict=True
+            )
+        ]
+        return [of_rows, *(each for pair in zip(of_downs, of_ups, strict=True) for each in pair)]
+
+    @cached_property
+    def _joined(self) -> tuple[Dense | Quantised, Factors | None]:
+        """The weights, and all updates as one with the trained ones first.
+
+        It waits for the first use, when a GPU has the layer before to work on.
+        """
+        parts = [*((span, Factors(e.down, e.up * e.scale)) for span, e in self.trained), *self.fixed]
+        if not parts:
+            return self.frozen, None
         if isinstance(self.frozen, Dense) and merges(self.frozen.weight.device, self.dtype):
             weight = self.frozen.weight.clone()
             for span, (down, up) in parts:
                 weight[span].addmm_(up, down)
-            return replace(self, frozen=Dense(weight, self.frozen.bias), trained=trained)
+            return Dense(weight, self.frozen.bias), None
 
         down = torch.cat([factors.down for _, factors in parts]).to(self.dtype)
         up = down.new_zeros(max(span.stop for span in self.columns.values()), len(down))
         for (span, factors), block in zip(parts, up.split([len(f.down) for _, f in parts], 1), strict=True):
             block[span] = factors.up
-        return replace(self, update=Factors(down, up), trained=trained)
-
-    def __call__(self, rows: Tensor) -> Tensor:
-        if not torch.is_grad_enabled():
-            return self.forward(rows)
-        return _Differentiable.apply(
-            self, rows, *(p for _, each in self.trained for p in (each.down, each.up))
-        )
-
-    def forward(self, rows: Tensor) -> Tensor:
-        output = self.frozen.forward(rows)
-        if self.update:
-            output.addmm_(product(rows, self.update.down), self.update.up.T)
-        return output
-
-    def input_gradient(self, gradient: Tensor) -> Tensor:
-        result = self.frozen.backward(gradient)
-        return result.addmm_(gradient @ self.update.up, self.update.down) if self.update else result
-
-    def factor_gradients(self, rows: Tensor, gradient: Tensor) -> list[Tensor]:
-        """For each trained layer, those of its `down` and its `up`."""
-        if not self.trained:
-            return []
-        downs = torch.cat([each.down * each.scale for _, each in self.trained]).to(rows.dtype)
-        narrowed = (rows @ downs.T).chunk(len(self.trained), dim=1)
-        returned = [gradient[:, span] @ (each.up * each.scale).to(rows.dtype) for span, each in self.trained]
-        of_downs = (torch.cat(returned, dim=1).T @ rows).chunk(len(self.trained))
-        of_ups = [gradient[:, span].T @ part for (span, _), part in zip(self.trained, narrowed, strict=True)]
-        return [each for pair in zip(of_downs, of_ups, strict=True) for each in pair]
+        return self.frozen, Factors(down, up)
 
 
 def merges(device: torch.device, dtype: torch.dtype) -> bool:
@@ -142,12 +161,13 @@ class _Differentiable(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, projection: Projection, rows: Tensor, *_factors: Tensor) -> Tensor:
+        output, narrowed = projection.forward(rows)
         context.projection = projection
-        context.save_for_backward(rows if projection.trained else None)
-        return projection.forward(rows)
+        context.save_for_backward(*((rows, narrowed) if projection.trained else (None, None)))
+        return output
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        projection, (rows,) = context.projection, context.saved_tensors
-        of_rows = projection.input_gradient(gradient) if context.needs_input_grad[1] else None
-        return None, of_rows, *projection.factor_gradients(rows, gradient)
+        return None, *context.projection.backward(
+            gradient, *context.saved_tensors, context.needs_input_grad[1]
+        )

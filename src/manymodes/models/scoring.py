@@ -2,18 +2,23 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from manymodes.models.kernels import fused, upload
 from manymodes.models.network import Network
 from manymodes.models.tree import PrefixTree, shared_length
 from manymodes.processes import own_share, sum_over_processes
 from manymodes.records import Example
 
-LOGITS_PER_CHUNK = 2**23
+# A CPU is fastest on what fits its cache, and a GPU on enough rows to be worth reading the head for.
+LOGITS_PER_CHUNK = {"cpu": 2**23, "cuda": 2**27}
+FEWEST_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,11 @@ class Scorer:
     """Gives the model's fast form as it is now. Without it, each example goes alone through `model`."""
     micro_batch_tokens: int
     temperature: float = 1.0
+
+    @cached_property
+    def parameters(self) -> list[Tensor]:
+        """Those that are trained."""
+        return [parameter for parameter in self.model.parameters() if parameter.requires_grad]
 
     def logprobs(self, examples: Sequence[Example]) -> list[Tensor]:
         """Each example's log-probability for every completion token, without gradients."""
@@ -37,16 +47,18 @@ class Scorer:
 
         Every process passes the same examples and computes its share of them.
         """
-        parameters = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
-        gradients = []
-        for parameter in parameters:
-            parameter.grad = torch.zeros_like(parameter)
-            gradients.append(parameter.grad)
-        total = torch.zeros((), device=parameters[0].device)
+        for parameter in self.parameters:
+            parameter.grad = None
+        total = torch.zeros((), device=self.parameters[0].device)
         for indices, logprobs in self._passes(examples, own_share(range(len(examples)))):
             loss = torch.stack([loss_of(*scored) for scored in zip(indices, logprobs, strict=True)]).sum()
             loss.backward()
             total += loss.detach()
+        gradients = []
+        for parameter in self.parameters:
+            if parameter.grad is None:  # Nothing was computed here, yet the optimiser's momentum goes on.
+                parameter.grad = torch.zeros_like(parameter)
+            gradients.append(parameter.grad)
         sum_over_processes([total, *gradients])
         return total
 
@@ -65,10 +77,12 @@ class Scorer:
         head = network.head
         tree = PrefixTree([example.input_ids for example in examples], head.device)
         lengths = [len(example.completion_ids) for example in examples]
-        nodes = torch.cat([path[-length:] for path, length in zip(tree.paths, lengths, strict=True)])
-        targets = torch.tensor([id_ for example in examples for id_ in example.completion_ids]).to(nodes)
+        nodes = np.concatenate([path[-length:] for path, length in zip(tree.paths, lengths, strict=True)])
+        targets = np.concatenate([example.completion_ids for example in examples])
         # Rollouts that agree so far make the same prediction, which is scored once.
-        predictions, repeats = torch.unique(nodes * len(head) + targets, return_inverse=True)
+        predictions, repeats = (
+            upload(each, head.device) for each in np.unique(nodes * len(head) + targets, return_inverse=True)
+        )
         hidden = network(tree.tokens, tree.positions, tree.attend, wanted=predictions // len(head))
         logprobs = ChunkedLogprobs.apply(hidden, head, predictions % len(head), self.temperature)
         return logprobs.index_select(0, repeats).split(lengths)
@@ -109,18 +123,17 @@ class ChunkedLogprobs(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, hidden: Tensor, head: Tensor, targets: Tensor, temperature: float) -> Tensor:
-        rows = max(256, LOGITS_PER_CHUNK // len(head))
+        rows = max(FEWEST_ROWS, LOGITS_PER_CHUNK[head.device.type] // len(head))
         buffer = hidden.new_empty(min(rows, len(hidden)), len(head))
         logprobs, slopes = [], []
         for states, wanted in zip(hidden.split(rows), targets[:, None].split(rows), strict=True):
-            logits = torch.mm(states, head.T, out=buffer[: len(states)]).float().div_(temperature)
-            chosen = logits.sub_(logits.amax(-1, keepdim=True)).gather(1, wanted)
-            total = logits.exp_().sum(-1, keepdim=True)
-            chosen -= total.log()
+            logits = torch.mm(states, head.T, out=buffer[: len(states)])
+            chosen, probabilities = _softmax(logits, wanted, temperature)
             logprobs.append(chosen[:, 0])
             if context.needs_input_grad[0]:
-                excess = logits.div_(total).scatter_(1, wanted, chosen.expm1())  # softmax minus one-hot
-                slopes.append(excess.to(head.dtype) @ head / -temperature)
+                # Softmax minus one-hot.
+                excess = probabilities.scatter_(1, wanted, chosen.expm1().to(head.dtype))
+                slopes.append(excess @ head / -temperature)
         context.save_for_backward(torch.cat(slopes) if slopes else None)
         return torch.cat(logprobs)
 
@@ -128,3 +141,12 @@ class ChunkedLogprobs(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         (slopes,) = context.saved_tensors
         return (gradient[:, None] * slopes).to(slopes.dtype), None, None, None
+
+
+@fused
+def _softmax(logits: Tensor, targets: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
+    """The targets' log-probabilities in fp32, and all probabilities. fp32 logits are overwritten."""
+    scaled = logits.float().div_(temperature)
+    chosen = scaled.sub_(scaled.amax(-1, keepdim=True)).gather(1, targets)
+    total = scaled.exp_().sum(-1, keepdim=True)
+    return chosen - total.log(), scaled.div_(total).to(logits.dtype)

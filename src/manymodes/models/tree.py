@@ -6,13 +6,18 @@ ancestors, which gives exactly the activations and gradients of the separate seq
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention.varlen import varlen_attn
+
+from manymodes.models.kernels import GROUPED_QUERIES, has_flash_attention, upload
 
 QUERY_BLOCK = 64
+CAUSAL = (-1, 0)
 
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
@@ -25,7 +30,6 @@ class PrefixTree:
         tokens: list[int] = []
         depths: list[int] = []
         paths = {}
-        subtree_ends = np.zeros(sum(map(len, sequences)), dtype=np.int64)
         previous: tuple[int, ...] = ()
         path = np.zeros(0, dtype=np.int64)
         for sequence in sorted(set(sequences)):
@@ -33,38 +37,72 @@ class PrefixTree:
             path = np.concatenate([path[:shared], len(tokens) + np.arange(len(sequence) - shared)])
             tokens += sequence[shared:]
             depths += range(shared, len(sequence))
-            subtree_ends[path] = len(tokens)
             paths[sequence], previous = path, sequence
 
-        self.paths = [torch.from_numpy(paths[sequence]).to(device) for sequence in sequences]
+        self.paths = [paths[sequence] for sequence in sequences]
         """For each sequence, the node of each of its tokens."""
-        self.tokens = torch.tensor(tokens, device=device)
-        self.positions = torch.tensor(depths, device=device)
-        keys, visible = _attention_blocks(subtree_ends[: len(tokens)])
-        self._keys = torch.from_numpy(keys).to(device)
-        self._visible = torch.from_numpy(visible).to(device)
-        self._bias: Tensor | None = None
+        self.tokens, self.positions = upload(np.array([tokens, depths]), device)
+        self._branches = list(paths.values())
+        self._attention: FlashAttention | BlockAttention | None = None
 
     def attend(self, _layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        """Attend block by block, so that the cost follows the depth of the tree and not its size."""
+        if not self._attention:
+            self._attention = (
+                FlashAttention(self._branches, query.device)
+                if has_flash_attention(query)
+                else BlockAttention(self._branches, query, key)
+            )
+        return self._attention(query, key, value)
+
+
+class FlashAttention:
+    """The nodes that a branch adds are the end of its path, and attend causally to the whole of it."""
+
+    def __init__(self, branches: Sequence[np.ndarray], device: torch.device) -> None:
+        query_edges = np.array([0, *(path[-1] + 1 for path in branches)])
+        key_edges = np.cumsum([0, *map(len, branches)])
+        self._keys = upload(np.concatenate(branches), device)
+        self._layout: tuple[Any, ...] = (
+            *(upload(edges, device, torch.int32) for edges in (query_edges, key_edges)),
+            *(int(np.diff(edges).max()) for edges in (query_edges, key_edges)),
+        )
+
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        key, value = _gather(key, self._keys), _gather(value, self._keys)
+        output: Any = varlen_attn(query, key, value, *self._layout, window_size=CAUSAL, **GROUPED_QUERIES)
+        return output.flatten(1)
+
+
+class BlockAttention:
+    """Masked attention for each block of queries, so that the cost follows the tree's depth, not its size."""
+
+    def __init__(self, branches: Sequence[np.ndarray], query: Tensor, key: Tensor) -> None:
+        subtree_ends = np.zeros(len(query), dtype=np.int64)
+        for path in branches:
+            subtree_ends[path] = path[-1] + 1
+        self._keys, visible = (upload(each, query.device) for each in _attention_blocks(subtree_ends))
+        bias = torch.where(visible, 0.0, -torch.inf).to(query.dtype)
+        self._bias = bias.repeat_interleave(query.shape[1] // key.shape[1], dim=1)[:, None]
+
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         nodes, heads, width = query.shape
         blocks, key_heads = len(self._keys), key.shape[1]
-        if self._bias is None:
-            bias = torch.where(self._visible, 0.0, -torch.inf).to(query.dtype)
-            self._bias = bias.repeat_interleave(heads // key_heads, dim=1)[:, None]
-
-        def gather(states: Tensor) -> Tensor:
-            # A prompt's gradient is a sum over many blocks, which 16 bits would round at each one.
-            exact = states.float() if states.requires_grad else states
-            chosen = exact.index_select(0, self._keys.flatten()).to(states.dtype)
-            return chosen.view(blocks, -1, key_heads, width).transpose(1, 2)
-
+        key, value = (
+            _gather(states, self._keys.flatten()).view(blocks, -1, key_heads, width).transpose(1, 2)
+            for states in (key, value)
+        )
         # Query heads that share a key head become extra rows of its block.
         query = functional.pad(query, (0, 0, 0, 0, 0, blocks * QUERY_BLOCK - nodes))
         query = query.view(blocks, QUERY_BLOCK, key_heads, -1, width).transpose(1, 2).flatten(2, 3)
-        output = functional.scaled_dot_product_attention(query, gather(key), gather(value), self._bias)
+        output = functional.scaled_dot_product_attention(query, key, value, self._bias)
         output = output.unflatten(2, (QUERY_BLOCK, -1)).transpose(1, 2)
         return output.reshape(-1, heads * width)[:nodes]
+
+
+def _gather(states: Tensor, nodes: Tensor) -> Tensor:
+    # A prompt's gradient is a sum over all who read it, which 16 bits would round at each one.
+    exact = states.float() if states.requires_grad else states
+    return exact.index_select(0, nodes).to(states.dtype)
 
 
 def _attention_blocks(subtree_ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from manymodes.config.schema import GrpoConfig
+from manymodes.models.kernels import upload
 from manymodes.models.scoring import Scorer
 from manymodes.processes import gather, own_share, sum_over_processes
 from manymodes.records import Example, RolloutGroup
@@ -94,8 +95,8 @@ def compute_gradients(
 
     def loss_of(index: int, logprobs: Tensor) -> Tensor:
         _, sampled, advantage, weight = useful[index]
-        anchor = anchors[index].to(logprobs) if anchors else None
-        losses, tally = token_losses(logprobs, logprobs.new_tensor(sampled), anchor, advantage, config)
+        anchor = anchors[index].to(logprobs, non_blocking=True) if anchors else None
+        losses, tally = token_losses(logprobs, upload(sampled, logprobs.device), anchor, advantage, config)
         tallies.add_(tally)
         return weight * losses.sum()
 

@@ -15,6 +15,7 @@ from manymodes.records import Completion
 from manymodes.sampling.decoders import Decoder, PlainDecoder, SharingDecoder
 from manymodes.sampling.draw import draw
 from manymodes.sampling.interface import Decoding, Request, ignore_progress
+from manymodes.sampling.replay import replayer_for
 
 PREFILL_TOKENS = 4096
 
@@ -35,7 +36,7 @@ class BuiltinSampler:
     def __init__(self, source: ModelSource, config: SamplerConfig) -> None:
         self._source, self._batch_size = source, config.rollouts_at_once
         self.chunk_size = 4 * self._batch_size
-        self._adapter = Adapter()
+        self._adapter, self._replayer = Adapter(), replayer_for(source.device)
 
     def use(self, adapter: Adapter) -> None:
         self._adapter = adapter
@@ -47,19 +48,23 @@ class BuiltinSampler:
         advance: Callable[[int], object] = ignore_progress,
     ) -> list[list[Completion]]:
         groups = [(r.prompt.token_ids, [Rollout(Random(seed)) for seed in r.seeds]) for r in requests]
-        if network := self._source.network:
+        sizes = [len(row) for _, row in groups]
+        room = max([self._batch_size, *sizes])
+        if groups and (network := self._source.network):
             # Longest first: rows of like length decode together, and the cache seldom grows.
             by_length = sorted(groups, key=lambda group: -len(group[0]))
-            self._decode(SharingDecoder(network.adapted(self._adapter)), deque(by_length), decoding, advance)
-        else:
+            most = min(room, sum(sizes)), len(by_length[0][0]) + decoding.max_tokens
+            decoder = SharingDecoder(network.adapted(self._adapter), self._replayer, *most)
+            self._decode(decoder, deque(by_length), room, decoding, advance)
+        elif groups:
             model = self._source.instance(self._adapter)
             for group in groups:
-                self._decode(PlainDecoder(model), deque([group]), decoding, advance)
+                self._decode(PlainDecoder(model), deque([group]), room, decoding, advance)
         chat = self._source.chat
         return [[chat.completion(each.token_ids, each.logprobs) for each in row] for _, row in groups]
 
     def close(self) -> None:
-        self._adapter = Adapter()
+        self._adapter, self._replayer = Adapter(), replayer_for(self._source.device)
 
     def goes_on(self, rollout: Rollout, decoding: Decoding) -> bool:
         stopped = rollout.token_ids[-1] in self._source.chat.stop_ids
@@ -67,9 +72,13 @@ class BuiltinSampler:
 
     @torch.inference_mode()
     def _decode(
-        self, decoder: Decoder, waiting: Waiting, decoding: Decoding, advance: Callable[[int], object]
+        self,
+        decoder: Decoder,
+        waiting: Waiting,
+        room: int,
+        decoding: Decoding,
+        advance: Callable[[int], object],
     ) -> None:
-        room = max([self._batch_size, *(len(row) for _, row in waiting)])
         free = room
         rows: list[Row] = []
         logits: list[Tensor] = []

@@ -1,19 +1,22 @@
 """Next-token logits for a changing batch of rows, with a key-value cache."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import ceil, log2
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention.varlen import varlen_attn
 from transformers import Cache
 
+from manymodes.models.kernels import has_flash_attention, upload
 from manymodes.models.network import Network
 from manymodes.models.projection import product
 from manymodes.models.tree import PrefixTree
-from manymodes.sampling.replay import LENGTH_STEP, replayer_for, round_up
+from manymodes.sampling.replay import LENGTH_STEP, Direct, round_up
 
 
 class Decoder(Protocol):
@@ -30,45 +33,49 @@ class Decoder(Protocol):
 class SharingDecoder:
     """Prefills prompts as a prefix tree, and lets rows come and go without disturbing the others."""
 
-    def __init__(self, network: Network) -> None:
-        self._network, self._device = network, network.head.device
+    def __init__(self, network: Network, replayer: Direct, most_rows: int, most_tokens: int) -> None:
+        self._network, self._replayer, self._device = network, replayer, network.head.device
         self._lengths: list[int] = []
-        self._replayer = replayer_for(self._device)
         attention = network.layers[0].module.self_attn
         empty = network.head.new_zeros(2, 0, attention.config.num_key_value_heads, 0, attention.head_dim)
         self._caches = [empty] * len(network.layers)
         """By layer: (key or value, row, head, position, width)."""
+        self._flash = has_flash_attention(empty)
+        if empty.is_cuda:  # Growing later would have every graph recorded again.
+            self._reserve(*replayer.padded(most_rows, most_tokens))
 
     def admit(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
-        tree = PrefixTree(prompts, self._device)
-        nodes = torch.nn.utils.rnn.pad_sequence(tree.paths, batch_first=True)
+        tree, longest = PrefixTree(prompts, self._device), max(map(len, prompts))
+        paths = np.stack([np.pad(path, (0, longest - len(path)), "edge") for path in tree.paths])
+        nodes = upload(paths, self._device)
         rows = slice(len(self._lengths), len(self._lengths) + len(prompts))
         self._lengths += map(len, prompts)
-        self._reserve(rows.stop, nodes.shape[1])
+        self._reserve(rows.stop, longest)
 
         def attend(layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-            self._caches[layer][:, rows, :, : nodes.shape[1]] = torch.stack([key, value])[:, nodes].transpose(
-                2, 3
-            )
+            self._caches[layer][:, rows, :, :longest] = torch.stack([key, value])[:, nodes].transpose(2, 3)
             return tree.attend(layer, query, key, value)
 
-        ends = torch.stack([path[-1] for path in tree.paths])
-        return product(self._network(tree.tokens, tree.positions, attend, ends), self._network.head)
+        return product(self._network(tree.tokens, tree.positions, attend, nodes[:, -1]), self._network.head)
 
     def keep(self, rows: list[int]) -> None:
         self._lengths = [self._lengths[row] for row in rows]
         if moves := [(place, row) for place, row in enumerate(rows) if place != row]:
             self._reserve(len(rows), 0)
-            places, origins = torch.tensor(moves, device=self._device).T
+            places, origins = upload(moves, self._device).T
+            longest = max(self._lengths[place] for place, _ in moves)
             for cache in self._caches:
-                cache.index_copy_(1, places, cache.index_select(1, origins))
+                used = cache[:, :, :, :longest]
+                used.index_copy_(1, places, used.index_select(1, origins))
 
     def step(self, tokens: list[int]) -> Tensor:
         rows, length = self._replayer.padded(len(tokens), max(self._lengths) + 1)
         self._reserve(rows, length)
+        if self._flash:  # It reads only what is in use, so one graph serves every length.
+            length = self._caches[0].shape[3]
         # Padding rows write to the first position of rows that are not in use.
         padding = [0] * (rows - len(tokens))
-        inputs = torch.tensor([tokens + padding, self._lengths + padding], device=self._device)
+        inputs = upload([tokens + padding, self._lengths + padding], self._device)
         hidden = self._replayer.run(partial(self._advance, length), inputs, (rows, length))
         self._lengths = [each + 1 for each in self._lengths]
         return product(hidden[: len(tokens)], self._network.head)
@@ -77,15 +84,19 @@ class SharingDecoder:
         """It may be recorded and replayed, so all that varies from token to token must be in `inputs`."""
         tokens, positions = inputs
         rows = torch.arange(len(tokens), device=self._device)
-        unseen = torch.arange(length, device=self._device) > positions[:, None, None, None]
-        bias = self._network.head.new_zeros(unseen.shape).masked_fill_(unseen, -torch.inf)
+        config = self._network.model.config
+        key_heads = config.num_key_value_heads
+        attention = (
+            _flash_attention(positions, length, key_heads, config.num_attention_heads // key_heads)
+            if self._flash
+            else _masked_attention(positions, length, self._network.head.dtype)
+        )
 
         def attend(layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
             keys, values = self._caches[layer][:, : len(rows), :, :length]
             keys[rows, :, positions], values[rows, :, positions] = key, value
             # Query heads that share a key head become its rows.
-            grouped = query.unflatten(1, (key.shape[1], -1))
-            return functional.scaled_dot_product_attention(grouped, keys, values, attn_mask=bias).flatten(1)
+            return attention(query.unflatten(1, (key_heads, -1)), keys, values).reshape(len(rows), -1)
 
         return self._network(tokens, positions, attend)
 
@@ -94,9 +105,25 @@ class SharingDecoder:
         if rows > rows_held or length > length_held:
             rows, length = cache_size(rows, length)
             more_rows, more_length = max(0, rows - rows_held), max(0, length - length_held)
-            self._replayer = replayer_for(self._device)  # Its recordings address the old caches.
+            self._replayer.forget()
             for layer, cache in enumerate(self._caches):
                 self._caches[layer] = functional.pad(cache, (0, 0, 0, more_length, 0, 0, 0, more_rows))
+
+
+def _masked_attention(positions: Tensor, length: int, dtype: torch.dtype) -> Callable[..., Tensor]:
+    unseen = torch.arange(length, device=positions.device) > positions[:, None, None, None]
+    bias = torch.zeros_like(unseen, dtype=dtype).masked_fill_(unseen, -torch.inf)
+    return partial(functional.scaled_dot_product_attention, attn_mask=bias)
+
+
+def _flash_attention(positions: Tensor, length: int, key_heads: int, queries: int) -> Callable[..., Any]:
+    """Each head of each row is two sequences: the positions in use, and the rest, which has no queries."""
+    used = (positions + 1)[:, None].expand(-1, key_heads).flatten()
+    edges = torch.arange(2 * len(used) + 1, device=positions.device)
+    query_edges, key_edges = (edges + 1) // 2 * queries, edges // 2 * length
+    key_edges[1::2] += used
+    layout: Any = query_edges.int(), key_edges.int(), queries, length
+    return lambda *states: varlen_attn(*(each.reshape(-1, 1, each.shape[-1]) for each in states), *layout)
 
 
 def cache_size(rows: int, length: int) -> tuple[int, int]:

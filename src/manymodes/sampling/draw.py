@@ -5,6 +5,7 @@ from math import gcd
 import torch
 from torch import Tensor
 
+from manymodes.models.kernels import fused, upload
 from manymodes.sampling.interface import Decoding
 
 BLOCK = 128
@@ -12,9 +13,8 @@ BLOCK = 128
 
 def draw(logits: Tensor, rows: list[int], uniforms: list[float], decoding: Decoding) -> tuple[Tensor, Tensor]:
     """A token for each of `rows`, and its log-probability under the distribution sampled."""
-    chosen = torch.tensor(rows, device=logits.device)
-    weights = logits.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
-    weights = weights.sub_(weights.amax(-1, keepdim=True)).div_(decoding.temperature or 1.0).exp_()
+    chosen = upload(rows, logits.device)
+    weights = _weights(logits, decoding.temperature or 1.0)
     if decoding.temperature == 0:
         return weights.argmax(-1)[chosen], -weights.sum(-1).log()[chosen]
     if decoding.top_p < 1:
@@ -25,9 +25,16 @@ def draw(logits: Tensor, rows: list[int], uniforms: list[float], decoding: Decod
     # A block is drawn first and then a token in it, which spares a running sum over the vocabulary.
     blocks = weights.unflatten(1, (-1, gcd(weights.shape[1], BLOCK)))
     masses = blocks.sum(-1)[chosen]
-    block, rest = _invert(masses, torch.tensor(uniforms, dtype=torch.float64, device=logits.device))
+    block, rest = _invert(masses, upload(uniforms, logits.device, torch.float64))
     tokens = block * blocks.shape[2] + _invert(blocks[chosen, block], rest)[0]
     return tokens, (weights[chosen, tokens] / masses.sum(-1)).log()
+
+
+@fused
+def _weights(logits: Tensor, temperature: float) -> Tensor:
+    """Probabilities in fp32, scaled so that the largest is 1."""
+    weights = logits.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
+    return weights.sub_(weights.amax(-1, keepdim=True)).div_(temperature).exp_()
 
 
 def _invert(weights: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:

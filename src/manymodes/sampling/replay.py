@@ -19,16 +19,17 @@ class Direct:
     def run(self, step: Step, inputs: Tensor, shape: Hashable) -> Tensor:
         return step(inputs)
 
+    def forget(self) -> None:
+        """The tensors that earlier steps used are gone."""
+
 
 class Replayer(Direct):
-    """Records a CUDA graph for each shape, and pads so that there are few.
-
-    A result lasts until the next. The graphs share memory, so they are only ever dropped all together.
-    """
+    """Records a CUDA graph for each shape, and pads so that there are few. A result lasts until the next."""
 
     def __init__(self) -> None:
         self._recordings: dict[Hashable, tuple[Tensor, Callable[[], Tensor]]] = {}
-        self._pool: Any = None
+        self._latest: Any = None
+        """Keeps alive the memory that all the graphs share."""
 
     def padded(self, rows: int, length: int) -> tuple[int, int]:
         return round_up(rows, ROW_STEP), round_up(length, LENGTH_STEP)
@@ -41,15 +42,23 @@ class Replayer(Direct):
         recorded_inputs.copy_(inputs)
         return replay()
 
+    def forget(self) -> None:
+        self._recordings.clear()
+
     def _record(self, step: Step, inputs: Tensor) -> Callable[[], Tensor]:
         graph, stream = torch.cuda.CUDAGraph(), _recording_stream(inputs.device)
         stream.wait_stream(torch.cuda.current_stream())
+        # Not `torch.cuda.graph`, which empties the allocator's cache, for training to fill again.
         with torch.cuda.stream(stream):
             step(inputs)  # Libraries set themselves up at their first call, which cannot be recorded.
-        # NCCL's watchdog makes CUDA calls from its own thread meanwhile.
-        with torch.cuda.graph(graph, self._pool, stream, capture_error_mode="thread_local"):
-            output = step(inputs)
-        self._pool = graph.pool()
+            # NCCL's watchdog makes CUDA calls from its own thread meanwhile.
+            graph.capture_begin(self._latest and self._latest.pool(), capture_error_mode="thread_local")
+            try:
+                output = step(inputs)
+            finally:
+                graph.capture_end()
+        torch.cuda.current_stream().wait_stream(stream)
+        self._latest = graph
 
         def replay() -> Tensor:
             graph.replay()

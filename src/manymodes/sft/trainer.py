@@ -65,9 +65,8 @@ class CompletionTrainer(SFTTrainer):
         self.remove_callback(PrinterCallback)
         self._scorer = scorer
         # TRL lowers the adapters of quantised models to bf16, where small updates are rounded away.
-        for parameter in scorer.model.parameters():
-            if parameter.requires_grad:
-                parameter.data = parameter.data.float()
+        for parameter in scorer.parameters:
+            parameter.data = parameter.data.float()
 
     def get_train_dataloader(self) -> Any:
         """Whole batches for every process, because the scorer shares them out."""
@@ -87,7 +86,7 @@ class CompletionTrainer(SFTTrainer):
     def training_step(self, _model: Any, inputs: dict[str, list[Example]], *_: Any, **__: Any) -> Tensor:
         tokens = sum(len(example.completion_ids) for example in inputs["examples"])
         loss = self._scorer.backward(inputs["examples"], lambda _index, logprobs: -logprobs.sum() / tokens)
-        norm = get_total_norm([each.grad for each in self._scorer.model.parameters() if each.requires_grad])
+        norm = get_total_norm([each.grad for each in self._scorer.parameters if each.grad is not None])
         if not math.isfinite(loss + norm):
             raise TrainingError(
                 f"sft: the loss or its gradient is not finite at step {self.state.global_step + 1}; "
