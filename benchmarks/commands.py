@@ -17,7 +17,7 @@ from harness import Figures
 from models import model_named
 
 from manymodes.data.generators.puzzles import generate_problems
-from manymodes.jsonl import read_jsonl, to_jsonl
+from manymodes.store.jsonl import read_jsonl, to_jsonl
 
 GROWTH = 10
 

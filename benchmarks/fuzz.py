@@ -17,7 +17,7 @@ from manymodes.rewards.math_process import DEADLINE_SECONDS
 from manymodes.rewards.maths import MathReader
 from manymodes.rewards.notation import as_latex
 from manymodes.styles.steps import LONGEST_STEP, split_steps
-from manymodes.typed.read_replies import read_scores
+from manymodes.typedthinker.meta_thinker import read_scores
 
 MEGABYTE = 2**20
 GRACE_SECONDS = 2.0

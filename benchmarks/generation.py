@@ -14,39 +14,33 @@ import harness
 import torch
 from harness import SMALL_MODEL, Clock, Figures
 from models import model_named
-from product import data_of, make_recipe
+from product import context_of, data_of, make_recipe
 from transformers import AutoModelForCausalLM
 
-from manymodes.collect.stage import sample_trajectories, store_trajectories
+from manymodes.collect.stage import Collect
 from manymodes.config.schema import Recipe
 from manymodes.data import load_problems
-from manymodes.evaluation.stage import evaluate
-from manymodes.models.adapter import Adapter
-from manymodes.pipeline.plan import Plan
-from manymodes.pipeline.samplers import start_solver
+from manymodes.evaluation.stage import Evaluation
 
 
 def our_stage(recipe: Recipe, stage: str, clock: Clock) -> None:
-    plan = Plan(recipe)
-    solver, problems = start_solver(plan), plan.splits.train
+    context = context_of(recipe)
+    work = Collect(recipe) if stage == "collect" else Evaluation(recipe, [])
+    context.splits = context.splits._replace(test=context.splits.train)
     for lap in count():
         folder = Path(f"{recipe.output}-{lap}")
         folder.mkdir()
         with clock.lap() as figures:
-            if stage == "collect":
-                result = store_trajectories(
-                    problems, sample_trajectories(recipe, problems, solver, folder), folder
-                )
-            else:
-                result = evaluate(recipe, problems, solver, Adapter(), folder)
-            figures["mean_tokens"] = result["mean_tokens"]
+            figures["mean_tokens"] = work.run(context, folder)["mean_tokens"]
 
 
 def batched_generate(recipe: Recipe, stage: str, batch_size: int, clock: Clock) -> None:
-    plan = Plan(recipe)
-    source, chat = plan.source, plan.source.chat
+    context = context_of(recipe)
+    source, chat = context.source, context.source.chat
     model = AutoModelForCausalLM.from_pretrained(recipe.model, dtype=source.dtype, device_map=source.device)
-    prompts = sorted((chat.prompt(plan.strategy.messages(p)).token_ids for p in plan.splits.train), key=len)
+    prompts = sorted(
+        (chat.prompt(context.strategy.messages(p)).token_ids for p in context.splits.train), key=len
+    )
     options = {"do_sample": False}
     if stage == "collect":
         prompts = [prompt for prompt in prompts for _ in range(recipe.collect.samples)]

@@ -20,13 +20,14 @@ import peers
 import torch
 from harness import Clock, ContestantError, Figures
 from models import SHAPES, model_named
-from product import UNTIED, changed
+from product import UNTIED, changed, context_of
 from scratch import scratch_recipe
 
 from manymodes.config.loading import load_recipe
 from manymodes.config.schema import Recipe
-from manymodes.pipeline.plan import USABLE_SHARE, Plan
-from manymodes.pipeline.run import Run
+from manymodes.pipeline.footprint import USABLE_SHARE
+from manymodes.pipeline.plan import Plan
+from manymodes.pipeline.runner import execute
 
 TESTS = Path(__file__).parent.parent / "tests"
 DEVICE_TESTS = (
@@ -43,7 +44,7 @@ FULL_GB, QLORA_GB = 70, 24
 
 def learning(scratch: Path, clock: Clock) -> None:
     recipe = scratch_recipe(scratch)
-    summary = Run(Plan(recipe)).execute()
+    summary = execute(Plan(recipe))
     accuracy = {model: result["accuracy"] for model, result in summary["eval"].items()}
     gains = [summary["comparisons"][pair] for pair in ("sft_vs_base", "grpo_vs_sft")]
     assert all(gain["difference"] > 0 and gain["p_value"] < 0.01 for gain in gains), (
@@ -72,7 +73,7 @@ def correctness(parts: Sequence[str], scratch: Path) -> Figures:
 def training_pass(recipe: Recipe, repeats: int, limits: Figures) -> Figures:
     config = recipe.grpo
     batches = paper_run.fixed_batches(
-        Plan(recipe), config.prompts_per_step, config.num_generations, repeats + 1
+        context_of(recipe), config.prompts_per_step, config.num_generations, repeats + 1
     )
     settings = peers.grpo_settings(len(batches[0]))
     works = {
@@ -141,7 +142,7 @@ def measure(options: argparse.Namespace, scratch: Path) -> Figures:
     recipe = changed(
         load_recipe("cr_grpo", [f"{key}={value}" for key, value in settings.items()]), reward=UNTIED
     )
-    limits = paper_run.limits(Plan(recipe))
+    limits = paper_run.limits(context_of(recipe))
     torch.cuda.empty_cache()
     timed = {
         "training": partial(training_pass, recipe, options.repeats, limits),

@@ -17,11 +17,10 @@ import harness
 import peers
 from harness import SMALL_MODEL, Clock, Figures
 from models import SHAPES, model_named
-from product import UNTIED, alternating_reward, changed, data_of, make_recipe, start_loop
+from product import UNTIED, alternating_reward, changed, context_of, data_of, make_recipe, start_loop
 
 from manymodes.config.schema import Recipe
 from manymodes.data import load_problems
-from manymodes.pipeline.plan import Plan
 
 STANDARD = {"model": SMALL_MODEL, "prompts": 2, "rollouts": 8, "tokens": 128, "questions": 1}
 WORKLOADS = {
@@ -35,9 +34,9 @@ WORKLOADS = {
 
 
 def our_steps(recipe: Recipe, clock: Clock) -> None:
-    plan, config = Plan(recipe), recipe.grpo
-    plan.source.chat.stop_ids = frozenset()
-    loop, problems = start_loop(plan), iter(plan.splits.train)
+    context, config = context_of(recipe), recipe.grpo
+    context.source.chat.stop_ids = frozenset()
+    loop, problems = start_loop(context), iter(context.splits.train)
     tokens = config.prompts_per_step * config.num_generations * recipe.max_new_tokens
     while True:
         with clock.lap(config.steps_per_generation) as figures:
@@ -47,8 +46,8 @@ def our_steps(recipe: Recipe, clock: Clock) -> None:
 
 
 def contest(recipe: Recipe, options: argparse.Namespace) -> Figures:
-    plan, rollouts = Plan(recipe), recipe.grpo.prompts_per_step * recipe.grpo.num_generations
-    rows = [{"prompt": plan.strategy.messages(problem)} for problem in plan.splits.train]
+    context, rollouts = context_of(recipe), recipe.grpo.prompts_per_step * recipe.grpo.num_generations
+    rows = [{"prompt": context.strategy.messages(problem)} for problem in context.splits.train]
     settings = peers.grpo_settings(rollouts)
     works = {
         name: peers.work(peers.full_length_steps, recipe, settings[name], rows, alternating_reward)
@@ -61,7 +60,7 @@ def contest(recipe: Recipe, options: argparse.Namespace) -> Figures:
         contestants["sampling_ahead"] = partial(our_steps, ahead)
     results = harness.race(contestants, options.repeats)
     speedups = {name: results["peer"]["seconds"] / each["seconds"] for name, each in results.items()}
-    lengths = [len(plan.source.chat.prompt(row["prompt"]).token_ids) for row in rows]
+    lengths = [len(context.source.chat.prompt(row["prompt"]).token_ids) for row in rows]
     return {
         "speedup": speedups["manymodes"],
         "speedup_sampling_ahead": speedups.get("sampling_ahead"),

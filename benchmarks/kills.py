@@ -17,7 +17,7 @@ import harness
 from harness import Figures
 
 from manymodes.cli import main as command
-from manymodes.storage import file_digest
+from manymodes.runtime.files import file_digest
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from runs import make_recipe
@@ -65,7 +65,7 @@ def kill_at(moment: str, arguments: list[str], folder: Path, random: Random) -> 
 
 def measure(options: argparse.Namespace, scratch: Path) -> Figures:
     import manymodes.report.document
-    import manymodes.sft.stage  # noqa: F401
+    import manymodes.sft.trainer  # noqa: F401
 
     # In a process of its own: threads that torch has started would not survive the forks.
     with get_context("spawn").Pool(1) as pool:

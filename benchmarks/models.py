@@ -7,7 +7,7 @@ import torch
 from transformers import AutoModelForCausalLM, Qwen2Config, Qwen2Tokenizer
 
 from manymodes.data.generators.puzzles import generate_problems
-from manymodes.processes import state
+from manymodes.runtime.distributed import state
 from manymodes.strategies.catalogue import REASONING
 
 TEMPLATE = (

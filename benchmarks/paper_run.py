@@ -13,14 +13,13 @@ from typing import Any
 import peers
 import torch
 from harness import Clock, Figures, now
-from product import alternating_reward, sft_trainer
+from product import alternating_reward, context_of, sft_trainer
 
 from manymodes.config.schema import Recipe
+from manymodes.engine.context import Context
+from manymodes.engine.lora import trained_adapter
 from manymodes.models.adapter import Adapter
-from manymodes.models.policy import trained_adapter
 from manymodes.models.tree import PrefixTree
-from manymodes.pipeline.plan import Plan
-from manymodes.pipeline.samplers import start_solver
 from manymodes.records import Example, Grade, RolloutGroup
 from manymodes.rl.loop import GrpoLoop
 from manymodes.sampling.builtin import BuiltinSampler, Rollout
@@ -37,24 +36,24 @@ def completion_lengths(recipe: Recipe, count: int) -> list[int]:
 
 
 class ImposedLengths(BuiltinSampler):
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan.source, plan.recipe.sampler)
-        self._lengths = completion_lengths(plan.recipe, 1000)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context.source, context.recipe.sampler)
+        self._lengths = completion_lengths(context.recipe, 1000)
 
     def goes_on(self, rollout: Rollout, decoding: Decoding) -> bool:
         return len(rollout.token_ids) < self._lengths[rollout.token_ids[0] % len(self._lengths)]
 
 
-def fixed_batches(plan: Plan, prompts: int, rollouts: int, count: int) -> list[list[Example]]:
-    rng, chat = Random(0), plan.source.chat
-    lengths = iter(completion_lengths(plan.recipe, prompts * rollouts * count))
+def fixed_batches(context: Context, prompts: int, rollouts: int, count: int) -> list[list[Example]]:
+    rng, chat = Random(0), context.source.chat
+    lengths = iter(completion_lengths(context.recipe, prompts * rollouts * count))
     ordinary = range(max(chat.tokenizer.all_special_ids) + 1, len(chat.tokenizer))
     examples = [
         Example(
-            chat.prompt(plan.strategy.messages(problem)).token_ids,
+            chat.prompt(context.strategy.messages(problem)).token_ids,
             tuple(rng.choices(ordinary, k=next(lengths))),
         )
-        for problem in plan.splits.train[: prompts * count]
+        for problem in context.splits.train[: prompts * count]
         for _ in range(rollouts)
     ]
     return [
@@ -64,13 +63,13 @@ def fixed_batches(plan: Plan, prompts: int, rollouts: int, count: int) -> list[l
 
 def our_passes(recipe: Recipe, batches: Sequence[Sequence[Example]], clock: Clock) -> None:
     """GRPO steps on given rollouts: reward, gradient and update."""
-    plan, size = Plan(recipe), recipe.grpo.num_generations
-    loop = GrpoLoop(plan.recipe, plan.source, Adapter(), start_solver(plan))
-    problem, prompt = plan.splits.train[0], plan.source.chat.prompt([{"role": "user", "content": ""}])
+    context, size = context_of(recipe), recipe.grpo.num_generations
+    loop = GrpoLoop(context.recipe, context.source, Adapter(), context.samplers.solver())
+    problem, prompt = context.splits.train[0], context.source.chat.prompt([{"role": "user", "content": ""}])
     for batch in batches:
         scored = zip(batch, loop.policy.logprobs(batch), strict=True)
         completions = [
-            plan.source.chat.completion(each.completion_ids, values.tolist()) for each, values in scored
+            context.source.chat.completion(each.completion_ids, values.tolist()) for each, values in scored
         ]
         groups = [
             RolloutGroup(
@@ -106,9 +105,9 @@ def peer_passes(
     )
 
 
-def limits(plan: Plan) -> Figures:
+def limits(context: Context) -> Figures:
     """What the device can do at best: tokens a second in a LoRA pass, and seconds to read the weights."""
-    source = plan.source
+    source = context.source
     side = 8192 if source.device.type == "cuda" else 1024
     matrix = torch.randn(side, side, device=source.device, dtype=source.dtype)
     original = torch.ones(8 * side**2, device=source.device, dtype=source.dtype)
@@ -131,9 +130,9 @@ def limits(plan: Plan) -> Figures:
 def timed_parts(recipe: Recipe, repeats: int, most_gb: float, clock: Clock) -> None:
     """Seconds for a unit of each stage's work, all in one process as in a run."""
     _allow_only(most_gb)
-    plan = Plan(recipe)
-    recipe, source, problems = plan.recipe, plan.source, plan.splits.train
-    sft_step, loop = _loop_after_sft(plan, repeats)
+    context = context_of(recipe)
+    recipe, source, problems = context.recipe, context.source, context.splits.train
+    sft_step, loop = _loop_after_sft(context, repeats)
     solver, stream = loop.solver, iter(problems)
 
     def seconds(work: Any, units: int) -> float:
@@ -145,16 +144,15 @@ def timed_parts(recipe: Recipe, repeats: int, most_gb: float, clock: Clock) -> N
         steps += loop.advance(stream)
     grpo_step = (now() - started) / len(steps)
     decoding, batch = Decoding(recipe.max_new_tokens, 1.0), recipe.sampler.rollouts_at_once
-    chunk = problems[: 2 * batch // recipe.collect.samples]
+    tasks, validation = context.tasks(problems), context.tasks(context.splits.validation)
+    chunk = tasks[: 2 * batch // recipe.collect.samples]
     collected = seconds(lambda: solver.solve(chunk, decoding, recipe.collect.samples, "collect"), len(chunk))
-    validated = seconds(
-        lambda: solver.solve(plan.splits.validation, decoding, 1, "eval"), len(plan.splits.validation)
-    )
+    validated = seconds(lambda: solver.solve(validation, decoding, 1, "eval"), len(validation))
 
     sixteen = replace(solver, sampler=BuiltinSampler(source, recipe.sampler))
     sixteen.sampler.use(Adapter.stack([loop.parent, trained_adapter(loop.policy.model)]))
     tokens = ceil(recipe.max_new_tokens * MEAN_SHARE_OF_LIMIT)
-    per_token = seconds(lambda: sixteen.solve(problems[:2], Decoding(tokens, 1.0), 8, "decode"), tokens)
+    per_token = seconds(lambda: sixteen.solve(tasks[:2], Decoding(tokens, 1.0), 8, "decode"), tokens)
     clock.report(
         0,
         sft_step=sft_step,
@@ -169,12 +167,12 @@ def timed_parts(recipe: Recipe, repeats: int, most_gb: float, clock: Clock) -> N
 def fullest_steps(recipe: Recipe, most_gb: float, clock: Clock) -> None:
     """SFT, a round of GRPO and a full batch of collection, for the peak memory."""
     _allow_only(most_gb)
-    plan = Plan(recipe)
-    _, loop = _loop_after_sft(plan, repeats=1)
-    list(loop.advance(iter(plan.splits.train)))
-    problems = plan.splits.train[: plan.recipe.sampler.rollouts_at_once]
-    loop.solver.solve(problems, Decoding(recipe.max_new_tokens, 1.0), 1, "collect")
-    clock.report(0, **_fitted_settings(plan.recipe))
+    context = context_of(recipe)
+    _, loop = _loop_after_sft(context, repeats=1)
+    list(loop.advance(iter(context.splits.train)))
+    problems = context.splits.train[: context.recipe.sampler.rollouts_at_once]
+    loop.solver.solve(context.tasks(problems), Decoding(recipe.max_new_tokens, 1.0), 1, "collect")
+    clock.report(0, **_fitted_settings(context.recipe))
 
 
 def _allow_only(gigabytes: float) -> None:
@@ -188,19 +186,19 @@ def _fitted_settings(recipe: Recipe) -> Figures:
     return recipe.memory.model_dump(exclude={"check"}) | {"sampler_batch_size": recipe.sampler.batch_size}
 
 
-def _loop_after_sft(plan: Plan, repeats: int) -> tuple[float, GrpoLoop]:
+def _loop_after_sft(context: Context, repeats: int) -> tuple[float, GrpoLoop]:
     """The seconds of an SFT step, and the GRPO loop on the adapter that it trains."""
-    plan.source.chat.stop_ids = frozenset()
-    recipe = plan.recipe
-    batches = fixed_batches(plan, recipe.sft.batch_size, 1, repeats)
+    context.source.chat.stop_ids = frozenset()
+    recipe = context.recipe
+    batches = fixed_batches(context, recipe.sft.batch_size, 1, repeats)
     examples, marks = [each for batch in batches for each in batch], []
-    trainer = sft_trainer(plan, examples)
+    trainer = sft_trainer(context, examples)
     trainer.args.num_train_epochs = 2
     trainer.add_callback(peers.callback(on_epoch_end=lambda: marks.append(now())))
     trainer.train()
-    solver = replace(start_solver(plan), sampler=ImposedLengths(plan))
+    solver = replace(context.samplers.solver(), sampler=ImposedLengths(context))
     return (marks[1] - marks[0]) / repeats, GrpoLoop(
-        recipe, plan.source, trained_adapter(trainer.model), solver
+        recipe, context.source, trained_adapter(trainer.model), solver
     )
 
 

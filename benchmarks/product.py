@@ -8,13 +8,13 @@ from typing import Any
 from harness import faster_dtype
 
 from manymodes.config.schema import Recipe
-from manymodes.jsonl import to_jsonl
+from manymodes.engine.context import Context
+from manymodes.engine.lora import trainable_policy
 from manymodes.models.adapter import Adapter
-from manymodes.models.policy import trainable_scorer
 from manymodes.pipeline.plan import Plan
-from manymodes.pipeline.samplers import start_solver
 from manymodes.records import Example, Problem
 from manymodes.rl.loop import GrpoLoop
+from manymodes.store.jsonl import to_jsonl
 
 UNTIED = {"function": "product.alternating_reward", "grade_truncated": True}
 
@@ -44,14 +44,20 @@ def data_of(problems: Sequence[Problem], scratch: Path) -> dict[str, Any]:
     return {"train": str(scratch / "problems.jsonl"), "test_size": 1, "validation_size": 0}
 
 
-def sft_trainer(plan: Plan, examples: Sequence[Example]) -> Any:
+def sft_trainer(context: Context, examples: Sequence[Example]) -> Any:
     from manymodes.sft.trainer import CompletionTrainer
 
-    recipe, scorer = plan.recipe, trainable_scorer(plan.source, Adapter(), plan.recipe)
-    trainer = CompletionTrainer(recipe, scorer, examples, plan.source.chat.tokenizer, Path(recipe.output))
+    recipe, source = context.recipe, context.source
+    policy = trainable_policy(source, Adapter(), recipe)
+    trainer = CompletionTrainer(recipe, policy, examples, source.chat.tokenizer, Path(recipe.output))
     trainer.args.save_strategy = "no"  # As for the peers. Even a run of three steps would save at its last.
     return trainer
 
 
-def start_loop(plan: Plan) -> GrpoLoop:
-    return GrpoLoop(plan.recipe, plan.source, Adapter(), start_solver(plan))
+def start_loop(context: Context) -> GrpoLoop:
+    return GrpoLoop(context.recipe, context.source, Adapter(), context.samplers.solver())
+
+
+def context_of(recipe: Recipe) -> Context:
+    """Checked, and with its memory settings fitted."""
+    return Plan(recipe).context

@@ -9,17 +9,16 @@ import harness
 import peers
 from harness import SMALL_MODEL, Clock, Figures
 from models import model_named
-from product import data_of, make_recipe, sft_trainer
+from product import context_of, data_of, make_recipe, sft_trainer
 
 from manymodes.config.schema import Recipe
 from manymodes.data import load_problems
-from manymodes.pipeline.plan import Plan
 from manymodes.records import Example
-from manymodes.sft.examples import select_examples
+from manymodes.sft.examples import select_targets
 
 
 def our_epochs(recipe: Recipe, examples: Sequence[Example], clock: Clock) -> None:
-    peers.train_in_laps(sft_trainer(Plan(recipe), examples), clock, "epoch")
+    peers.train_in_laps(sft_trainer(context_of(recipe), examples), clock, "epoch")
 
 
 def measure(options: argparse.Namespace, scratch: Path) -> Figures:
@@ -32,8 +31,13 @@ def measure(options: argparse.Namespace, scratch: Path) -> Figures:
         collect={"trajectories": "solutions"},
         sft={"epochs": options.repeats + 1, "keep": "all"},
     )
-    plan = Plan(recipe)
-    examples, _ = select_examples(recipe, plan.collected, plan.ready_made, plan.source.chat)
+    context = context_of(recipe)
+    chat = context.source.chat
+    targets, _ = select_targets(recipe, context.collected, context.ready_made, chat)
+    examples = [
+        Example(chat.prompt(context.strategy.messages(each.problem)).token_ids, each.token_ids)
+        for each in targets
+    ]
     works = {
         name: peers.work(peers.sft_epochs, recipe, setting, examples)
         for name, setting in peers.sft_settings(recipe.sft.batch_size).items()

@@ -12,16 +12,17 @@ from unittest.mock import patch
 import harness
 from harness import Figures
 from simulated_styles import simulated_shift
+from style_keywords import f1_scores, label_by_keywords
 
 from manymodes.config.loading import load_recipe
-from manymodes.jsonl import read_jsonl
 from manymodes.pipeline.plan import Plan
-from manymodes.pipeline.run import Run
-from manymodes.pipeline.style_tracking import StyleTracking
+from manymodes.pipeline.runner import execute
 from manymodes.rl import loop
-from manymodes.styles.keywords import label_by_keywords
-from manymodes.styles.labelled import f1_scores, read_labelled
+from manymodes.store.jsonl import read_jsonl
+from manymodes.styles.labelled import read_labelled
+from manymodes.styles.labeller import Labeller
 from manymodes.styles.learned import LearnedClassifier
+from manymodes.styles.stage import Styles
 from manymodes.styles.steps import label_texts
 
 HELD_OUT = Path(__file__).parent.parent / "tests/styles/held_out.jsonl"
@@ -105,14 +106,14 @@ def tracking(options: argparse.Namespace, scratch: Path) -> Figures:
 
         return patch.object(owner, name, wrapper)
 
-    with timed(StyleTracking, "metrics"), timed(StyleTracking, "describe"), timed(loop, "sampled_kl"):
-        summary = Run(Plan(load_recipe("demo", [f"output={scratch / 'run'}", *options.overrides]))).execute()
+    with timed(Labeller, "metrics"), timed(Styles, "run"), timed(loop, "sampled_kl"):
+        summary = execute(Plan(load_recipe("demo", [f"output={scratch / 'run'}", *options.overrides])))
     plain = summary["grpo"]["seconds"] - spent["metrics"] - spent["sampled_kl"]
     return {
         "grpo_seconds": plain,
         "styles_during_grpo": spent["metrics"] / plain,
         "kl_during_grpo": spent["sampled_kl"] / plain,
-        "labelling_afterwards_seconds": spent["describe"],
+        "labelling_afterwards_seconds": spent["run"],
     }
 
 

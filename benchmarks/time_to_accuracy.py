@@ -17,16 +17,15 @@ import harness
 import numpy as np
 import peers
 from harness import Clock, Figures
-from product import changed, start_loop
+from product import changed, context_of, start_loop
 from scratch import scratch_recipe
 from transformers import TrainerCallback
 
 from manymodes.config.loading import dump_recipe, load_recipe
 from manymodes.config.schema import GrpoConfig, Recipe
-from manymodes.models.policy import trained_adapter
+from manymodes.engine.lora import trained_adapter
 from manymodes.pipeline.plan import Plan
-from manymodes.pipeline.run import Run
-from manymodes.pipeline.samplers import start_solver
+from manymodes.pipeline.runner import execute
 from manymodes.rl.curriculum import Curriculum
 from manymodes.sampling.interface import Decoding
 
@@ -40,35 +39,38 @@ SHORTCUTS = {
 
 
 def our_training(recipe: Recipe, clock: Clock) -> None:
-    plan = Plan(recipe)
-    loop = start_loop(plan)
-    problems = loop.state.curriculum.stream(plan.splits.train, recipe.seed)
-    clock.report(0, accuracy=fmean(each.correct for each in loop.answer(plan.splits.validation)))
+    context = context_of(recipe)
+    loop = start_loop(context)
+    problems = loop.state.curriculum.stream(context.splits.train, recipe.seed)
+    clock.report(0, accuracy=fmean(each.correct for each in loop.answer(context.splits.validation)))
     while True:
         clock.start()
         validation_step = loop.state.global_step + recipe.grpo.eval_steps
         while loop.state.global_step < validation_step:
             list(loop.advance(problems))
         clock.report(
-            clock.elapsed(), accuracy=fmean(each.correct for each in loop.answer(plan.splits.validation))
+            clock.elapsed(), accuracy=fmean(each.correct for each in loop.answer(context.splits.validation))
         )
 
 
 def peer_training(recipe: Recipe, setting: peers.Setting, clock: Clock) -> None:
-    plan, config = Plan(recipe), recipe.grpo
-    solver, train = start_solver(plan), plan.splits.train
+    context, config = context_of(recipe), recipe.grpo
+    solver, train = context.samplers.solver(), context.splits.train
     stream = Curriculum().stream(train, recipe.seed)
     problems = [next(stream) for _ in range(config.steps * config.prompts_per_step)]
 
     def reward(completion_ids: list[list[int]], index: list[int], **_: Any) -> list[float]:
-        completions = (plan.source.chat.completion(each, ()) for each in completion_ids)
+        completions = (context.source.chat.completion(each, ()) for each in completion_ids)
         return [
-            float(plan.grader.grade(problems[i], c).correct) for i, c in zip(index, completions, strict=True)
+            float(context.grader.grade(problems[i], c).correct)
+            for i, c in zip(index, completions, strict=True)
         ]
 
     def report(seconds: float, model: Any) -> None:
         solver.sampler.use(trained_adapter(model))
-        groups = solver.solve(plan.splits.validation, Decoding(recipe.max_new_tokens, 0), 1, "validation")
+        groups = solver.solve(
+            context.tasks(context.splits.validation), Decoding(recipe.max_new_tokens, 0), 1, "validation"
+        )
         clock.report(seconds, accuracy=fmean(group.grades[0].correct for group in groups))
         clock.start()
 
@@ -80,7 +82,9 @@ def peer_training(recipe: Recipe, setting: peers.Setting, clock: Clock) -> None:
             if state.global_step % config.eval_steps == 0:
                 report(clock.elapsed(), model)
 
-    rows = [{"prompt": plan.strategy.messages(each), "index": index} for index, each in enumerate(problems)]
+    rows = [
+        {"prompt": context.strategy.messages(each), "index": index} for index, each in enumerate(problems)
+    ]
     peers.grpo_trainer(recipe, setting, rows, reward, callbacks=[Validation()]).train()
 
 
@@ -91,9 +95,9 @@ def after_sft(options: argparse.Namespace, scratch: Path) -> Recipe:
         name.write_text(dump_recipe(scratch_recipe(scratch)))
     recipe = load_recipe(str(name), [*options.overrides, f"output={scratch / 'sft'}"])
     if "sft" in recipe.stages:
-        Run(Plan(recipe.model_copy(update={"stages": ("sft", "export")}))).execute()
+        execute(Plan(recipe.model_copy(update={"stages": ("sft", "export")})))
         recipe = recipe.model_copy(update={"model": str(scratch / "sft/merged"), "revision": None})
-    dtype = str(Plan(recipe).source.dtype).removeprefix("torch.")
+    dtype = str(context_of(recipe).source.dtype).removeprefix("torch.")
     return recipe.model_copy(update={"stages": ("grpo",), "dtype": dtype, "output": str(scratch / "grpo")})
 
 

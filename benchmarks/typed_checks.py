@@ -10,13 +10,12 @@ import harness
 import numpy as np
 from harness import Figures
 from models import model_named
+from product import context_of
 
-from manymodes.collect.stage import collection_tasks, sample_trajectories
 from manymodes.config.loading import load_recipe
-from manymodes.pipeline.plan import Plan
-from manymodes.pipeline.samplers import start_solver
 from manymodes.sampling.interface import Decoding, Request, derive_seeds
-from manymodes.typed.memory import Entry, Memory
+from manymodes.typedthinker.collection import TypedCollect
+from manymodes.typedthinker.memory import Entry, Memory
 
 WIDTH, QUERIES = 384, 500
 
@@ -31,17 +30,19 @@ def collection(options: argparse.Namespace, scratch: Path) -> Figures:
         "data.max_train": options.problems,
         "max_new_tokens": options.tokens,
         "max_prompt_tokens": 1024,
+        "typed.check": "none",
     }
-    plan = Plan(load_recipe("typedthinker", [f"{key}={value}" for key, value in settings.items()]))
-    recipe, solver = plan.recipe, start_solver(plan)
+    context = context_of(load_recipe("typedthinker", [f"{key}={value}" for key, value in settings.items()]))
+    recipe, solver = context.recipe, context.samplers.solver()
+    stage = TypedCollect(recipe)
     requests = [
         Request(
-            plan.source.chat.prompt(task.messages),
+            context.source.chat.prompt(task.messages),
             derive_seeds(
                 recipe.collect.samples, recipe.seed, f"collect {task.strategy.name}", task.problem.id
             ),
         )
-        for task in collection_tasks(recipe, plan.collected)
+        for task in stage.tasks(context, context.collected)
     ]
     decoding = Decoding(recipe.max_new_tokens, recipe.collect.temperature)
     solver.sampler.sample(requests[:1], decoding)
@@ -52,7 +53,7 @@ def collection(options: argparse.Namespace, scratch: Path) -> Figures:
         tokens = sum(each.length for group in solver.sampler.sample(requests, decoding) for each in group)
         plain.append(tokens / (time.perf_counter() - started))
         started = time.perf_counter()
-        tokens = sum(each.length for each in sample_trajectories(recipe, plan.collected, solver, folder))
+        tokens = sum(each.length for each in stage.sample(context, folder))
         staged.append(tokens / (time.perf_counter() - started))
     return {
         "completions": len(requests) * recipe.collect.samples,

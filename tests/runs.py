@@ -7,7 +7,7 @@ from tiny import make_model
 
 from manymodes.config.loading import SHIPPED, load_recipe
 from manymodes.pipeline.plan import Plan
-from manymodes.pipeline.run import Run
+from manymodes.pipeline.runner import execute
 
 
 class Killed(BaseException):
@@ -51,12 +51,12 @@ def make_recipe(folder, **model_settings):
     return path
 
 
-def plan(recipe, output, *overrides):
-    return Plan(load_recipe(recipe, [f"output={output}", *overrides]))
+def plan(recipe, output, *overrides, only=None):
+    return Plan(load_recipe(recipe, [f"output={output}", *overrides]), only)
 
 
 def run(recipe, output, *overrides, only=None):
-    return Run(plan(recipe, output, *overrides), only).execute()
+    return execute(plan(recipe, output, *overrides, only=only))
 
 
 def write_rows(path, rows):

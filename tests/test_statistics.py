@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ttest_rel
 
-from manymodes.accuracy import accuracy_evidence, accuracy_interval, compare, compare_over_seeds, holm
 from manymodes.errors import InputError
 from manymodes.records import Trajectory
+from manymodes.stats import accuracy_evidence, accuracy_interval, compare, compare_over_seeds
 
 
 def results(marks):
@@ -69,10 +69,6 @@ def test_variants_of_one_problem_are_not_independent_evidence():
     assert accuracy_evidence(repeated(after, 18))["interval"] == pytest.approx(
         accuracy_interval(12, 20), abs=0.03
     )
-
-
-def test_holms_correction_keeps_order_and_never_falls():
-    assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
 
 
 @pytest.mark.parametrize("seed_spread", [0, 0.05])

@@ -1,51 +1,79 @@
-"""Run folders written by earlier releases open whole. Each format has one under stored/, never rewritten."""
+"""Run folders that released versions wrote open whole. Those under stored/ are never rewritten."""
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from runs import read_rows, run
 
 from manymodes import api
+from manymodes.config.loading import load_recipe
+from manymodes.models.source import ModelSource
+from manymodes.pipeline.plan import Plan
 
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("stored", sorted(STORED.glob("format-*")), ids=lambda path: path.name)
-def test_a_run_stopped_during_grpo_goes_on_without_repeating_anything(stored, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(stored, tmp_path / "copy"))
-    monkeypatch.syspath_prepend(".")
-    before = json.loads(Path("run/summary.json").read_text())
-    steps = read_rows(Path("run/grpo/metrics.jsonl"))
+@pytest.fixture(autouse=True)
+def format_2(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED / "format-2", tmp_path / "copy"))
+    monkeypatch.syspath_prepend(Path.cwd())
+    sys.modules.pop("stored_reward", None)
 
-    after = run("recipe.yaml", "run")
 
-    assert not Path("run/superseded").exists()
+def stored_summary(folder):
+    return json.loads(Path(folder, "summary.json").read_text())
+
+
+@pytest.mark.parametrize(("recipe", "folder"), [("recipe.yaml", "finished"), ("typed.yaml", "typed")])
+def test_a_finished_run_is_reused_whole_and_then_survives_an_edit_to_the_models_card(
+    recipe, folder, monkeypatch
+):
+    before, shelved = stored_summary(folder), set(Path(folder).glob("superseded/*"))
+    monkeypatch.delattr(ModelSource, "load")
+    assert run(recipe, folder) == before
+    Path("model/README.md").write_text("Edited.")
+    assert run(folder, folder) == before
+    assert set(Path(folder).glob("superseded/*")) == shelved
+
+
+def test_a_run_killed_during_grpo_goes_on_to_the_steps_of_an_unbroken_one():
+    before, steps = stored_summary("killed"), read_rows(Path("killed/grpo/metrics.jsonl"))
+    after = run("recipe.yaml", "killed")
+    assert not Path("killed/superseded").exists()
     assert (after["collect"], after["sft"]) == (before["collect"], before["sft"])
     assert after["eval"] == before["eval"] | {"grpo": after["eval"]["grpo"]}
-    resumed = read_rows(Path("run/grpo/metrics.jsonl"))
-    assert [row["step"] for row in resumed] == [0, 1, 2, 3, 4]
-    assert resumed[:3] == steps
-    assert [row["staleness"] for row in resumed[3:]] == {"format-1": [0, 0], "format-2": [0, 1]}[stored.name]
+    resumed = read_rows(Path("killed/grpo/metrics.jsonl"))
+    assert resumed[:3] == steps[:3]
+    assert [(row["step"], row["staleness"]) for row in resumed[3:]] == [(3, 0), (4, 1)]
+    assert Path("killed/merged/model.safetensors").is_file()
 
 
-@pytest.mark.parametrize("stored", sorted(STORED.glob("format-*")), ids=lambda path: path.name)
-def test_a_stored_run_can_be_reported_and_compared(stored, tmp_path):
-    assert "<h2>Did accuracy rise?" in api.report(stored / "run", output=tmp_path / "report.html").read_text()
-    assert [row["stage"] for row in api.compare(stored / "run").rows] == ["base", "sft"]
+def test_superseded_work_comes_back_with_its_settings():
+    lines = Plan(load_recipe("finished", ["grpo.steps=2"])).lines
+    assert lines["grpo"].startswith("reused from finished/superseded/grpo-")
 
 
-def test_a_typed_run_keeps_its_memory_meta_thinker_and_styles(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(STORED / "typed-2", tmp_path / "copy"))
-    for name in ("model", "problems.jsonl"):
-        Path(name).symlink_to(STORED / "format-2" / name)
-    before = json.loads(Path("run/summary.json").read_text())
-    assert "Types chosen" in api.report("run").read_text()
-    assert api.ask("run", "What is 9 + 1?")["examples"]["untyped"][0]["solution"].startswith("Count on.")
+def test_a_changed_reward_and_a_truncated_export_are_noticed():
+    weights = Path("finished/merged/model.safetensors")
+    weights.write_bytes(weights.read_bytes()[:-9])
+    assert Plan(load_recipe("finished")).lines["merged"].startswith("redone")
+    Path("stored_reward.py").write_text("def token_sum(completions, **_): return [0] * len(completions)")
+    assert Plan(load_recipe("finished")).lines["grpo"].startswith("redone, because reward.function changed")
 
-    after = run("recipe.yaml", "run")
 
-    assert all(
-        after[stage] == before[stage] for stage in ("collect", "memory", "meta", "types", "sft", "eval")
-    )
+def test_reports_questions_and_dry_runs_only_read():
+    before = {file: file.read_bytes() for file in Path().glob("[ftk]*/**/*.*")}
+    assert "<h2>Did accuracy rise?" in api.report("killed", output="report.html").read_text()
+    assert "Types chosen" in api.report("typed", output="report.html").read_text()
+    assert [row["stage"] for row in api.compare("finished").rows] == ["base", "sft", "sft+grpo"]
+    assert api.ask("typed", "What is 9 + 1?")["examples"]["untyped"][0]["solution"].startswith("Count on.")
+    assert "grpo         resumed" in api.run("killed", dry_run=True)["plan"]
+    assert {file: file.read_bytes() for file in Path().glob("[ftk]*/**/*.*")} == before
+
+
+def test_a_memory_and_a_meta_thinker_serve_a_new_run():
+    summary = run("typed.yaml", "new", "stages=eval", "typed.memory=typed", "typed.meta_thinker=typed")
+    assert summary["types"]["chosen"] == stored_summary("typed")["types"]["chosen"]

@@ -6,7 +6,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 
 from manymodes.config.schema import PROJECTIONS, Recipe
 from manymodes.models.adapter import Adapter, Factors
-from manymodes.models.network import ARCHITECTURES
+from manymodes.models.fast_llama import ARCHITECTURES
 from manymodes.models.source import ModelSource
 
 TEMPLATE = (

@@ -2,15 +2,13 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from manymodes.errors import InputError
-from manymodes.failures import explained
-from manymodes.interruption import interruptible
+from manymodes.errors import InputError, explained
 from manymodes.records import OPTION_LETTERS, Grade, Kind, Problem, Step
+from manymodes.runtime.signals import interruptible
 
 if TYPE_CHECKING:
     from manymodes.config.schema import Recipe, StageName
@@ -26,23 +24,15 @@ log = logging.getLogger("manymodes")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
-@contextmanager
-def _long_job() -> Iterator[None]:
-    from manymodes.versions import check_versions
-
-    check_versions()
-    with explained(), interruptible():
-        yield
-
-
-@_long_job()
+@explained()
+@interruptible()
 def run(
     recipe: "str | Path | Recipe",
     *overrides: str,
     stage: "StageName | None" = None,
     dry_run: bool = False,
     show_plan: Callable[[str], object] = log.info,
-) -> dict[str, Any]:
+) -> Mapping[str, Any]:
     """Run a recipe, or one stage of it, and return the summary. A dry run gives `{"plan": text}`."""
     from manymodes.config.schema import STAGES
 
@@ -52,24 +42,25 @@ def run(
         raise InputError("this recipe is a grid: run it whole, or give the stage one cell's recipe.yaml")
 
     from manymodes.pipeline.description import describe
-    from manymodes.pipeline.plan import Plan
-    from manymodes.pipeline.run import Run
-    from manymodes.processes import is_main
-    from manymodes.run_folder import SUMMARY_FILE
+    from manymodes.pipeline.other_sets import plan_for, score
+    from manymodes.pipeline.runner import execute
+    from manymodes.runtime.distributed import is_main
 
-    plan = Plan(recipe)
+    plan = plan_for(recipe, stage)
     show_plan(described := describe(plan))
-    plan.check_memory(stage)
+    plan.footprint.check(plan.context.recipe)
     if dry_run:
         return {"plan": described}
-    summary = Run(plan, stage).execute()
-    log.info("Results are in %s", Path(recipe.output, SUMMARY_FILE))
-    if is_main() and summary["eval"]:
-        log.info("The report is %s", report(recipe.output))
+    summary = score(plan, plan.trained) if plan.trained else execute(plan)
+    log.info("Results are in %s", plan.folder.path / "summary.json")
+    for each in (plan.trained, plan) if is_main() else ():
+        if each and any(name.startswith("eval/") for name in each.context.finished):
+            log.info("The report is %s", report(each.folder.path))
     return summary
 
 
-@_long_job()
+@explained()
+@interruptible()
 def run_grid(recipe: "str | Path | Recipe", *overrides: str, dry_run: bool = False) -> "Grid":
     """Run every cell. The result has the `finished` cells, and the causes of the `failures` by cell name."""
     recipe = _loaded(recipe, overrides)
@@ -77,9 +68,9 @@ def run_grid(recipe: "str | Path | Recipe", *overrides: str, dry_run: bool = Fal
         raise InputError("this recipe has no grid")
 
     from manymodes.pipeline.grid import Grid
-    from manymodes.processes import is_main
     from manymodes.report.grid_table import grid_table
-    from manymodes.storage import write_text
+    from manymodes.runtime.distributed import is_main
+    from manymodes.runtime.files import write_text
 
     def write_table() -> None:
         write_text(grid.table_file, grid_table(grid.cells, grid.finished, grid.failures) + "\n")
@@ -100,7 +91,7 @@ def report(
 ) -> Path:
     """Write the HTML report, by default in the one folder given or else here, and return its path."""
     from manymodes.report.document import write_report
-    from manymodes.stored_run import open_runs
+    from manymodes.report.runs import open_runs
 
     _check_option("figure_format", figure_format, get_args(FigureFormat))
     output = Path(output) if output else Path(runs[0] if len(runs) == 1 else "", "report.html")
@@ -113,7 +104,7 @@ def report(
 def compare(*runs: str | Path, stage: str | None = None, show_settings: bool = True) -> "Comparison":
     """The result's `rows` are dictionaries of unrounded figures."""
     from manymodes.report.comparison import Comparison
-    from manymodes.stored_run import open_runs
+    from manymodes.report.runs import open_runs
 
     return Comparison(open_runs(list(map(Path, runs))), stage and stage.removeprefix("sft+"), show_settings)
 
@@ -126,8 +117,6 @@ def ask(
     remote: bool = False,
 ) -> dict[str, Any]:
     """The answer, its text, its steps with their styles, and TypedThinker's scores and examples."""
-    from manymodes.stored_run import StoredRun
-
     _check_option("kind", kind, (None, *get_args(Kind)))
     choices = _texts("choices", choices)
     if not question.strip() or (
@@ -136,24 +125,13 @@ def ask(
         raise InputError(
             f"give a question, and for a choice 2 to {len(OPTION_LETTERS)} options, each by itself"
         )
-    stored = StoredRun(Path(run), str(run))
 
     from manymodes.pipeline import ask as asking
+    from manymodes.store.run_folder import RunFolder
 
-    reply = asking.ask(stored, question, choices, kind, remote)
-    text = reply.trajectory.text
-    [steps] = styles([text], stored.recipe.styles.classifier) if stored.recipe.styles.track else [[]]
-    return {
-        "answer": reply.trajectory.answer,
-        "finished": reply.trajectory.finished,
-        "text": text,
-        "steps": [{"text": text[start:end], "styles": found} for start, end, found in steps],
-        "type": reply.trajectory.strategy,
-        "type_scores": reply.scores,
-        "examples": {
-            task.strategy.name: [e._asdict() for e in task.strategy.examples] for task in reply.tasks
-        },
-    }
+    if not Path(run, "summary.json").is_file():
+        raise InputError(f"{run}: not a run folder with results")
+    return asking.ask(RunFolder(run), question, choices, kind, remote)
 
 
 def styles(
@@ -162,11 +140,11 @@ def styles(
     """Each text's steps, as their start, end and styles. `judge` has the settings of `styles.judge`."""
     from manymodes.config.loading import validated
     from manymodes.config.schema import StylesConfig
-    from manymodes.styles.choice import ChosenClassifier
+    from manymodes.styles.labeller import Labeller
     from manymodes.styles.steps import label_texts
 
     config = validated(StylesConfig, {"classifier": classifier and str(classifier), "judge": judge}, "styles")
-    return label_texts(_texts("texts", texts), ChosenClassifier(config))
+    return label_texts(_texts("texts", texts), Labeller(config))
 
 
 def data(source: str | Path, kind: Kind | None = None, answer_base: Any = None) -> list[Problem]:
@@ -178,7 +156,7 @@ def data(source: str | Path, kind: Kind | None = None, answer_base: Any = None) 
 
 
 def grade(completion: str, gold: str | float, kind: Kind, choices: Sequence[str] | None = None) -> Grade:
-    from manymodes.rewards.files import grade_row
+    from manymodes.data.completions import grade_row
 
     try:
         return grade_row({"completion": completion, "gold": gold, "kind": kind, "choices": choices})

@@ -18,8 +18,6 @@ OPTION_LETTERS = ascii_uppercase
 STYLES = ("deductive", "inductive", "abductive", "analogical", "causal", "comparative", "decompositional")
 NO_STYLE = "none"
 LABELS = (*STYLES, NO_STYLE)
-IMPLICITNESS = "l_implicitness+q_implicitness"
-"""WinoControl's two columns, crossed."""
 TYPED, UNTYPED = "typed", "untyped"
 TYPES = (*STYLES[:4], UNTYPED)
 """TypedThinker's types of reasoning."""
@@ -43,8 +41,7 @@ class Problem:
     """Equal for test problems that are wordings of one problem, and so are no independent evidence."""
 
 
-@dataclass(frozen=True, slots=True)
-class Splits:
+class Splits(NamedTuple):
     train: list[Problem]
     validation: list[Problem]
     test: list[Problem]

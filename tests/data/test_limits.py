@@ -7,7 +7,8 @@ import pytest
 
 from manymodes.data import load_problems
 from manymodes.errors import InputError
-from manymodes.jsonl import MAX_DEPTH, MAX_ROW_BYTES
+from manymodes.runtime.parsing import MAX_DEPTH
+from manymodes.store.jsonl import MAX_ROW_BYTES
 
 ROW = {"question": "1 + 1?", "answer": "2"}
 LONG = "x" * (MAX_ROW_BYTES + 1)

@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import psutil
 import pytest
 
-from manymodes.accuracy import compare
 from manymodes.data import load_problems
 from manymodes.errors import InputError
 from manymodes.records import Trajectory
 from manymodes.rewards import grade
 from manymodes.rewards.math_process import DEADLINE_SECONDS
+from manymodes.stats import compare
 
 
 @pytest.mark.parametrize(("kind", "gold"), [("math", r"\frac{1}{2"), ("number", "several"), ("text", "?!")])

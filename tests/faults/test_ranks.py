@@ -13,11 +13,11 @@ from pathlib import Path
 import pytest
 from tiny import recipe_for
 
-from manymodes import processes
+from manymodes.engine.lora import trainable_policy
 from manymodes.models.adapter import Adapter
-from manymodes.models.policy import trainable_scorer
 from manymodes.models.source import ModelSource
 from manymodes.records import Example
+from manymodes.runtime import distributed
 
 PATIENCE_SECONDS, DEADLINE_SECONDS = 5, 60
 
@@ -51,19 +51,19 @@ def test_no_process_waits_for_ever_on_another(endings, first):
 def take_a_step(model, first, rank, port, results):
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), MASTER_PORT=str(port))
     if first == "stalls":
-        processes.timedelta = lambda **_: timedelta(seconds=PATIENCE_SECONDS)
+        distributed.timedelta = lambda **_: timedelta(seconds=PATIENCE_SECONDS)
     source = ModelSource(model, dtype_name="float32")
-    assert processes.process_count() == 2
+    assert distributed.process_count() == 2
     if rank == 0 and first != "idles":
         time.sleep(2 * DEADLINE_SECONDS if first == "stalls" else 0)
         os._exit(1)
-    scorer = trainable_scorer(source, Adapter(), recipe_for(source))
+    policy = trainable_policy(source, Adapter(), recipe_for(source))
     try:
-        scorer.backward([Example((1, 2), (3, 4))], lambda _, logprobs: logprobs.sum())
+        policy.backward([Example((1, 2), (3, 4))], lambda _, logprobs: logprobs.sum())
     except RuntimeError:
         results.send("error")
     else:
-        results.send(sum(each.grad.norm().item() for each in scorer.model.parameters() if each.requires_grad))
+        results.send(sum(each.grad.norm().item() for each in policy.model.parameters() if each.requires_grad))
 
 
 def run_pair(model, first):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from manymodes.run_folder import Checkpoints
+from manymodes.store.stage_folder import Checkpoints
 
 FILES = ("weights", "optimiser")
 

@@ -5,9 +5,9 @@ from tiny import make_model, random_adapter, recipe_for
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from manymodes.config.schema import SamplerConfig
+from manymodes.engine.lora import trainable_policy, trained_adapter
 from manymodes.export.stage import export
 from manymodes.models.adapter import Adapter, Factors
-from manymodes.models.policy import trainable_scorer, trained_adapter
 from manymodes.models.projection import Projection
 from manymodes.records import Example
 from manymodes.sampling.builtin import BuiltinSampler
@@ -18,7 +18,7 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
 
 def test_the_seed_alone_decides_how_an_adapter_starts(llama):
     def start(seed):
-        model = trainable_scorer(llama, Adapter(), recipe_for(llama, seed=seed)).model
+        model = trainable_policy(llama, Adapter(), recipe_for(llama, seed=seed)).model
         return torch.cat([down.flatten() for down, _ in trained_adapter(model).factors.values()])
 
     assert torch.equal(start(0), start(0))
@@ -65,9 +65,9 @@ class LargestTensor(TorchDispatchMode):
 def training_pass(source, rollouts, length):
     """A function that takes all the rollouts forwards and backwards in one batch."""
     memory = {"micro_batch_tokens": rollouts * length}
-    scorer = trainable_scorer(source, Adapter(), recipe_for(source, memory=memory))
+    policy = trainable_policy(source, Adapter(), recipe_for(source, memory=memory))
     examples = [Example((number,), (number,) * length) for number in range(rollouts)]
-    return lambda: scorer.backward(examples, lambda _, logprobs: logprobs.sum())
+    return lambda: policy.backward(examples, lambda _, logprobs: logprobs.sum())
 
 
 def test_a_pass_never_holds_the_logits_of_all_its_tokens(tmp_path):

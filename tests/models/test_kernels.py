@@ -8,8 +8,8 @@ from tiny import make_model, merged, plain_logprobs, random_adapter, recipe_for
 from torch.nn.functional import scaled_dot_product_attention
 
 from manymodes.config.schema import SamplerConfig
+from manymodes.engine.lora import trainable_policy
 from manymodes.models import tree
-from manymodes.models.policy import trainable_scorer
 from manymodes.records import Example, Prompt
 from manymodes.sampling import decoders
 from manymodes.sampling.builtin import BuiltinSampler
@@ -58,7 +58,7 @@ def assert_as_exact_as_transformers(source, adapter, examples, found):
 
 def test_a_tree_scores_and_trains_like_its_separate_sequences(source):
     adapter = random_adapter(source, size=0.03)
-    policy = trainable_scorer(source, adapter, recipe_for(source))
+    policy = trainable_policy(source, adapter, recipe_for(source))
     assert_as_exact_as_transformers(source, adapter, BATCH, torch.cat(policy.logprobs(BATCH)).cpu())
 
     for parameter in policy.parameters:

@@ -11,7 +11,7 @@ from huggingface_hub import constants
 from tiny import make_model
 
 from manymodes.errors import InputError
-from manymodes.models.network import is_supported
+from manymodes.models.fast_llama import is_supported
 from manymodes.models.source import ModelSource
 
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 import pytest
 from runs import write_rows
 
-from manymodes import api, versions
+from manymodes import api
 from manymodes.config.loading import load_recipe
 from manymodes.data.problems import as_read
 from manymodes.errors import InputError
@@ -45,7 +45,7 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(recipe, tmp_path, command)
 
 
 def test_a_run_that_cannot_fit_still_shows_its_plan(recipe, command, monkeypatch):
-    monkeypatch.setattr("manymodes.pipeline.plan.device_bytes", lambda _: 2**20)
+    monkeypatch.setattr("manymodes.pipeline.footprint.device_bytes", lambda _: 2**20)
     message, out = command("run", recipe, "--dry-run")
     assert ("This run needs about" in message, "20 train" in out) == (True, True)
 
@@ -69,14 +69,11 @@ def test_init_writes_a_recipe_that_runs_and_overwrites_nothing(recipe, command, 
     assert "exists; name another" in command(*arguments)[0]
 
 
-def test_doctor_shows_versions_and_a_mismatch_stops_a_run(recipe, command, monkeypatch):
+def test_doctor_shows_versions_and_names_one_that_is_not_supported(command, monkeypatch):
     code, shown = command("doctor")
     assert (code, f"trl           {version('trl')}\n" in shown, "model cache" in shown) == (0, True, True)
-    monkeypatch.setattr(
-        versions, "installed_version", lambda name: "0.24.0" if name == "trl" else version(name)
-    )
-    assert "trl 0.24.0 is installed, but manymodes needs" in command("run", recipe, "--dry-run")[0]
-    assert command("doctor")[0] != 0
+    monkeypatch.setattr("importlib.metadata.requires", lambda _: ["trl>=99"])
+    assert f"trl {version('trl')} is installed, but manymodes needs >=99" in command("doctor")[0]
 
 
 def test_the_api_does_what_the_commands_do(recipe, finished, copy):

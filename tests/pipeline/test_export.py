@@ -110,6 +110,6 @@ def test_an_adapter_that_behaves_differently_when_reloaded_is_not_published(llam
 
 
 def test_an_export_is_refused_if_training_ran_other_layers_than_the_models(recipe, copy, monkeypatch):
-    monkeypatch.setattr("manymodes.models.network.Gate.apply", lambda gate_up: gate_up.chunk(2, dim=1)[0])
+    monkeypatch.setattr("manymodes.models.fast_llama.Gate.apply", lambda gate_up: gate_up.chunk(2, dim=1)[0])
     with pytest.raises(TrainingError, match="not published"):
         run(recipe, copy, "export.dtype=float32", only="export")

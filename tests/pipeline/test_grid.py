@@ -7,9 +7,9 @@ from runs import fail_on_call, read_rows, write_rows
 from manymodes.config.grid import grid_cells
 from manymodes.config.loading import load_recipe
 from manymodes.errors import InputError
+from manymodes.evaluation.stage import Evaluation
 from manymodes.models.source import ModelSource
-from manymodes.pipeline import run as run_module
-from manymodes.pipeline.run import Run
+from manymodes.sft.stage import Sft
 
 
 @pytest.fixture
@@ -32,8 +32,8 @@ def table_rows(output):
 
 
 def test_cells_share_stages_equal_single_runs_and_are_reused(grid, command, finished, tmp_path, monkeypatch):
-    trained = fail_on_call(monkeypatch, Run, "_sft", 0)
-    evaluated = fail_on_call(monkeypatch, run_module, "evaluate", 0)
+    trained = fail_on_call(monkeypatch, Sft, "run", 0)
+    evaluated = fail_on_call(monkeypatch, Evaluation, "run", 0)
     settings = [*grid, "grid.methods=prompt,sft,sft+grpo", "grid.seeds=0,1", "eval.temperature=0"]
     command(*settings, "grid.methods=sft+grpo", "grid.seeds=1")
     code, table = command(*settings)
@@ -50,7 +50,7 @@ def test_cells_share_stages_equal_single_runs_and_are_reused(grid, command, fini
 
 
 def test_a_failed_cell_stops_no_other_and_is_tried_again(grid, command, tmp_path, monkeypatch):
-    fail_on_call(monkeypatch, Run, "_sft", 1, MemoryError("out of memory"))
+    fail_on_call(monkeypatch, Sft, "run", 1, MemoryError("out of memory"))
     message, table = command(*grid, "grid.methods=sft,prompt")
     assert "1 of 2 cells failed:\n  problems/composite/sft/seed-0: memory ran out" in message
     assert [row[2][:6] for row in table_rows(table)] == ["failed", "0.0 (0"]

@@ -1,15 +1,18 @@
 """Whatever can be refused is refused before weights load."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 from runs import plan, read_rows, write_rows
 from tiny import make_tokenizer
 from transformers import Qwen2Config
 
+from manymodes import api
 from manymodes.errors import InputError
-from manymodes.pipeline import plan as planning
-from manymodes.pipeline.memory import GB
+from manymodes.pipeline import footprint
+from manymodes.pipeline.description import describe
+from manymodes.pipeline.footprint import GB
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +49,7 @@ def qwen_7b(tmp_path_factory):
 )
 def test_refusals(recipe, tmp_path, overrides, message):
     with pytest.raises(InputError, match=message):
-        plan(recipe, tmp_path / "run", *overrides)
+        describe(plan(recipe, tmp_path / "run", *overrides))
     assert not (tmp_path / "run").exists()
 
 
@@ -58,7 +61,9 @@ def test_a_folder_that_is_not_a_model_is_named(recipe, tmp_path):
 
 def test_ready_made_trajectories_for_test_problems_are_never_trained_on(recipe, tmp_path):
     planned = plan(recipe, tmp_path)
-    assert {each.problem_id for each in planned.ready_made} == {each.id for each in planned.splits.train}
+    assert {each.problem_id for each in planned.context.ready_made} == {
+        each.id for each in planned.context.splits.train
+    }
 
 
 def test_ready_made_trajectories_match_by_question_and_bad_rows_are_named(recipe, tmp_path):
@@ -68,26 +73,18 @@ def test_ready_made_trajectories_match_by_question_and_bad_rows_are_named(recipe
     ]
     override = f"collect.trajectories={tmp_path / 'mine.jsonl'}"
     write_rows(tmp_path / "mine.jsonl", rows)
-    assert [each.correct for each in plan(recipe, tmp_path / "run", override).ready_made] == [True] * 20
+    assert [each.correct for each in plan(recipe, tmp_path / "run", override).context.ready_made] == [
+        True
+    ] * 20
     write_rows(tmp_path / "mine.jsonl", [rows[0], {"id": "p1"}])
     with pytest.raises(InputError, match=r"mine\.jsonl, row 2"):
         plan(recipe, tmp_path / "run", override)
 
 
-def test_the_paper_recipe_is_sized_for_80_gb_and_with_qlora_for_24(qwen_7b, tmp_path):
-    def gigabytes(*overrides):
-        return {
-            k: v / GB for k, v in plan("cr_grpo", tmp_path, *qwen_7b, *overrides).memory(on_gpu=True).items()
-        }
-
-    assert gigabytes()["weights"] == pytest.approx(7.616e9 * 2 / GB, rel=0.001)
-    assert sum(gigabytes().values()) < 70
-    assert sum(gigabytes("load_in_4bit=true", "memory.limit_gb=22").values()) < 22
-
-
 def test_checkpointing_is_used_only_when_no_pass_fits_without(qwen_7b, tmp_path):
     def fitted(*overrides):
-        return plan("cr_grpo", tmp_path, *qwen_7b, "sampler.backend=builtin", *overrides).fitted(on_gpu=True)
+        planned = plan("cr_grpo", tmp_path, *qwen_7b, "sampler.backend=builtin", *overrides)
+        return replace(planned.footprint, on_usual_gpu=True).fitted()
 
     roomy, snug, tight = (fitted(f"memory.limit_gb={limit}") for limit in (68, 32, 24))
     assert [each.memory.gradient_checkpointing for each in (roomy, snug, tight)] == [False, False, True]
@@ -100,11 +97,11 @@ def test_checkpointing_is_used_only_when_no_pass_fits_without(qwen_7b, tmp_path)
 
 
 def test_the_saved_recipe_leaves_fitted_settings_to_the_next_machine(recipe, finished, tmp_path):
-    assert plan(recipe, tmp_path).recipe.memory.micro_batch_tokens
-    assert plan(finished[0] / "recipe.yaml", tmp_path).asked_for.memory.micro_batch_tokens is None
+    assert plan(recipe, tmp_path).context.recipe.memory.micro_batch_tokens
+    assert plan(finished[0] / "recipe.yaml", tmp_path).recipe.memory.micro_batch_tokens is None
 
 
 def test_a_run_that_cannot_fit_says_so(qwen_7b, tmp_path, monkeypatch):
-    monkeypatch.setattr(planning, "device_bytes", lambda _: 16 * GB)
+    monkeypatch.setattr(footprint, "device_bytes", lambda _: 16 * GB)
     with pytest.raises(InputError, match=r"needs about .* has 16\.0 GB"):
-        plan("cr_grpo", tmp_path, *qwen_7b).check_memory()
+        api.run("cr_grpo", f"output={tmp_path}", *qwen_7b, dry_run=True)

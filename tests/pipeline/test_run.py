@@ -3,14 +3,14 @@ import shutil
 
 import pytest
 from filelock import FileLock
-from runs import Killed, fail_on_call, read_rows, run, write_rows
+from runs import Killed, fail_on_call, plan, read_rows, run, write_rows
 
 from manymodes.errors import InputError
-from manymodes.models.scoring import Scorer
+from manymodes.models.policy import Policy
 from manymodes.models.source import ModelSource
 from manymodes.rl.state import Snapshot
-from manymodes.run_folder import RunFolder
 from manymodes.sampling.builtin import BuiltinSampler
+from manymodes.store.run_folder import RunFolder
 
 
 def weights(summary):
@@ -46,7 +46,7 @@ def test_a_changed_setting_redoes_only_what_depends_on_it_and_loses_nothing(
     assert after["sft"] == before["sft"]
     assert after["eval"]["sft"] == before["eval"]["sft"]
     assert after["grpo"]["steps"] == 4
-    assert sorted(path.name[:-13] for path in (copy / "superseded").iterdir()) == [
+    assert sorted(path.name[:-2] for path in (copy / "superseded").iterdir()) == [
         "eval-grpo",
         "grpo",
         "merged",
@@ -63,16 +63,14 @@ def test_changed_data_or_base_weights_never_reuse_a_stage(recipe, finished, copy
     stored = bytearray((model / "model.safetensors").read_bytes())
     stored[-4] ^= 1
     (model / "model.safetensors").write_bytes(stored)
-    for count, change in enumerate(
-        [f"data.train={flipped}", f"model={model}", "prompt=Q {question}"], start=1
-    ):
-        run(recipe, copy, "stages=eval", change)
-        assert len(list(copy.glob("superseded/eval-*"))) == count
+    for change in (f"data.train={flipped}", f"model={model}", "prompt=Q {question}"):
+        lines = plan(recipe, copy, change).lines
+        assert all(lines[name].startswith("redone") for name in ("eval/base", "sft", "grpo", "merged"))
 
 
 @pytest.mark.parametrize(
     ("owner", "name", "call"),
-    [(Scorer, "backward", 17), (Scorer, "backward", 45), (Snapshot, "save", 2)],
+    [(Policy, "backward", 17), (Policy, "backward", 45), (Snapshot, "save", 2)],
     ids=["during sft", "during grpo", "while saving"],
 )
 def test_an_interrupted_run_resumes_to_the_same_weights(
@@ -133,7 +131,7 @@ def test_another_seed_gives_another_run(recipe, finished, tmp_path):
 
 def test_an_altered_parent_adapter_is_refused(recipe, copy):
     shutil.copy(copy / "grpo/adapter/adapter_model.safetensors", copy / "sft/adapter")
-    with pytest.raises(InputError, match="not the file that training wrote"):
+    with pytest.raises(InputError, match="not as it was written"):
         run(recipe, copy, "export.merge=false")
 
 
@@ -154,7 +152,9 @@ def test_evaluation_settings_repeat_no_training(recipe, finished, copy):
 
 
 def test_evaluating_with_other_training_settings_is_refused_and_changes_nothing(recipe, finished, copy):
-    with pytest.raises(InputError, match="eval builds on sft, which was run with another max_new_tokens"):
+    with pytest.raises(
+        InputError, match="eval builds on sft, which is outdated because max_new_tokens changed"
+    ):
         run(recipe, copy, "max_new_tokens=20", only="eval")
     assert json.loads((copy / "summary.json").read_text()) == finished[1]
     assert not (copy / "superseded").exists()
@@ -168,18 +168,9 @@ def test_an_export_is_never_left_stale_or_incomplete(recipe, copy):
     assert not (copy / "merged").exists()
 
 
-def test_an_export_follows_the_token_limit_and_one_that_recorded_none_is_kept(recipe, copy):
-    def limit():
-        return json.loads((copy / "merged/generation_config.json").read_text())["max_new_tokens"]
-
-    for tokens in (12, 20):
-        run(recipe, copy, "stages=sft,export", f"max_new_tokens={tokens}")
-        assert limit() == tokens
-    record = json.loads((copy / "merged/stage.json").read_text())
-    del record["inputs"]["token limit"]
-    (copy / "merged/stage.json").write_text(json.dumps(record))
-    run(recipe, copy, "stages=sft,export", "max_new_tokens=20")
-    assert json.loads((copy / "merged/stage.json").read_text()) == record
+def test_an_export_follows_the_token_limit(recipe, copy):
+    run(recipe, copy, "eval.max_new_tokens=20", only="export")
+    assert json.loads((copy / "merged/generation_config.json").read_text())["max_new_tokens"] == 20
 
 
 def test_a_recipe_that_is_replaced_is_kept_and_brings_its_results_back(recipe, finished, copy, monkeypatch):

@@ -1,12 +1,12 @@
 import pytest
 from chat_server import reply
-from runs import read_rows, run, write_rows
+from runs import read_rows, run
 
 from manymodes.errors import InputError
 from manymodes.models.source import ModelSource
-from manymodes.records import Trajectory
 from manymodes.styles import learned
-from manymodes.styles.stage import label_drift
+from manymodes.styles.shift import Answer
+from manymodes.styles.stage import drift as style_drift
 
 TRACK = "styles.track=true"
 
@@ -38,26 +38,26 @@ def test_an_encoder_that_cannot_be_fetched_stops_nothing(recipe, finished, tmp_p
     monkeypatch.setattr(learned, "hf_hub_download", offline)
     summary = run(recipe, tmp_path, TRACK)
     assert (summary["export"].keys(), summary["styles"]) == (finished[1]["export"].keys(), {})
-    assert caplog.text.count("Styles are left out") == 1
+    assert caplog.text.count("is left out until") == 1
 
 
 def test_a_judge_that_fails_stops_nothing_and_a_later_command_adds_the_styles(recipe, copy, server, caplog):
     judge = [TRACK, "styles.judge.model=m", f"styles.judge.base_url={server.url}"]
     server.respond = lambda _: (400, {})
     assert run(recipe, copy, *judge)["styles"] == {}
-    assert caplog.text.count("Styles are left out") == 1
+    assert caplog.text.count("is left out until") == 1
     server.respond = lambda _: (200, reply("Styles: causal"))
     assert run(recipe, copy, *judge)["styles"]["grpo"]["shares"]["causal"] == 1
 
 
-def test_drift_is_measured_on_the_problems_that_reason_throughout(tmp_path):
-    files = {}
-    for step, texts in {0: ["rule", "nothing"], 5: ["rule", "guess"]}.items():
-        rows = [Trajectory(str(n), text, True, 1, None, False).row for n, text in enumerate(texts)]
-        files[step] = write_rows(tmp_path / f"step-{step}.jsonl", rows)
-    styles = {"rule": ("deductive",), "guess": ("abductive",), "nothing": ()}
-    (tmp_path / "labels").mkdir()
-    drift = label_drift(files, lambda steps: [styles[each] for each in steps], tmp_path / "labels")
+def test_drift_is_measured_on_the_problems_that_reason_throughout():
+    styles = {"rule": [("deductive",)], "guess": [("abductive",)], "nothing": []}
+    drift = style_drift(
+        {
+            step: {str(n): Answer(styles[text], 1, 0, False) for n, text in enumerate(texts)}
+            for step, texts in {0: ["rule", "nothing"], 5: ["rule", "guess"]}.items()
+        }
+    )
     assert (drift["reasoned"], [point["shares"]["deductive"] for point in drift["points"]]) == (1, [1, 1])
     assert drift["points"][0]["intervals"]["deductive"] == [0, 1]
 

@@ -18,12 +18,12 @@ from runs import Killed, fail_on_call, read_rows, run
 
 from manymodes import api
 from manymodes.errors import ManymodesError, TrainingError
-from manymodes.models.scoring import Scorer
-from manymodes.rl import saving
+from manymodes.models.policy import Policy
+from manymodes.rl import checkpointing
 from manymodes.rl.loop import GrpoLoop
 from manymodes.rl.state import Snapshot
-from manymodes.run_folder import Checkpoints
 from manymodes.sampling.builtin import BuiltinSampler
+from manymodes.store.stage_folder import Checkpoints
 
 RARE_SAVES = ["sft.save_steps=1000", "grpo.save_steps=1000"]
 
@@ -47,8 +47,8 @@ def same_export(first, second):
 
 
 def test_signals_save_the_work_so_far_and_end_the_command(recipe, finished, tmp_path, monkeypatch, command):
-    monkeypatch.setattr(saving, "SNAPSHOT_TIME_SHARE", 1e9)
-    on_call(monkeypatch, Scorer, "backward", 5, lambda: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(checkpointing, "SNAPSHOT_TIME_SHARE", 1e9)
+    on_call(monkeypatch, Policy, "backward", 5, lambda: signal.raise_signal(signal.SIGINT))
     on_call(monkeypatch, GrpoLoop, "step", 6, lambda: signal.raise_signal(signal.SIGTERM))
     arguments = ["run", recipe, f"output={tmp_path}", *RARE_SAVES]
     assert (command(*arguments)[0], Checkpoints(tmp_path / "sft").step) == (130, 5)
@@ -59,7 +59,7 @@ def test_signals_save_the_work_so_far_and_end_the_command(recipe, finished, tmp_
 
 
 @pytest.mark.parametrize(
-    ("owner", "name", "call"), [(Scorer, "backward", 10), (Snapshot, "save", 2), (GrpoLoop, "step", 8)]
+    ("owner", "name", "call"), [(Policy, "backward", 10), (Snapshot, "save", 2), (GrpoLoop, "step", 8)]
 )
 def test_a_full_disk_is_named_and_loses_no_checkpoint(
     recipe, finished, tmp_path, monkeypatch, command, owner, name, call
@@ -74,7 +74,7 @@ def test_a_full_disk_is_named_and_loses_no_checkpoint(
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "the disk or a quota is full" in message
-    assert Checkpoints(tmp_path / ("sft" if owner is Scorer else "grpo")).step
+    assert Checkpoints(tmp_path / ("sft" if owner is Policy else "grpo")).step
     run(recipe, tmp_path)
     assert same_export(tmp_path, finished[0])
 
@@ -91,7 +91,7 @@ def test_running_out_of_memory_is_named(recipe, copy, monkeypatch, command):
 def test_a_loss_that_is_not_finite_stops_the_run_before_it_is_saved(
     recipe, finished, tmp_path, monkeypatch, call, stage
 ):
-    original, calls = Scorer.backward, []
+    original, calls = Policy.backward, []
 
     def poisoned(self, examples, loss_of):
         calls.append(None)
@@ -99,7 +99,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_before_it_is_saved(
         return original(self, examples, lambda *scored: loss_of(*scored) * factor)
 
     with monkeypatch.context() as patch, pytest.raises(TrainingError, match=f"{stage}: the loss"):
-        patch.setattr(Scorer, "backward", poisoned)
+        patch.setattr(Policy, "backward", poisoned)
         run(recipe, tmp_path)
     run(recipe, tmp_path)
     assert same_export(tmp_path, finished[0])
@@ -157,10 +157,10 @@ def test_more_steps_go_on_from_a_finished_run_and_from_an_unfinished_one(recipe,
     assert run(recipe, copy) == finished[1]
 
 
-def test_adding_grpo_sets_the_export_of_sft_aside(recipe, copy):
-    run(recipe, copy, "stages=sft,export")
-    run(recipe, copy, "grpo.steps=2", only="grpo")
-    assert not (copy / "merged").exists()
+def test_adding_grpo_sets_the_export_of_sft_aside(recipe, tmp_path):
+    run(recipe, tmp_path, "stages=sft,export")
+    run(recipe, tmp_path, "grpo.steps=2", only="grpo")
+    assert not (tmp_path / "merged").exists()
 
 
 class Planted:
@@ -175,7 +175,7 @@ class Planted:
     ("call", "name"), [(9, "optimizer.pt"), (9, "scheduler.pt"), (9, "rng_state.pth"), (46, "state.pt")]
 )
 def test_a_checkpoint_is_never_unpickled_as_code(recipe, tmp_path, monkeypatch, call, name):
-    fail_on_call(monkeypatch, Scorer, "backward", call)
+    fail_on_call(monkeypatch, Policy, "backward", call)
     with pytest.raises(Killed):
         run(recipe, tmp_path / "run")
     [file] = tmp_path.glob(f"run/*/checkpoints/step-*/{name}")
@@ -198,7 +198,7 @@ def test_a_run_on_local_files_opens_no_connection(recipe, tmp_path, monkeypatch,
 
 
 def test_a_gradient_that_is_not_finite_is_never_saved(recipe, finished, tmp_path, monkeypatch):
-    original, calls = Scorer.backward, []
+    original, calls = Policy.backward, []
 
     def poisoned(self, *arguments):
         calls.append(loss := original(self, *arguments))
@@ -207,7 +207,7 @@ def test_a_gradient_that_is_not_finite_is_never_saved(recipe, finished, tmp_path
         return loss
 
     with monkeypatch.context() as patch, pytest.raises(TrainingError, match="not finite at step 14"):
-        patch.setattr(Scorer, "backward", poisoned)
+        patch.setattr(Policy, "backward", poisoned)
         run(recipe, tmp_path)
     assert Checkpoints(tmp_path / "sft").step == 7
 
@@ -220,7 +220,7 @@ def test_a_report_follows_no_link_in_a_strangers_folder(copy, tmp_path):
 
 
 def test_the_api_saves_on_a_signal_and_names_a_lack_of_memory(recipe, copy, monkeypatch):
-    monkeypatch.setattr(saving, "SNAPSHOT_TIME_SHARE", 1e9)
+    monkeypatch.setattr(checkpointing, "SNAPSHOT_TIME_SHARE", 1e9)
     on_call(monkeypatch, GrpoLoop, "step", 4, lambda: signal.raise_signal(signal.SIGTERM))
     on_call(monkeypatch, GrpoLoop, "step", 5, lambda: torch.empty(2**60, dtype=torch.uint8))
     with pytest.raises(KeyboardInterrupt):

@@ -1,8 +1,8 @@
 import json
 
-from manymodes.records import IMPLICITNESS
+from manymodes.evaluation.breakdown import IMPLICITNESS
 from manymodes.report.gains import gain_against_cost, implicitness_maps
-from manymodes.stored_run import open_runs
+from manymodes.report.runs import open_runs
 
 
 def with_levels(folder, accuracy, tokens):

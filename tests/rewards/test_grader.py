@@ -141,7 +141,7 @@ def test_unusable_rewards_stop_the_run(grader_with, value, message):
 
 
 def test_an_exception_in_a_custom_reward_names_the_columns_on_offer(grader_with):
-    with pytest.raises(TypeError, match=r"(?s)label.*mine\.reward, given: topic, id"):
+    with pytest.raises(TrainingError, match=r"mine\.reward raised TypeError.*label.*given: topic, id"):
         rewards(grader_with("def reward(label, **kwargs): ..."), [GAS], [reply("a")])
 
 
@@ -165,4 +165,4 @@ def test_an_edited_reward_is_loaded_again_and_has_another_fingerprint(grader_wit
     source = "import functools\ndef score(**_): return [{}]\nreward = " + made
     first, second = (grader_with(source.format(value)) for value in (1, 20))
     assert rewards(second, [GAS], [reply("a")]) == [20]
-    assert first.custom.digests != second.custom.digests
+    assert first.custom.inputs != second.custom.inputs

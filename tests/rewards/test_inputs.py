@@ -2,9 +2,10 @@ import json
 
 import pytest
 
+from manymodes.data.completions import grade_file
 from manymodes.errors import InputError
 from manymodes.records import Grade
-from manymodes.rewards import check_gold, grade_file
+from manymodes.rewards import check_gold
 
 ROW = {"completion": "Answer: B", "gold": "B", "kind": "choice"}
 

@@ -1,5 +1,6 @@
-from manymodes.jsonl import read_jsonl
-from manymodes.rewards import grade, grade_file
+from manymodes.data.completions import grade_file
+from manymodes.rewards import grade
+from manymodes.store.jsonl import read_jsonl
 
 
 def test_verdicts_agree_with_the_publishers(benchmark_data):

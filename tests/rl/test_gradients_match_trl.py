@@ -12,7 +12,7 @@ from transformers import TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
 from manymodes.config.schema import PROJECTIONS
-from manymodes.models.policy import frozen_scorer, trainable_scorer
+from manymodes.engine.lora import frozen_policy, trainable_policy
 from manymodes.records import Grade, Problem, RolloutGroup
 from manymodes.rl.objective import compute_gradients
 
@@ -106,8 +106,8 @@ def assert_gradients_match(source, rewards, folder, memory=None, **settings):
     settings |= {"temperature": TEMPERATURE, "epsilon_high": 0.28}
     recipe = recipe_for(source, grpo=settings, memory=memory or {})
     parent = random_adapter(source, seed=1)
-    policy = trainable_scorer(source, parent, recipe, TEMPERATURE)
-    reference = frozen_scorer(source, parent, recipe, TEMPERATURE)
+    policy = trainable_policy(source, parent, recipe, TEMPERATURE)
+    reference = frozen_policy(source, parent, recipe, TEMPERATURE)
     parameters = lora_parameters(policy.model)
     for parameter in parameters.values():
         parameter.data.normal_(std=0.08)

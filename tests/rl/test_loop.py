@@ -10,8 +10,8 @@ from tiny import random_adapter, recipe_for
 from toy import TOY_GRPO
 
 from manymodes.config.schema import GrpoConfig, SamplerConfig
+from manymodes.engine.lora import frozen_policy, trainable_policy, trained_adapter
 from manymodes.errors import TrainingError
-from manymodes.models.policy import frozen_scorer, trainable_scorer, trained_adapter
 from manymodes.records import Completion, Grade, Problem, Prompt, RolloutGroup
 from manymodes.rl import guards, loop
 from manymodes.rl.guards import TieStreak
@@ -34,14 +34,14 @@ def test_a_tied_groups_advantages_are_exactly_zero(reward, size, scale):
 @pytest.mark.parametrize(("beta", "tokens"), [(0.0, 4), (0.1, 8)])
 def test_tied_groups_skip_the_pass_unless_kl_needs_them(llama, beta, tokens):
     recipe, parent = recipe_for(llama, grpo={"beta": beta}), random_adapter(llama)
-    policy, reference = trainable_scorer(llama, parent, recipe), frozen_scorer(llama, parent, recipe)
+    policy, reference = trainable_policy(llama, parent, recipe), frozen_policy(llama, parent, recipe)
     metrics = compute_gradients([group([1.0, 1.0]), group([0.0, 1.0])], policy, reference, recipe.grpo, 8)
     assert metrics["trained_tokens"] == tokens
 
 
 def test_a_wholly_masked_step_has_a_zero_gradient(llama):
     recipe = recipe_for(llama, grpo={"mask_truncated_completions": True})
-    policy = trainable_scorer(llama, random_adapter(llama), recipe)
+    policy = trainable_policy(llama, random_adapter(llama), recipe)
     assert compute_gradients([group([0.0, 1.0], finished=False)], policy, policy, recipe.grpo, 8)["loss"] == 0
     assert not any(each.grad.any() for each in policy.model.parameters() if each.requires_grad)
 
@@ -76,7 +76,7 @@ def test_the_best_checkpoint_is_kept_and_not_the_last(recipe, copy, monkeypatch)
 
     monkeypatch.setattr(loop.GrpoLoop, "_validate", validate)
     assert run(recipe, copy, "grpo.steps=6", only="grpo")["grpo"]["best_step"] == 4
-    kept = loop.Adapter.load(copy / "grpo/adapter", next(iter(seen[4].factors.values())).up.device)
+    kept = loop.Adapter.load(copy / "grpo/adapter", next(iter(seen[4].factors.values())).lora_B.device)
     torch.testing.assert_close(kept.factors, seen[4].factors)
 
 
@@ -210,7 +210,7 @@ def test_one_stale_sampler_among_several_processes_is_caught(llama, monkeypatch)
     sampler.use(adapter)
     (completions,) = sampler.sample([Request(Prompt([], (1, 2, 3)), (0, 1))], Decoding(8, 1.0))
     fresh = [replace(group([0.0, 1.0]), completions=completions)]
-    guard = guards.FreshnessGuard(lambda each: frozen_scorer(llama, each, recipe_for(llama)))
+    guard = guards.FreshnessGuard(lambda each: frozen_policy(llama, each, recipe_for(llama)))
     with pytest.raises(TrainingError, match="stale weights"):
         for step in range(guards.STALE_STRIKES):
             guard.observe(step, fresh, adapter)

@@ -20,7 +20,7 @@ def test_rollouts_follow_the_adapter_and_the_reward_rises(tmp_path, monkeypatch)
         observe(guard, step, groups, current)
         completion = groups[0].completions[0]
         example = Example(groups[0].prompt.token_ids, completion.token_ids)
-        (before,) = guard._scorer_for(adapters[-1]).logprobs([example])
+        (before,) = guard._policy_for(adapters[-1]).logprobs([example])
         gaps_to_previous.append((before - before.new_tensor(completion.logprobs)).abs().mean().item())
         adapters.append(current)
 

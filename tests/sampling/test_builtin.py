@@ -13,9 +13,9 @@ from manymodes.config.schema import SamplerConfig
 from manymodes.models.adapter import Adapter
 from manymodes.sampling import builtin
 from manymodes.sampling.builtin import BuiltinSampler
-from manymodes.sampling.draw import draw
+from manymodes.sampling.cuda_graphs import CudaGraphs, Eager
 from manymodes.sampling.interface import Decoding, Request, derive_seeds
-from manymodes.sampling.replay import Direct, Replayer
+from manymodes.sampling.next_token import sample_tokens
 
 ARCHITECTURES = {
     "llama": {},
@@ -89,7 +89,9 @@ def test_the_checkpoints_generation_defaults_do_not_apply(tmp_path):
 
 def test_top_p_renormalises_over_the_tokens_that_survive():
     logits = torch.tensor([[0.1, 0.5, 0.05, 0.35]]).log().expand(4, -1)
-    tokens, logprobs = draw(logits, [0, 1, 2, 3], [0.0, 0.58, 0.6, 0.999999], Decoding(1, 1.0, top_p=0.8))
+    tokens, logprobs = sample_tokens(
+        logits, [0, 1, 2, 3], [0.0, 0.58, 0.6, 0.999999], Decoding(1, 1.0, top_p=0.8)
+    )
     assert tokens.tolist() == [1, 1, 3, 3]
     assert logprobs.exp().tolist() == pytest.approx([0.5 / 0.85] * 2 + [0.35 / 0.85] * 2)
 
@@ -101,7 +103,7 @@ def test_top_p_renormalises_over_the_tokens_that_survive():
 )
 def test_a_draw_is_the_inverse_of_the_distribution_function(pattern, repeats, uniform):
     shares = torch.tensor(pattern * repeats, dtype=torch.float64) / sum(pattern) / repeats
-    (token,), (logprob,) = draw(shares.log()[None], [0], [uniform], Decoding(1, 1.0))
+    (token,), (logprob,) = sample_tokens(shares.log()[None], [0], [uniform], Decoding(1, 1.0))
     assert shares[:token].sum() - 1e-5 <= uniform <= shares[: token + 1].sum() + 1e-5
     assert logprob.exp().item() == pytest.approx(shares[token].item(), rel=1e-4)
     assert shares[token] > 0
@@ -111,9 +113,9 @@ def test_a_draw_is_the_inverse_of_the_distribution_function(pattern, repeats, un
 def test_whatever_rollouts_share_is_computed_once_and_ended_ones_cost_nothing(
     tmp_path, temperature, monkeypatch
 ):
-    monkeypatch.setattr(builtin, "replayer_for", lambda _: Direct())  # Graphs run no hooks.
+    monkeypatch.setattr(builtin, "graphs_for", lambda _: Eager())  # Graphs run no hooks.
     source, fed = make_model(tmp_path, eos_token_id=list(range(20))), []
-    source.network.model.get_input_embeddings().register_forward_hook(
+    source.fast_llama.model.get_input_embeddings().register_forward_hook(
         lambda _, args, __: fed.append(args[0].numel())
     )
     request = requests_for(source, count=8)[-1]
@@ -123,7 +125,7 @@ def test_whatever_rollouts_share_is_computed_once_and_ended_ones_cost_nothing(
     assert (len(prefixes) < sum(each.length - 1 for each in group) * 0.8) == (temperature < 1)
 
 
-class TracingReplayer(Replayer):
+class TracingGraphs(CudaGraphs):
     """Like a CUDA graph, a trace repeats its operations on the same memory and runs no Python of ours."""
 
     def _record(self, step, inputs):
@@ -136,7 +138,7 @@ def test_recorded_steps_give_the_adapted_models_logprobs(tmp_path, monkeypatch):
     sampler, requests = BuiltinSampler(source, SamplerConfig(batch_size=24)), requests_for(source, 4, 9)
     sampler.use(adapter := random_adapter(source))
     if source.device.type != "cuda":
-        monkeypatch.setattr(builtin, "replayer_for", lambda _: TracingReplayer())
+        monkeypatch.setattr(builtin, "graphs_for", lambda _: TracingGraphs())
     plain = merged(source, adapter)
     for request, group in zip(requests, sampler.sample(requests, Decoding(150, 0.5)), strict=True):
         for completion in group:
@@ -155,6 +157,6 @@ def test_frozen_bf16_weights_survive_a_thousand_updates(tmp_path):
     sampler.use(adapter)
     first = sampler.sample(requests, Decoding(4, 1.0))
     for _ in range(1000):
-        source.network.adapted(adapter)
+        source.fast_llama.adapted(adapter)
     assert sampler.sample(requests, Decoding(4, 1.0)) == first
     torch.testing.assert_close(source.instance().state_dict(), before, atol=0, rtol=0)

@@ -6,7 +6,7 @@ import pytest
 
 SCRIPT = """
 import time
-from manymodes.interruption import deferred, interruptible
+from manymodes.runtime.signals import deferred, interruptible
 from manymodes.sft.child import call_in_child
 
 def train():

@@ -2,11 +2,11 @@ import pytest
 import torch
 from tiny import merged, plain_logprobs, recipe_for
 
+from manymodes.engine.lora import trainable_policy
 from manymodes.errors import InputError
 from manymodes.models.adapter import Adapter
-from manymodes.models.policy import trainable_scorer
 from manymodes.records import Example, Problem, Trajectory
-from manymodes.sft.examples import select_examples
+from manymodes.sft.examples import select_targets
 from manymodes.sft.trainer import CompletionTrainer
 
 PROBLEM = Problem("p", "Why?", "A", "choice", ("x", "y"))
@@ -22,8 +22,8 @@ TRAJECTORIES = [
 
 def selected(source, trajectories=TRAJECTORIES, **sft):
     recipe = recipe_for(source, max_new_tokens=20, sft=sft)
-    examples, left_out = select_examples(recipe, [PROBLEM], trajectories, source.chat)
-    return [source.chat.tokenizer.decode(example.completion_ids) for example in examples], left_out
+    targets, left_out = select_targets(recipe, [PROBLEM], trajectories, source.chat)
+    return [source.chat.tokenizer.decode(each.token_ids) for each in targets], left_out
 
 
 def test_one_correct_whole_trajectory_is_kept_and_the_rest_are_counted(llama):
@@ -48,14 +48,14 @@ def test_the_gradient_is_the_mean_over_completion_and_end_tokens_however_it_is_b
 ):
     examples = [Example(tuple(range(n, 20)), llama.chat.completion_ids("word " * n)) for n in range(1, 9)]
     recipe = recipe_for(llama, memory={"micro_batch_tokens": budget})
-    scorer = trainable_scorer(llama, Adapter(), recipe)
-    trainer = CompletionTrainer(recipe, scorer, examples, llama.chat.tokenizer, tmp_path)
-    loss = trainer.training_step(scorer.model, {"examples": examples})
+    policy = trainable_policy(llama, Adapter(), recipe)
+    trainer = CompletionTrainer(recipe, policy, examples, llama.chat.tokenizer, tmp_path)
+    loss = trainer.training_step(policy.model, {"examples": examples})
 
     plain = merged(llama, Adapter()).requires_grad_()
     expected = -torch.cat([plain_logprobs(plain, e.prompt_ids, e.completion_ids) for e in examples]).mean()
     expected.backward()
-    layer = scorer.model.get_decoder().layers[0].self_attn.k_proj
+    layer = policy.model.get_decoder().layers[0].self_attn.k_proj
     # With B at zero, its gradient is the full weight's, projected by A and scaled by alpha / r.
     projected = 2 * plain.model.layers[0].self_attn.k_proj.weight.grad @ layer.lora_A["default"].weight.T
     torch.testing.assert_close(loss, expected)

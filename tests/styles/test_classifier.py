@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 from runs import write_rows
+from style_keywords import f1_scores, label_by_keywords
 
 from manymodes.records import STYLES
-from manymodes.styles.keywords import label_by_keywords
-from manymodes.styles.labelled import SHIPPED_EXAMPLES, f1_scores, read_labelled
+from manymodes.styles.labelled import SHIPPED_EXAMPLES, read_labelled
 from manymodes.styles.learned import LearnedClassifier
 
 HELD_OUT = read_labelled([Path(__file__).with_name("held_out.jsonl")])

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from manymodes.records import LABELS, STYLES
-from manymodes.styles.mix import reasoning_steps, shares
-from manymodes.styles.steps import LONGEST_STEP, label_texts, split_steps
+from manymodes.styles.steps import LONGEST_STEP, label_texts, reasoning_steps, shares, split_steps
 
 FRAGMENTS = [
     "word ",

@@ -2,16 +2,17 @@
 
 import logging
 import sys
+import traceback
 from collections.abc import Sequence
 
 import typer
 
-from manymodes.cli import ask, files, recipes, results, setup, styles
-from manymodes.errors import ManymodesError
-from manymodes.failures import explained
+from manymodes.cli import ask, doctor, files, recipes, results, setup, styles
+from manymodes.errors import ManymodesError, explained
 
 app = typer.Typer(
     help="Train a language model to reason in many modes: collect, SFT, GRPO, evaluate, export.",
+    epilog="Add --traceback to any command to see where an error came from.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -31,7 +32,7 @@ for command in (
     files.grade,
     setup.init,
     setup.recipes,
-    setup.doctor,
+    doctor.doctor,
 ):
     app.command()(command)
 
@@ -40,8 +41,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
         with explained():
-            app(arguments, prog_name="manymodes")
+            app([each for each in arguments if each != "--traceback"], prog_name="manymodes")
     except ManymodesError as error:
+        if "--traceback" in arguments:
+            traceback.print_exc()
         sys.exit(f"Error: {error}")

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from manymodes import api
-from manymodes.errors import InputError, ManymodesError
-from manymodes.failures import RESUME
-from manymodes.interruption import Interrupted
-from manymodes.results_table import results_table, shift_verdict
-from manymodes.tables import as_plain
+from manymodes.errors import RESUME, InputError, ManymodesError
+from manymodes.runtime.signals import Interrupted
+from manymodes.runtime.tables import as_plain
+from manymodes.store.summary import grpo_notes, results_table, shift_verdict
 
 if TYPE_CHECKING:
     from manymodes.config.schema import Recipe, StageName
@@ -56,7 +55,7 @@ def recipe_command(only: "StageName | None") -> Callable[..., None]:
 
 
 def _run(recipe: "Recipe", only: "StageName | None", dry_run: bool) -> None:
-    from manymodes.processes import is_main
+    from manymodes.runtime.distributed import is_main
 
     if not is_main():
         log.setLevel(logging.ERROR)
@@ -78,16 +77,17 @@ def _run(recipe: "Recipe", only: "StageName | None", dry_run: bool) -> None:
         raise ManymodesError(f"{len(grid.failures)} of {len(grid.cells)} cells failed:{causes}")
 
 
-def _results(summary: dict[str, Any]) -> Iterable[str]:
-    if summary["eval"]:
-        yield results_table(summary)
+def _results(summary: Any) -> Iterable[str]:
+    yield from [results_table(summary)] if summary["eval"] else grpo_notes(summary)
     for before, after in pairwise(summary.get("styles", ())):
         verdict = shift_verdict(summary["style_shifts"][f"{after}_vs_{before}"])
         yield f"Styles from {before} to {after}: {verdict}."
 
 
 def _grid_plan(grid: "Grid") -> Iterable[str]:
-    return [f"{cell.name}: {', '.join(cell.recipe.stages)}" for cell in grid.viable]
+    for cell in grid.viable:
+        states = (f"{name} {text.partition(': ')[0]}" for name, text in grid.plans.get(cell.name, {}).items())
+        yield f"{cell.name}: {'; '.join(states) or ', '.join(cell.recipe.stages)}"
 
 
 def _grid_results(grid: "Grid") -> Iterable[str]:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from manymodes import api
-from manymodes.tables import as_csv, as_markdown, as_plain
+from manymodes.runtime.tables import as_csv, as_markdown, as_plain
 
 Runs = Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders, or folders that hold runs.")]
 

@@ -9,7 +9,7 @@ import typer
 
 from manymodes import api
 from manymodes.cli.files import AnswerBase, AnswerKind
-from manymodes.errors import InputError, ManymodesError
+from manymodes.errors import InputError
 
 log = logging.getLogger("manymodes")
 
@@ -62,22 +62,6 @@ def init(
         if text := getattr(problems[0], part):
             log.info("  The first one's %s: %.300r", part, text)
     log.info("Next: manymodes run %s --dry-run", output)
-
-
-def doctor() -> None:
-    """Show the devices, versions and paths that a run would use."""
-    from manymodes.versions import unsupported_versions
-
-    mismatches = unsupported_versions()
-    for mismatch in mismatches:
-        log.error(mismatch)
-
-    from manymodes.doctor import describe_machine
-
-    for name, text in describe_machine().items():
-        typer.echo(f"{name:<14}{text}")
-    if mismatches:
-        raise ManymodesError("install the versions named above")
 
 
 def _quoted(text: str) -> str:

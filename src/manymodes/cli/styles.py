@@ -26,7 +26,7 @@ def styles(
 ) -> None:
     """Print the share of each reasoning style in each text."""
     from manymodes.styles.labelled import read_texts
-    from manymodes.styles.mix import reasoning_steps, shares
+    from manymodes.styles.steps import reasoning_steps, shares
 
     options = {"base_url": base_url, "api_key_env": api_key_env, "max_new_tokens": max_new_tokens}
     options = {name: value for name, value in options.items() if value}

@@ -5,11 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from manymodes.engine.context import Context
 from manymodes.errors import InputError
-from manymodes.jsonl import read_jsonl
-from manymodes.models.chat import ChatFormat
 from manymodes.records import UNTYPED, Completion, Problem, Trajectory, known_type, reasoning_of
-from manymodes.rewards import Grader
+from manymodes.store.jsonl import read_jsonl
 from manymodes.strategies import Strategy
 
 SOLUTIONS = "solutions"
@@ -20,10 +19,9 @@ Written = tuple[Problem, str, bool, str | None]
 log = logging.getLogger(__name__)
 
 
-def load_ready_made(
-    name: str, problems: Sequence[Problem], chat: ChatFormat, grader: Grader, strategies: Sequence[Strategy]
-) -> list[Trajectory]:
+def load_ready_made(name: str, context: Context, strategies: Sequence[Strategy]) -> list[Trajectory]:
     """Where a run collects with several `strategies`, each trajectory is filed under one."""
+    problems, chat, grader = context.collected, context.source.chat, context.grader
     names = {reasoning_of(each.name): each.name for each in strategies} | {
         each.name: each.name for each in strategies
     }

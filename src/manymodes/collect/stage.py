@@ -1,42 +1,86 @@
 """Collect trajectories for the training problems, and report how many problems they cover."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import cast
 
-from manymodes.config.schema import Recipe
+from manymodes.collect.ready_made import load_ready_made
+from manymodes.config.schema import Recipe, TeacherConfig
+from manymodes.config.settings import section_inputs
+from manymodes.engine.context import Context
+from manymodes.engine.stage import Stage
+from manymodes.models.adapter import Adapter
 from manymodes.records import Problem, Trajectory
+from manymodes.runtime.distributed import on_main
 from manymodes.sampling.interface import Decoding
-from manymodes.solver import Solver, write_trajectories
-from manymodes.strategies import Task, collection_strategies, with_written_examples
-from manymodes.trajectories import TRAJECTORIES_FILE, outcome_rates
+from manymodes.stats import outcome_rates
+from manymodes.store.answers import TRAJECTORIES_FILE, text_digest, write_trajectories
+from manymodes.store.stage_folder import Inputs
+from manymodes.store.summary import CollectResult
+from manymodes.strategies import Task, choose_strategy, collection_strategies
+
+log = logging.getLogger(__name__)
 
 
-def collection_tasks(recipe: Recipe, problems: Sequence[Problem]) -> list[Task]:
-    """Strategy by strategy, so that a batch shares its worked examples as a prefix."""
-    return [
-        Task(problem, with_written_examples(strategy, problem, recipe.typed.shots))
-        for strategy in collection_strategies(recipe)
-        for problem in problems
-    ]
+class Collect(Stage[CollectResult]):
+    name = "collect"
 
+    def __init__(self, recipe: Recipe) -> None:
+        self.samples = not recipe.collect.trajectories or recipe.collect.also_sample
+        self.commands = ("collect",) if self.samples else ("collect", "sft")
+        self.strategies = collection_strategies(recipe)
+        distilled = choose_strategy(recipe).distilled and not self.strategies
+        self.author = recipe.collect.teacher or (TeacherConfig() if distilled else recipe.own_model)
 
-def sample_trajectories(
-    recipe: Recipe, problems: Sequence[Problem], solver: Solver, folder: Path
-) -> list[Trajectory]:
-    decoding = Decoding(recipe.max_new_tokens, recipe.collect.temperature, recipe.collect.top_p)
-    tasks = collection_tasks(recipe, problems) or problems
-    return solver.solve_all(folder, tasks, decoding, recipe.collect.samples, "collect")
+    def check(self, context: Context) -> str:
+        config, count = context.recipe.collect, len(self._ready_made(context))
+        authors = [config.trajectories] if config.trajectories else []
+        if self.samples:
+            self.check_prompts(context)
+            count += len(self.tasks(context, context.collected)) * config.samples
+            authors.append(self.author.model)
+        return f"{count} trajectories from {' and '.join(authors)}"
 
+    def inputs(self, context: Context) -> Inputs:
+        inputs: Inputs = {"problems": context.digest(context.collected)}
+        if ready := self._ready_made(context):
+            inputs["trajectories"] = text_digest(ready)
+        if self.samples:
+            inputs |= context.sampling_inputs(self.author)
+            inputs |= section_inputs(context.recipe, "collect", "teacher", "max_problems", "trajectories")
+        return inputs
 
-def store_trajectories(
-    problems: Sequence[Problem], trajectories: Sequence[Trajectory], folder: Path
-) -> dict[str, Any]:
-    write_trajectories(folder / TRAJECTORIES_FILE, trajectories)
-    solved = {trajectory.problem_id for trajectory in trajectories if trajectory.correct}
-    return {
-        "problems": len(problems),
-        "trajectories": len(trajectories),
-        "coverage": len(solved) / len(problems),
-        **outcome_rates(trajectories),
-    }
+    def run(self, context: Context, folder: Path) -> CollectResult:
+        trajectories = [*self._ready_made(context), *(self.sample(context, folder) if self.samples else ())]
+        on_main(lambda: write_trajectories(folder / TRAJECTORIES_FILE, trajectories))
+        if self.author != context.recipe.own_model:
+            context.samplers.close()
+        solved = {each.problem_id for each in trajectories if each.correct}
+        counts = {"problems": len(context.collected), "trajectories": len(trajectories)}
+        coverage = len(solved) / len(context.collected)
+        result = cast(CollectResult, {**counts, "coverage": coverage, **outcome_rates(trajectories)})
+        log.info(
+            "collect: {coverage:.0%} of {problems} problems have a correct trajectory; "
+            "of {trajectories} trajectories {accuracy:.0%} are correct, {unparsed:.0%} unparsed "
+            "and {truncated:.0%} cut off".format(**result)
+        )
+        return result
+
+    def tasks(self, context: Context, problems: Sequence[Problem]) -> list[Task]:
+        return context.tasks(problems)
+
+    def check_prompts(self, context: Context) -> None:
+        context.samplers.check(self.author, context.tasks(context.collected))
+
+    def sample(self, context: Context, folder: Path) -> list[Trajectory]:
+        config, tasks = context.recipe.collect, self.tasks(context, context.collected)
+        decoding = Decoding(context.recipe.max_new_tokens, config.temperature, config.top_p)
+        solver = context.samplers.solver(self.author)
+        solver.sampler.use(Adapter())
+        return solver.solve_all(folder, tasks, decoding, config.samples, "collect")
+
+    def _ready_made(self, context: Context) -> list[Trajectory]:
+        if (name := context.recipe.collect.trajectories) and not context.ready_made:
+            context.ready_made = load_ready_made(name, context, self.strategies)
+        return context.ready_made

@@ -12,11 +12,12 @@ import yaml
 from pydantic import ValidationError
 
 from manymodes.config.schema import STORED, GridConfig, Recipe, Section, Sources
-from manymodes.config.settings import flatten, setting_types, text_settings
-from manymodes.config.yaml_text import parse_yaml, read_recipe_file
+from manymodes.config.settings import flatten, setting_types, takes_text
+from manymodes.config.yaml_text import parse_yaml
 from manymodes.errors import InputError
-from manymodes.run_folder import RECIPE_FILE
 
+RECIPE_FILE = "recipe.yaml"
+MAX_RECIPE_BYTES = 2**20
 SHIPPED = Path(__file__).parent.parent / "recipes"
 
 AnySection = TypeVar("AnySection", bound=Section)
@@ -28,8 +29,10 @@ def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
     """`name` is a file, a run folder, or the name of a shipped recipe."""
     typed_in = [_parse_override(override) for override in overrides]
     path = _locate(str(name), Path())
-    if path == Path(name, RECIPE_FILE):  # The folder may have moved.
-        typed_in.insert(0, {"output": str(name)})
+    # A run's recipes stand for the folder that they lie in, which may be a copy of the one that they name.
+    folder = path.parents[2] if path.parent.parent.name == "superseded" else path.parent
+    if path.name == RECIPE_FILE and (folder / "run.json").is_file():
+        typed_in.insert(0, {"output": str(folder)})
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet"):
         raise InputError(f"{path} is not a recipe; `manymodes init` writes one for a file of questions")
     recipe = combine_layers(
@@ -71,7 +74,7 @@ def _locate(name: str, folder: Path) -> Path:
     for path in (folder / name, SHIPPED / name, SHIPPED / f"{name}.yaml"):
         if path.is_file():
             return path
-    if (folder / name / "run.json").is_file():
+    if (folder / name / RECIPE_FILE).is_file() and (folder / name / "run.json").is_file():
         return folder / name / RECIPE_FILE
     shipped = ", ".join(sorted(path.stem for path in SHIPPED.glob("*.yaml")))
     raise InputError(f"{folder / name}: no such recipe file. The shipped recipes are {shipped}")
@@ -80,7 +83,9 @@ def _locate(name: str, folder: Path) -> Path:
 def _read_with_parents(path: Path, children: tuple[Path, ...]) -> list[dict[str, Any]]:
     if path.resolve() in children:
         raise InputError(f"{path}: extends itself")
-    settings = parse_yaml(read_recipe_file(path), str(path))
+    if path.stat().st_size > MAX_RECIPE_BYTES:
+        raise InputError(f"{path}: larger than a recipe's limit of {MAX_RECIPE_BYTES // 2**20} MB")
+    settings = parse_yaml(path.read_bytes(), str(path))
     if not isinstance(settings, dict):
         raise InputError(f"{path}: a recipe is a mapping of settings, such as `model: ...`")
     settings.pop("_launch", None)
@@ -99,11 +104,11 @@ def _parse_override(override: str) -> dict[str, Any]:
     value: Any
     if get_origin(annotation) is tuple or (annotation == Sources and _lists_sources(text)):
         is_yaml = text.startswith("[")
-        value = parse_yaml(text, override, key) if is_yaml else [item.strip() for item in text.split(",")]
-    elif key in text_settings():
+        value = parse_yaml(text, override) if is_yaml else [item.strip() for item in text.split(",")]
+    elif takes_text(annotation):
         value = None if text == "null" else text  # Prompts and paths are taken as typed.
     else:
-        value = parse_yaml(text, override, key)
+        value = parse_yaml(text, override)
     for part in reversed(key.split(".")):
         value = {part: value}
     return value

@@ -2,13 +2,16 @@
 
 import os
 import re
+from contextlib import suppress
 from os.path import expanduser
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from urllib.parse import SplitResult, urlsplit
 
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeFloat,
@@ -22,10 +25,8 @@ from pydantic import (
     model_validator,
 )
 
-from manymodes.config.addresses import public_address
 from manymodes.config.conflicts import conflicts
 from manymodes.records import TYPED, Kind, reasoning_of
-from manymodes.storage import digest
 
 StageName = Literal["collect", "sft", "grpo", "eval", "export"]
 DtypeName = Literal["auto", "bfloat16", "float32"]
@@ -43,15 +44,26 @@ EFFICIENT_TOKENS, MOST_ROLLOUTS = 1280, 256
 DEFAULT_TEACHER = "deepseek-ai/DeepSeek-R1-Distill-Qwen-7B"
 
 
+def public_address(address: str) -> SplitResult | None:
+    """Without user, password and query. None if it is no web address, when any part may be secret."""
+    with suppress(ValueError):
+        url = urlsplit(address)
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0:
+            return url._replace(netloc=url.netloc.rpartition("@")[2], query="", fragment="")
+    return None
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @field_validator("*", mode="before")
     @classmethod
-    def _switches_are_not_numbers(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation not in SWITCHES:
+    def _as_typed(cls, value: Any, info: ValidationInfo) -> Any:
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and annotation not in SWITCHES:
             raise ValueError("this setting is not a true/false switch")
-        return value
+        is_exponent = isinstance(value, str) and re.fullmatch(r"[\d.]+[eE]\+?\d", value)
+        return float(value) if is_exponent and "int" in str(annotation) else value  # A count, such as 1e3.
 
 
 class DataConfig(Section):
@@ -68,7 +80,7 @@ class DataConfig(Section):
     """Problems held out of `train` to pick the best checkpoint. Default: a tenth, at most 150."""
     kind: Kind | None = None
     """How answers without options are compared. Default: decided from the gold answers."""
-    answer_base: Literal[0, 1] | None = None
+    answer_base: Annotated[Literal[0, 1], BeforeValidator(int)] | None = None
     """Whether numeric answers count options from 0 or from 1, where the file leaves it open."""
     seed: int = 0
     """Draws the subsets. It is apart from the run's seed so that runs share their problems."""
@@ -147,17 +159,21 @@ class EndpointConfig(Section):
         return name if info.context != STORED or name in set(os.environ) else None
 
 
-class TeacherConfig(EndpointConfig):
+class ModelConfig(EndpointConfig):
+    """A model that samples, here or behind an endpoint."""
+
+    section: ClassVar[str] = "endpoint"
+    """Where a recipe holds these settings."""
+    model: Location
+
+
+class TeacherConfig(ModelConfig):
+    section = "collect.teacher"
     model: Location = DEFAULT_TEACHER
 
-    @property
-    def identity(self) -> str:
-        """Of a model behind an endpoint, without giving the address away."""
-        return digest({".model": self.model, ".base_url": self.base_url})
 
-
-class ReasonerConfig(TeacherConfig):
-    model: Location
+class ReasonerConfig(ModelConfig):
+    section = "typed.reasoner"
 
 
 class CollectConfig(Section):
@@ -261,6 +277,7 @@ class TypedConfig(Section):
 
 
 class ExportConfig(Section):
+    model: Literal["last", "sft"] = "last"
     merge: bool = True
     """False exports one adapter that holds both stages, without the base weights."""
     dtype: DtypeName = "auto"
@@ -294,7 +311,8 @@ class MemoryConfig(Section):
         return self.micro_batch_tokens or EFFICIENT_TOKENS
 
 
-class JudgeConfig(ReasonerConfig):
+class JudgeConfig(ModelConfig):
+    section = "styles.judge"
     max_new_tokens: PositiveInt = 32
     """Raise it for a judge that thinks before it answers."""
 
@@ -395,8 +413,12 @@ class Recipe(Section):
         return self.is_typed and ("sft" in self.stages or self.typed.examples == "memory")
 
     @property
+    def chooses_types(self) -> bool:
+        return self.is_typed and "eval" in self.stages and self.typed.selection in ("meta", "prompt")
+
+    @property
     def uses_meta_thinker(self) -> bool:
-        return self.is_typed and "eval" in self.stages and self.typed.selection == "meta"
+        return self.chooses_types and self.typed.selection == "meta"
 
     @property
     def collects(self) -> bool:
@@ -407,8 +429,13 @@ class Recipe(Section):
         )
 
     @property
-    def hosted(self) -> TeacherConfig | None:
-        return TeacherConfig(model=self.model, **dict(self.endpoint)) if self.endpoint else None
+    def own_model(self) -> ModelConfig:
+        return ModelConfig(model=self.model, **dict(self.endpoint or ()))
+
+    @property
+    def model_names(self) -> list[str]:
+        others = (self.collect.teacher, self.typed.reasoner, self.styles.judge)
+        return [self.model, *(each.model for each in others if each)]
 
     @model_validator(mode="before")
     @classmethod

@@ -1,7 +1,7 @@
 """A recipe as dotted keys, and which of them decide a result."""
 
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache
+from operator import attrgetter
 from typing import Any, get_args, get_origin
 
 from manymodes.config.schema import Recipe, Section
@@ -27,14 +27,8 @@ def setting_types(section: type[Section], prefix: str = "") -> Iterator[tuple[st
                 yield from setting_types(kind, f"{prefix}{name}.")
 
 
-@cache
-def text_settings() -> set[str]:
-    """Those that take text or a list of texts."""
-
-    def takes_text(kind: Any) -> bool:
-        return kind is str or (get_origin(kind) is not dict and any(map(takes_text, get_args(kind))))
-
-    return {key for key, annotation in setting_types(Recipe) if takes_text(annotation)}
+def takes_text(kind: Any) -> bool:
+    return kind is str or (get_origin(kind) is not dict and any(map(takes_text, get_args(kind))))
 
 
 def flatten(nested: Mapping[str, Any], separator: str = ".") -> dict[str, Any]:
@@ -51,6 +45,12 @@ def shareable_settings(recipe: Recipe) -> dict[str, Any]:
     """Without the addresses of endpoints, which may hold credentials."""
     flat = flatten(recipe.model_dump(mode="json"))
     return {key: value for key, value in flat.items() if not key.endswith((".base_url", ".api_key_env"))}
+
+
+def section_inputs(recipe: Recipe, name: str, *ignored: str) -> dict[str, Any]:
+    """The settings under a dotted name that decide a stage's result."""
+    values = attrgetter(name)(recipe).model_dump(mode="json", exclude=OPERATIONAL | set(ignored))
+    return {f"{name}.{key}": value for key, value in values.items()}
 
 
 def deciding_settings(recipe: Recipe, stages: Collection[str]) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from itertools import count, takewhile
 from typing import Any
 
 from manymodes.data.rows import CONTEXT_COLUMNS, QUESTION_HEADERS, Row, as_text
-from manymodes.jsonl import check_backslashes, nested_texts
 from manymodes.records import OPTION_LETTERS
+from manymodes.runtime.parsing import check_backslashes, nested_texts
 
 ANSWER_COLUMNS = (
     *("answer", "correct answer", "correct option", "answer key", "correct", "gold", "label"),

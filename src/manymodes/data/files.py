@@ -10,7 +10,7 @@ from manymodes.data.sheets import read_sheet
 from manymodes.data.text_files import TEXT_SUFFIXES, read_text_file
 from manymodes.data.workbooks import read_workbook
 from manymodes.errors import InputError
-from manymodes.jsonl import NOT_UTF8
+from manymodes.runtime.parsing import NOT_UTF8
 
 _READERS: dict[str, Callable[[Path], Iterator[Row]]] = {
     ".jsonl": read_json_lines,

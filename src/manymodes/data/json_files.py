@@ -7,7 +7,7 @@ from typing import Any
 from manymodes.data.rows import CONTEXT_COLUMNS, QUESTION_COLUMNS, Row, column_key
 from manymodes.data.text_files import read_whole
 from manymodes.errors import InputError
-from manymodes.jsonl import parse_json, read_jsonl
+from manymodes.store.jsonl import parse_json, read_jsonl
 
 
 def read_json_lines(path: Path) -> Iterator[Row]:

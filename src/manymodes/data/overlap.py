@@ -52,7 +52,11 @@ def distinct_problems(source: Source) -> Pool:
 
 
 def without_test_problems(pool: Pool, train: Source, test: Source) -> Pool:
-    """Drop the few questions that a publisher put in both splits, and refuse any other overlap."""
+    return without(pool, check_overlap(pool, train, test), train, "a test question")
+
+
+def check_overlap(pool: Pool, train: Source, test: Source) -> set[Fingerprint]:
+    """Gives the few questions that a publisher put in both splits, and refuses any other overlap."""
     tested = dict(keyed(test.problems))
     shared = [(problem, tested[key]) for key, problem in pool if key in tested]
     benchmark = train.benchmark
@@ -68,9 +72,9 @@ def without_test_problems(pool: Pool, train: Source, test: Source) -> Pool:
         )
     if benchmark and one_benchmark and not benchmark.shares_questions:
         # The question alone counts here, since ARC repeats some with one option reworded.
-        questions = {key.question for key in tested}
-        return without(pool, {key for key, _ in pool if key.question in questions}, train, "a test question")
-    return without(pool, tested, train, "a test problem")
+        questions = {key.question for key in tested} & {key.question for key, _ in pool}
+        return {key for key in (*tested, *dict(pool)) if key.question in questions}
+    return tested.keys() & dict(pool)
 
 
 def without(pool: Pool, repeats: Collection[Fingerprint], source: Source, repeated: str) -> Pool:

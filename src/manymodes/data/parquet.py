@@ -6,7 +6,7 @@ from typing import Any
 
 from manymodes.data.rows import Row
 from manymodes.errors import InputError
-from manymodes.jsonl import MAX_ROW_BYTES, TOO_LONG
+from manymodes.store.jsonl import MAX_ROW_BYTES, TOO_LONG
 
 ROWS_AT_ONCE = 64
 """Few, since a value that is stored once can fill every row."""

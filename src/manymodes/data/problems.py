@@ -15,9 +15,9 @@ from manymodes.data.kinds import KindChooser, with_initials_spelled
 from manymodes.data.rows import Row
 from manymodes.data.unused import check_questions_differ, check_unused_columns
 from manymodes.errors import InputError
-from manymodes.jsonl import TOO_DEEP
 from manymodes.records import Kind, Problem
 from manymodes.rewards import check_gold
+from manymodes.runtime.parsing import TOO_DEEP
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,8 @@ from functools import lru_cache
 from typing import Any, Self
 
 from manymodes.errors import InputError
-from manymodes.jsonl import MAX_ROW_BYTES, TOO_LONG, nested_texts
+from manymodes.runtime.parsing import nested_texts
+from manymodes.store.jsonl import MAX_ROW_BYTES, TOO_LONG
 
 QUESTION_COLUMNS = ("question", "problem", "question text")
 QUESTION_HEADERS = (*QUESTION_COLUMNS, "questions")

@@ -11,7 +11,7 @@ from typing import TextIO
 from manymodes.data.headers import MAX_COLUMNS, MAX_HEADER_ROW, NO_HEADER, find_header, named_rows
 from manymodes.data.rows import Row
 from manymodes.errors import InputError
-from manymodes.jsonl import MAX_ROW_BYTES, TOO_LONG
+from manymodes.store.jsonl import MAX_ROW_BYTES, TOO_LONG
 
 DELIMITERS = ",;\t|"
 

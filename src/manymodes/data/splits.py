@@ -7,10 +7,18 @@ from manymodes.config.schema import DataConfig
 from manymodes.data.benchmarks import named_benchmark
 from manymodes.data.drawing import first, shuffled, whole_size
 from manymodes.data.generators.puzzles import generate_problems
+from manymodes.data.loading import GENERATED, GENERATED_TEST_SIZE, Reading, load_source
 from manymodes.data.mixtures import mixed
-from manymodes.data.overlap import Pool, distinct_problems, fingerprint, keyed, without, without_test_problems
+from manymodes.data.overlap import (
+    Pool,
+    check_overlap,
+    distinct_problems,
+    fingerprint,
+    keyed,
+    without,
+    without_test_problems,
+)
 from manymodes.data.source import Source
-from manymodes.data.sources import GENERATED, GENERATED_TEST_SIZE, Reading, load_source
 from manymodes.errors import InputError
 from manymodes.records import Problem, Splits
 
@@ -41,7 +49,7 @@ def load_splits(config: DataConfig) -> Splits:
     for tested in tests:
         shares = [replace(s, pool=without_test_problems(s.pool, s.source, tested)) for s in shares]
     tests = tests or [replace(share.source, problems=share.test) for share in shares]
-    test = mixed(tests, [_tested(each, n, config) for n, each in enumerate(tests)], config.seed)
+    test = _mixed_test(tests, config)
     if not shares:
         return Splits([], [], test)
 
@@ -53,6 +61,23 @@ def load_splits(config: DataConfig) -> Splits:
     prefix = _id_prefix(train + validation + undrawn, test)
     train, validation = ([replace(p, id=prefix + p.id) for p in part] for part in (train, validation))
     return Splits(train, validation, test)
+
+
+def load_other_test(config: DataConfig, trained_with: DataConfig, splits: Splits) -> list[Problem]:
+    """Test problems for a model that was trained and chosen on these splits."""
+    seen, tests = keyed(splits.train + splits.validation), []
+    for test in (_load_test(name, config) for name in config.test_sources):
+        pool = keyed(test.problems)
+        for train in (_share(name, trained_with) for name in trained_with.train_sources):
+            own = dict(train.pool)
+            repeats = check_overlap([pair for pair in seen if pair[0] in own], train.source, test)
+            pool = without(pool, repeats, test, "a training question")
+        tests.append(replace(test, problems=_problems(pool)))
+    return _mixed_test(tests, config)
+
+
+def _mixed_test(tests: list[Source], config: DataConfig) -> list[Problem]:
+    return mixed(tests, [_tested(each, number, config) for number, each in enumerate(tests)], config.seed)
 
 
 def _tested(source: Source, number: int, config: DataConfig) -> list[Problem]:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from manymodes.accuracy import accuracy_evidence
 from manymodes.errors import InputError
-from manymodes.records import IMPLICITNESS, Problem, Trajectory
+from manymodes.records import Problem, Trajectory
 from manymodes.rewards import answer_f1
-from manymodes.trajectories import outcome_rates
+from manymodes.stats import accuracy_evidence, outcome_rates
 
+IMPLICITNESS = "l_implicitness+q_implicitness"
+"""WinoControl's two columns, crossed."""
 USUAL_COLUMNS = ("source", "task", "family", "order", "hops", "category+context_condition", IMPLICITNESS)
 MOST_USUAL_VALUES = 30
 

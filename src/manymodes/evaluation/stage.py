@@ -1,47 +1,65 @@
 """Evaluate one model on the test problems."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from manymodes.accuracy import accuracy_evidence
 from manymodes.config.schema import Recipe
-from manymodes.evaluation.votes import vote
-from manymodes.models.adapter import Adapter
-from manymodes.records import Problem, Trajectory
+from manymodes.config.settings import section_inputs
+from manymodes.engine.context import Context
+from manymodes.engine.stage import Stage
+from manymodes.evaluation.results import eval_result, regraded_samples
+from manymodes.evaluation.votes import count_votes
+from manymodes.records import Scores, Trajectory
+from manymodes.runtime.distributed import on_main
 from manymodes.sampling.interface import Decoding
-from manymodes.solver import Solver, write_trajectories
+from manymodes.store.answers import SAMPLES_FILE, TRAJECTORIES_FILE, write_trajectories
+from manymodes.store.stage_folder import Inputs, StoredStage
+from manymodes.store.summary import EvalResult
 from manymodes.strategies import Task
-from manymodes.trajectories import TRAJECTORIES_FILE, outcome_rates
-
-SAMPLES_FILE = "samples.jsonl"
 
 
-def evaluate(
-    recipe: Recipe, tasks: Sequence[Problem | Task], solver: Solver, adapter: Adapter, folder: Path
-) -> dict[str, Any]:
-    answers = answer(recipe, tasks, solver, adapter, folder)
-    return outcome_rates(answers) | accuracy_evidence(answers)
+class Evaluation(Stage[EvalResult]):
+    commands, uses_test_set = ("eval",), True
 
+    def __init__(self, recipe: Recipe, adapters: Sequence[str]) -> None:
+        self.name = f"eval/{adapters[-1] if adapters else 'base'}"
+        self.needs = self._adapters = tuple(adapters)
+        self.model = recipe.own_model
 
-def answer(
-    recipe: Recipe, tasks: Sequence[Problem | Task], solver: Solver, adapter: Adapter, folder: Path
-) -> list[Trajectory]:
-    """One for each problem. All the samples of its tasks vote on it."""
-    solver.sampler.use(adapter)
-    count = recipe.eval.samples
-    samples = solver.solve_all(
-        folder, tasks, Decoding(recipe.eval_tokens, recipe.eval.temperature), count, "eval"
-    )
-    ballots: dict[str, list[tuple[Trajectory, float]]] = defaultdict(list)
-    kinds = {}
-    for index, task in enumerate(tasks):
-        problem, weight = (task.problem, task.weight) if isinstance(task, Task) else (task, 1.0)
-        ballots[problem.id] += [(each, weight) for each in samples[index * count : (index + 1) * count]]
-        kinds[problem.id] = problem.kind
-    answers = [vote(own, kinds[problem_id]) for problem_id, own in ballots.items()]
-    if len(samples) > len(answers):
-        write_trajectories(folder / SAMPLES_FILE, samples)
-    write_trajectories(folder / TRAJECTORIES_FILE, answers)
-    return answers
+    def check(self, context: Context) -> str:
+        context.samplers.check(self.model, context.tasks(context.splits.test))
+        votes = context.recipe.eval.samples
+        return f"{len(context.splits.test)} problems" + (f", {votes} votes each" if votes > 1 else "")
+
+    def inputs(self, context: Context) -> Inputs:
+        return {
+            **context.sampling_inputs(self.model),
+            **section_inputs(context.recipe, "eval"),
+            **context.adapter_inputs(self._adapters),
+            "problems": context.digest(context.splits.test),
+            "seed": context.recipe.seed if context.recipe.eval.temperature else None,
+        }
+
+    def run(self, context: Context, folder: Path) -> EvalResult:
+        recipe, solver = context.recipe, context.samplers.solver(self.model)
+        solver.sampler.use(context.adapter(self._adapters))
+        decoding = Decoding(recipe.eval_tokens, recipe.eval.temperature)
+        samples = solver.solve_all(folder, self.tasks(context), decoding, recipe.eval.samples, "eval")
+        return on_main(lambda: self._store(context, samples, folder))
+
+    def regraded(self, context: Context, stored: StoredStage) -> EvalResult:
+        samples = regraded_samples(stored.path, context.splits.test, context.recipe)
+        return self._store(context, samples, stored.path)
+
+    def tasks(self, context: Context) -> list[Task]:
+        return context.tasks(context.splits.test)
+
+    def vote_weights(self, context: Context) -> Mapping[str, Scores]:
+        return {}
+
+    def _store(self, context: Context, samples: Sequence[Trajectory], folder: Path) -> EvalResult:
+        answers = count_votes(samples, context.splits.test, self.vote_weights(context))
+        if len(samples) > len(answers):
+            write_trajectories(folder / SAMPLES_FILE, samples)
+        write_trajectories(folder / TRAJECTORIES_FILE, answers)
+        return eval_result(answers)

@@ -1,12 +1,24 @@
 """One answer from several."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import fsum
 
-from manymodes.records import Kind, Trajectory
+from manymodes.records import Kind, Problem, Scores, Trajectory, reasoning_of
 from manymodes.rewards.math_process import MathCheckError
 from manymodes.rewards.maths import equivalent
+
+
+def count_votes(
+    samples: Sequence[Trajectory], problems: Sequence[Problem], weights: Mapping[str, Scores]
+) -> list[Trajectory]:
+    """An answer for each problem. `weights` are by problem and type of reasoning; a missing one is 1."""
+    ballots = defaultdict(list)
+    for each in samples:
+        weight = weights.get(each.problem_id, {}).get(reasoning_of(each.strategy or ""))
+        ballots[each.problem_id].append((each, weight or 1.0))
+    return [vote(ballots[problem.id], problem.kind) for problem in problems]
 
 
 def vote(ballots: Sequence[tuple[Trajectory, float]], kind: Kind) -> Trajectory:

@@ -1,21 +1,20 @@
 """The model card. It names no local paths and quotes no questions, so it is safe to publish."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from textwrap import indent
-from typing import Any
 
 import yaml
 
 from manymodes.config.schema import Recipe
 from manymodes.records import Problem
-from manymodes.results_table import results_table
+from manymodes.store.summary import Summary, grpo_notes, results_table
 from manymodes.strategies import choose_strategy
 
 
-def model_card(recipe: Recipe, sample: Problem, summary: dict[str, Any]) -> str:
+def model_card(recipe: Recipe, stages: Sequence[str], sample: Problem, summary: Summary) -> str:
     local = Path(recipe.model).is_dir()
     base = Path(recipe.model).resolve().name if local else recipe.model
-    stages = recipe.adapters
     tested_on = recipe.data.test_name if recipe.data.test else "held-out problems"
     header = {
         "library_name": "transformers" if recipe.export.merge else "peft",
@@ -36,7 +35,11 @@ def model_card(recipe: Recipe, sample: Problem, summary: dict[str, Any]) -> str:
             f"{message['role'].capitalize()}:\n\n{indent(message['content'], '    ')}"
             for message in choose_strategy(recipe).messages(blank)
         ),
-        *([f"## Results on {tested_on}\n\n{results_table(summary)}"] if summary["eval"] else []),
+        *(
+            [f"## Results on {tested_on}\n\n{results_table(summary)}"]
+            if summary["eval"]
+            else grpo_notes(summary)
+        ),
         f"## Settings\n\n{indent(yaml.safe_dump(settings, sort_keys=False), '    ')}",
     ]
     return "\n\n".join(sections)

@@ -11,14 +11,15 @@ from peft import PeftModel
 from transformers import AutoTokenizer
 
 from manymodes.config.schema import Recipe
+from manymodes.engine.lora import frozen_policy
 from manymodes.errors import TrainingError
 from manymodes.export.merging import merged_weights
 from manymodes.models.adapter import Adapter
 from manymodes.models.chat import ChatFormat
-from manymodes.models.policy import frozen_scorer
-from manymodes.models.scoring import Scorer
+from manymodes.models.policy import Policy
 from manymodes.models.source import ModelSource
 from manymodes.records import Example, Prompt
+from manymodes.store.summary import ExportResult
 
 Probes = Sequence[tuple[Prompt, tuple[int, ...]]]
 """Prompts, each with tokens to score after it."""
@@ -30,7 +31,7 @@ GAP_FLOOR, NOISE_MULTIPLE, SHARE_OF_CHANGE = 1e-3, 4, 0.1
 
 def check_export(
     recipe: Recipe, source: ModelSource, adapter: Adapter, probes: Probes, folder: Path
-) -> dict[str, float]:
+) -> ExportResult:
     chat = ChatFormat(AutoTokenizer.from_pretrained(folder))
     if any(chat.prompt(prompt.messages) != prompt for prompt, _ in probes):
         raise _refusal("the saved chat template does not give the prompts used in training")
@@ -40,14 +41,14 @@ def check_export(
         model = PeftModel.from_pretrained(source.instance(), str(folder))
 
     examples = [Example(prompt.token_ids, completion_ids) for prompt, completion_ids in probes]
-    policy, nudged, base = (frozen_scorer(source, each, recipe) for each in (adapter, adapter, Adapter()))
+    policy, nudged, base = (frozen_policy(source, each, recipe) for each in (adapter, adapter, Adapter()))
     # Moving the embeddings by one rounding step shows how far rounding alone moves this model.
     step = max(torch.finfo(dtype).eps for dtype in (source.dtype, model.dtype))
     nudged.model.get_input_embeddings().register_forward_hook(lambda _, __, output: output * (1 + step))
-    exported = replace(policy, model=model, network=None)
+    exported = replace(policy, model=model, fast_llama=None)
 
-    def logprobs(scorer: Scorer) -> torch.Tensor:
-        return torch.cat(scorer.logprobs(examples)).cpu()
+    def logprobs(policy: Policy) -> torch.Tensor:
+        return torch.cat(policy.logprobs(examples)).cpu()
 
     def mean_gap(first: torch.Tensor, second: torch.Tensor) -> float:
         return (first - second).abs().mean().item()
@@ -55,7 +56,7 @@ def check_export(
     trained = logprobs(policy)
     gap, change = (mean_gap(logprobs(each), trained) for each in (exported, base))
     # Both through the model's own layers, so that a fault in ours cannot pass for noise.
-    noise = mean_gap(*(logprobs(replace(each, network=None)) for each in (nudged, policy)))
+    noise = mean_gap(*(logprobs(replace(each, fast_llama=None)) for each in (nudged, policy)))
     if not gap <= max(GAP_FLOOR, NOISE_MULTIPLE * noise, SHARE_OF_CHANGE * change):
         raise _refusal(
             f"the reloaded model is {gap:.4f} nats a token from the trained policy, against {change:.4f} "

@@ -41,4 +41,4 @@ def _weights_and_updates(source: ModelSource, adapter: Adapter) -> Iterator[tupl
     for name, module in source.instance().named_modules():
         if name in adapter.factors or is_4bit(module):
             weight, factors = dense_weight(module).float(), adapter.factors.get(name)
-            yield name, weight, factors.up @ factors.down if factors else torch.zeros_like(weight)
+            yield name, weight, factors.lora_B @ factors.lora_A if factors else torch.zeros_like(weight)

@@ -1,6 +1,6 @@
 """LoRA weights as plain tensors: stacked, stored in peft's format, and applied without merging."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,30 +16,18 @@ PEFT_PREFIX = "base_model.model."
 
 
 class Factors(NamedTuple):
-    """A weight changes by `up @ down`. LoRA's scaling is folded into `up`."""
+    """A weight changes by `lora_B @ lora_A`. LoRA's scaling is folded into `lora_B`."""
 
-    down: Tensor
-    up: Tensor
+    lora_A: Tensor
+    lora_B: Tensor
 
 
 class Trainable(NamedTuple):
-    """The parameters of one layer's adapter. The weight changes by `scale * up @ down`."""
+    """The parameters of one layer's adapter. The weight changes by `scale * lora_B @ lora_A`."""
 
-    down: Tensor
-    up: Tensor
+    lora_A: Tensor
+    lora_B: Tensor
     scale: float
-
-
-def add_low_rank(
-    layer: nn.Module, inputs: Tensor, output: Tensor, down: Tensor, up: Tensor, scale: float = 1.0
-) -> Tensor:
-    """Add a low-rank update to what a frozen layer made of `inputs`."""
-    output = output.contiguous()
-    if type(layer) is not nn.Linear:
-        output = output.clone()  # Autograd forbids changing a quantised layer's output in place.
-    narrow = inputs.flatten(0, -2) @ down.to(inputs.dtype).T
-    output.flatten(0, -2).addmm_(narrow, up.to(inputs.dtype).T, alpha=scale)
-    return output
 
 
 @dataclass(frozen=True)
@@ -50,7 +38,7 @@ class Adapter:
 
     @property
     def rank(self) -> int:
-        return max((len(down) for down, _ in self.factors.values()), default=0)
+        return max((len(lora_A) for lora_A, _ in self.factors.values()), default=0)
 
     @classmethod
     def stack(cls, adapters: Iterable[Self]) -> Self:
@@ -61,7 +49,9 @@ class Adapter:
                 by_module.setdefault(name, []).append(factors)
         return cls(
             {
-                name: Factors(torch.cat([f.down for f in parts]), torch.cat([f.up for f in parts], dim=1))
+                name: Factors(
+                    torch.cat([f.lora_A for f in parts]), torch.cat([f.lora_B for f in parts], dim=1)
+                )
                 for name, parts in by_module.items()
             }
         )
@@ -84,6 +74,9 @@ class Adapter:
     def load(cls, folder: Path, device: torch.device) -> Self:
         weights = {key: tensor.to(device) for key, tensor in load_file(folder / WEIGHTS_FILE).items()}
         return cls.from_peft(weights, LoraConfig.from_pretrained(folder))
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> Self:
+        return type(self)({name: Factors(*map(change, pair)) for name, pair in self.factors.items()})
 
     def peft_weights(self) -> dict[str, Tensor]:
         return {
@@ -110,9 +103,11 @@ class Adapter:
     def attach(self, model: nn.Module) -> None:
         """Add this update to the model's outputs, leaving its weights alone."""
         dtype = next(model.parameters()).dtype
-        for name, (down, up) in self.factors.items():
-            model.get_submodule(name).register_forward_hook(partial(_adapt, down.to(dtype), up.to(dtype)))
+        for name, (lora_A, lora_B) in self.factors.items():
+            model.get_submodule(name).register_forward_hook(
+                partial(_adapt, lora_A.to(dtype), lora_B.to(dtype))
+            )
 
 
-def _adapt(down: Tensor, up: Tensor, layer: nn.Module, args: tuple[Tensor], output: Tensor) -> Tensor:
-    return add_low_rank(layer, args[0], output, down, up)
+def _adapt(lora_A: Tensor, lora_B: Tensor, _layer: nn.Module, args: tuple[Tensor], output: Tensor) -> Tensor:
+    return output + args[0] @ lora_A.T @ lora_B.T

@@ -1,96 +1,154 @@
-"""The model being trained: frozen weights, the adapters of earlier stages, and one new peft adapter."""
+"""A model's log-probabilities of completions, and gradients of losses on them."""
 
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 from typing import Any
 
+import numpy as np
 import torch
-from peft import LoraConfig as PeftLoraConfig
-from peft import get_peft_model
-from peft.tuners import lora
-from torch import Tensor, nn
+from torch import Tensor
 
-from manymodes.config.schema import Recipe
-from manymodes.errors import InputError
-from manymodes.models.adapter import PEFT_PREFIX, WEIGHTS_FILE, Adapter, Trainable, add_low_rank
-from manymodes.models.scoring import Scorer
-from manymodes.models.source import ModelSource
-from manymodes.processes import on_main
-from manymodes.storage import file_digest, whole_folder
+from manymodes.models.fast_llama import FastLlama
+from manymodes.models.kernels import fused, upload
+from manymodes.models.tree import PrefixTree, shared_length
+from manymodes.records import Example
+from manymodes.runtime.distributed import own_share, sum_over_processes
 
-
-class FusedLoraLinear(lora.Linear):
-    """peft's layer, with the scaling and the sum folded into the second product."""
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        down, up = self.lora_A["default"].weight, self.lora_B["default"].weight
-        rows = inputs.flatten(0, -2)
-        output = add_low_rank(self.base_layer, rows, self.base_layer(rows), down, up, self.scaling["default"])
-        return output.unflatten(0, inputs.shape[:-1])
+# A CPU is fastest on what fits its cache, and a GPU on enough rows to be worth reading the head for.
+LOGITS_PER_CHUNK = {"cpu": 2**23, "cuda": 2**27}
+FEWEST_ROWS = 256
 
 
-def frozen_scorer(source: ModelSource, adapter: Adapter, recipe: Recipe, temperature: float = 1.0) -> Scorer:
-    network = partial(source.network.adapted, adapter) if source.network else None
-    return Scorer(source.instance(adapter), network, recipe.memory.tokens_at_once, temperature)
+@dataclass(frozen=True)
+class Policy:
+    """SFT and GRPO both train through this."""
 
+    model: Any
+    fast_llama: Callable[[], FastLlama] | None
+    """Gives the model's fast form as it is now. Without it, each example goes alone through `model`."""
+    micro_batch_tokens: int
+    temperature: float = 1.0
 
-def trainable_scorer(
-    source: ModelSource, parent: Adapter, recipe: Recipe, temperature: float = 1.0
-) -> Scorer:
-    """A new adapter on top of `parent`, which stays frozen and unmerged."""
-    frozen = frozen_scorer(source, parent, recipe, temperature)
-    checkpointing = bool(recipe.memory.gradient_checkpointing)
-    if checkpointing:
-        frozen.model.gradient_checkpointing_enable({"use_reentrant": False})
-    config = PeftLoraConfig(
-        task_type="CAUSAL_LM",
-        r=recipe.lora.r,
-        lora_alpha=recipe.lora.alpha,
-        target_modules=list(recipe.lora.target_modules),
-    )
-    config._register_custom_module({nn.Linear: FusedLoraLinear})
-    torch.manual_seed(recipe.seed + parent.rank)  # A second adapter must not start as a copy of the first.
-    model = get_peft_model(frozen.model, config).train()
-    # Checkpointing needs training mode, but dropout would make the trainer disagree with the sampler.
-    for module in model.modules():
-        if isinstance(module, nn.Dropout) or hasattr(module, "attention_dropout"):
-            module.training = False
-    if not source.network:
-        return replace(frozen, model=model)
-    trainable = {
-        name.removeprefix(PEFT_PREFIX): Trainable(
-            layer.lora_A["default"].weight, layer.lora_B["default"].weight, layer.scaling["default"]
+    @cached_property
+    def parameters(self) -> list[Tensor]:
+        """Those that are trained."""
+        return [parameter for parameter in self.model.parameters() if parameter.requires_grad]
+
+    def logprobs(self, examples: Sequence[Example]) -> list[Tensor]:
+        """Each example's log-probability for every completion token, without gradients."""
+        scored: dict[int, Tensor] = {}
+        with torch.no_grad():
+            for indices, logprobs in self._passes(examples, range(len(examples))):
+                scored.update(zip(indices, logprobs, strict=True))
+        return [scored[index] for index in range(len(examples))]
+
+    def backward(self, examples: Sequence[Example], loss_of: Callable[[int, Tensor], Tensor]) -> Tensor:
+        """Set the gradients to those of the sum of `loss_of(index, logprobs)`, and return that sum.
+
+        Every process passes the same examples and computes its share of them.
+        """
+        for parameter in self.parameters:
+            parameter.grad = None
+        total = torch.zeros((), device=self.parameters[0].device)
+        for indices, logprobs in self._passes(examples, own_share(range(len(examples)))):
+            loss = torch.stack([loss_of(*scored) for scored in zip(indices, logprobs, strict=True)]).sum()
+            loss.backward()
+            total += loss.detach()
+        gradients = []
+        for parameter in self.parameters:
+            if parameter.grad is None:  # Nothing was computed here, yet the optimiser's momentum goes on.
+                parameter.grad = torch.zeros_like(parameter)
+            gradients.append(parameter.grad)
+        sum_over_processes([total, *gradients])
+        return total
+
+    def _passes(
+        self, examples: Sequence[Example], indices: Sequence[int]
+    ) -> Iterator[tuple[list[int], Sequence[Tensor]]]:
+        if not self.fast_llama:
+            for index in indices:
+                yield [index], [self._logprobs_alone(examples[index])]
+        elif indices:
+            fast_llama = self.fast_llama()
+            for batch in micro_batches(examples, indices, self.micro_batch_tokens):
+                yield batch, self._logprobs_as_tree(fast_llama, [examples[index] for index in batch])
+
+    def _logprobs_as_tree(self, fast_llama: FastLlama, examples: Sequence[Example]) -> Sequence[Tensor]:
+        head = fast_llama.head
+        tree = PrefixTree([example.input_ids for example in examples], head.device)
+        lengths = [len(example.completion_ids) for example in examples]
+        nodes = np.concatenate([path[-length:] for path, length in zip(tree.paths, lengths, strict=True)])
+        targets = np.concatenate([example.completion_ids for example in examples])
+        # Rollouts that agree so far make the same prediction, which is scored once.
+        predictions, repeats = (
+            upload(each, head.device) for each in np.unique(nodes * len(head) + targets, return_inverse=True)
         )
-        for name, layer in model.named_modules()
-        if isinstance(layer, lora.LoraLayer)
-    }
-    base = replace(source.network, checkpointing=checkpointing)
-    return replace(frozen, model=model, network=partial(base.adapted, parent, trainable))
+        hidden = fast_llama(tree.tokens, tree.positions, tree.attend, wanted=predictions // len(head))
+        logprobs = ChunkedLogprobs.apply(hidden, head, predictions % len(head), self.temperature)
+        return logprobs.index_select(0, repeats).split(lengths)
+
+    def _logprobs_alone(self, example: Example) -> Tensor:
+        targets = torch.tensor(example.completion_ids, device=self.model.device)
+        inputs = torch.tensor([example.input_ids], device=self.model.device)
+        logits = self.model(input_ids=inputs, logits_to_keep=len(targets), use_cache=False).logits
+        scaled = logits[0, -len(targets) :].float() / self.temperature
+        return -torch.nn.functional.cross_entropy(scaled, targets, reduction="none")
 
 
-def trained_adapter(model: Any) -> Adapter:
-    """A snapshot of a peft model's own adapter."""
-    weights = {name.replace(".default.", "."): value for name, value in model.named_parameters()}
-    return Adapter.from_peft(weights, model.peft_config["default"])
+def micro_batches(examples: Sequence[Example], indices: Sequence[int], budget: int) -> Iterator[list[int]]:
+    """Fill batches up to `budget` tree nodes. A prompt's completions stay together unless they exceed it."""
+
+    def nodes(batch: list[int]) -> int:
+        sequences = [examples[index].input_ids for index in batch]
+        return sum(map(len, sequences)) - sum(map(shared_length, sequences, sequences[1:]))
+
+    batch: list[int] = []
+    in_tree_order = sorted(indices, key=lambda index: examples[index].input_ids)
+    for _, members in groupby(in_tree_order, key=lambda index: examples[index].prompt_ids):
+        group = list(members)
+        for part in [group] if nodes(group) <= budget else [[index] for index in group]:
+            if batch and nodes(batch + part) > budget:
+                yield batch
+                batch = []
+            batch += part
+    if batch:
+        yield batch
 
 
-def publish_adapter(adapter: Adapter, source: ModelSource, stage_folder: Path) -> str:
-    """Store a stage's adapter, and return the digest by which later stages know it."""
+class ChunkedLogprobs(torch.autograd.Function):
+    """Target log-probabilities under a frozen output layer, a few rows of logits at a time.
 
-    def save() -> str:
-        with whole_folder(stage_folder / "adapter") as folder:
-            adapter.save(folder, source.name, source.commit)
-            return file_digest(folder / WEIGHTS_FILE)
+    Each row's gradient is taken while its logits exist, so they are neither stored nor computed twice.
+    """
 
-    return on_main(save)
+    @staticmethod
+    def forward(context: Any, hidden: Tensor, head: Tensor, targets: Tensor, temperature: float) -> Tensor:
+        rows = max(FEWEST_ROWS, LOGITS_PER_CHUNK[head.device.type] // len(head))
+        buffer = hidden.new_empty(min(rows, len(hidden)), len(head))
+        logprobs, slopes = [], []
+        for states, wanted in zip(hidden.split(rows), targets[:, None].split(rows), strict=True):
+            logits = torch.mm(states, head.T, out=buffer[: len(states)])
+            chosen, probabilities = _softmax(logits, wanted, temperature)
+            logprobs.append(chosen[:, 0])
+            if context.needs_input_grad[0]:
+                # Softmax minus one-hot.
+                excess = probabilities.scatter_(1, wanted, chosen.expm1().to(head.dtype))
+                slopes.append(excess @ head / -temperature)
+        context.save_for_backward(torch.cat(slopes) if slopes else None)
+        return torch.cat(logprobs)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        (slopes,) = context.saved_tensors
+        return (gradient[:, None] * slopes).to(slopes.dtype), None, None, None
 
 
-def published_adapter(source: ModelSource, stage_folder: Path, digest: str) -> Adapter:
-    file = stage_folder / "adapter" / WEIGHTS_FILE
-    if not file.is_file() or file_digest(file) != digest:
-        raise InputError(
-            f"{file} is missing or is not the file that training wrote; restore it, "
-            f"or move {stage_folder} away to train that stage again"
-        )
-    return Adapter.load(file.parent, source.device)
+@fused
+def _softmax(logits: Tensor, targets: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
+    """The targets' log-probabilities in fp32, and all probabilities. fp32 logits are overwritten."""
+    scaled = logits.float().div_(temperature)
+    chosen = scaled.sub_(scaled.amax(-1, keepdim=True)).gather(1, targets)
+    total = scaled.exp_().sum(-1, keepdim=True)
+    return chosen - total.log(), scaled.div_(total).to(logits.dtype)

@@ -93,7 +93,7 @@ class Projection:
         if not torch.is_grad_enabled():
             return self.forward(rows)[0]
         return _Differentiable.apply(
-            self, rows, *(p for _, each in self.trained for p in (each.down, each.up))
+            self, rows, *(p for _, each in self.trained for p in (each.lora_A, each.lora_B))
         )
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -102,32 +102,34 @@ class Projection:
         output = weights.forward(rows)
         if not update:
             return output, None
-        narrowed = product(rows, update.down)
-        return output.addmm_(narrowed, update.up.T), narrowed
+        narrowed = product(rows, update.lora_A)
+        return output.addmm_(narrowed, update.lora_B.T), narrowed
 
     def backward(
         self, gradient: Tensor, rows: Tensor, narrowed: Tensor | None, reaches_rows: bool
     ) -> list[Tensor | None]:
-        """The gradient of the rows, and then those of each trained layer's `down` and `up`."""
+        """The gradient of the rows, and then those of each trained layer's `lora_A` and `lora_B`."""
         weights, update = self._joined
-        returned = gradient @ update.up if update else None
+        returned = gradient @ update.lora_B if update else None
         of_rows = weights.backward(gradient) if reaches_rows else None
         if update and of_rows is not None and returned is not None:
-            of_rows.addmm_(returned, update.down)
+            of_rows.addmm_(returned, update.lora_A)
         if not self.trained:
             return [of_rows]
         if narrowed is None or returned is None:
-            narrowed = rows @ torch.cat([each.down for _, each in self.trained]).T
-            returned = torch.cat([gradient[:, span] @ (e.up * e.scale) for span, e in self.trained], dim=1)
-        ranks = [len(each.down) for _, each in self.trained]
-        of_downs = (returned[:, : sum(ranks)].T @ rows).split(ranks)
-        of_ups = [
+            narrowed = rows @ torch.cat([each.lora_A for _, each in self.trained]).T
+            returned = torch.cat(
+                [gradient[:, span] @ (e.lora_B * e.scale) for span, e in self.trained], dim=1
+            )
+        ranks = [len(each.lora_A) for _, each in self.trained]
+        of_As = (returned[:, : sum(ranks)].T @ rows).split(ranks)
+        of_Bs = [
             (gradient[:, span].T @ part).float().mul_(each.scale)
             for (span, each), part in zip(
                 self.trained, narrowed[:, : sum(ranks)].split(ranks, 1), strict=True
             )
         ]
-        return [of_rows, *(each for pair in zip(of_downs, of_ups, strict=True) for each in pair)]
+        return [of_rows, *(each for pair in zip(of_As, of_Bs, strict=True) for each in pair)]
 
     @cached_property
     def _joined(self) -> tuple[Dense | Quantised, Factors | None]:
@@ -135,20 +137,22 @@ class Projection:
 
         It waits for the first use, when a GPU has the layer before to work on.
         """
-        parts = [*((span, Factors(e.down, e.up * e.scale)) for span, e in self.trained), *self.fixed]
+        parts = [*((span, Factors(e.lora_A, e.lora_B * e.scale)) for span, e in self.trained), *self.fixed]
         if not parts:
             return self.frozen, None
         if isinstance(self.frozen, Dense) and merges(self.frozen.weight.device, self.dtype):
             weight = self.frozen.weight.clone()
-            for span, (down, up) in parts:
-                weight[span].addmm_(up, down)
+            for span, (lora_A, lora_B) in parts:
+                weight[span].addmm_(lora_B, lora_A)
             return Dense(weight, self.frozen.bias), None
 
-        down = torch.cat([factors.down for _, factors in parts]).to(self.dtype)
-        up = down.new_zeros(max(span.stop for span in self.columns.values()), len(down))
-        for (span, factors), block in zip(parts, up.split([len(f.down) for _, f in parts], 1), strict=True):
-            block[span] = factors.up
-        return self.frozen, Factors(down, up)
+        lora_A = torch.cat([factors.lora_A for _, factors in parts]).to(self.dtype)
+        lora_B = lora_A.new_zeros(max(span.stop for span in self.columns.values()), len(lora_A))
+        for (span, factors), block in zip(
+            parts, lora_B.split([len(f.lora_A) for _, f in parts], 1), strict=True
+        ):
+            block[span] = factors.lora_B
+        return self.frozen, Factors(lora_A, lora_B)
 
 
 def merges(device: torch.device, dtype: torch.dtype) -> bool:

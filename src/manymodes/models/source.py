@@ -1,6 +1,8 @@
 """A model by name: what can be known from its small files, and its weights on demand."""
 
 import copy
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,22 +14,24 @@ import torch
 from huggingface_hub import hf_hub_download
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, GenerationConfig
 
-from manymodes.config.schema import DtypeName
 from manymodes.errors import InputError
 from manymodes.models.adapter import Adapter
-from manymodes.models.allocator import keep_freed_memory
 from manymodes.models.chat import ChatFormat
-from manymodes.models.network import Network, is_supported
+from manymodes.models.fast_llama import FastLlama, is_supported
 from manymodes.models.privacy import restrain_libraries
-from manymodes.processes import state
-from manymodes.storage import digest, file_digest
+from manymodes.runtime.distributed import state
+from manymodes.runtime.files import model_digest
+
+# From glibc's malloc.h.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+LARGEST_MMAP_THRESHOLD, NEVER = 32 * 2**20, -1
 
 
 @dataclass
 class ModelSource:
     name: str
     revision: str | None = None
-    dtype_name: DtypeName = "auto"
+    dtype_name: str = "auto"
     load_in_4bit: bool = False
 
     @property
@@ -66,9 +70,8 @@ class ModelSource:
     @cached_property
     def identity(self) -> dict[str, Any]:
         """Changes whenever the model's outputs could."""
-        files = (path for path in sorted(Path(self.name).glob("*")) if path.is_file())
         return {
-            "weights": self.commit or digest([file_digest(path) for path in files]),
+            "weights": self.commit or model_digest(Path(self.name)),
             "dtype": str(self.dtype),
             "load_in_4bit": self.load_in_4bit,
         }
@@ -80,9 +83,9 @@ class ModelSource:
             return AutoModelForCausalLM.from_config(copy.deepcopy(self.config), trust_remote_code=False)
 
     @cached_property
-    def network(self) -> Network | None:
+    def fast_llama(self) -> FastLlama | None:
         """The fast form of the frozen model, if its architecture has one."""
-        return Network.of(self._frozen) if is_supported(self.config) else None
+        return FastLlama.of(self._frozen) if is_supported(self.config) else None
 
     def instance(self, adapter: Adapter | None = None) -> Any:
         """A transformers model of one's own. All instances share one copy of the frozen weights."""
@@ -94,13 +97,13 @@ class ModelSource:
         return model
 
     def unload(self) -> None:
-        for name in ("_frozen", "network"):
+        for name in ("_frozen", "fast_llama"):
             vars(self).pop(name, None)
 
     def load(self, **options: Any) -> Any:
         restrain_libraries()
         if self.device.type == "cpu":
-            keep_freed_memory()
+            _keep_freed_memory()
         else:
             # cuDNN's attention builds a plan for each new shape, and no two passes here have the same one.
             torch.backends.cuda.enable_cudnn_sdp(False)
@@ -136,3 +139,11 @@ class ModelSource:
                 # On such CPUs bitsandbytes would repack the shared weights in place, for inference only.
                 module.support_avx512bf16_for_cpu = False
         return model
+
+
+def _keep_freed_memory() -> None:
+    """glibc would give freed activations back, and faulting them in again costs a fifth of a CPU pass."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, LARGEST_MMAP_THRESHOLD)
+        mallopt(M_TRIM_THRESHOLD, NEVER)

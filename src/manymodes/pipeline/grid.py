@@ -11,13 +11,12 @@ from pathlib import Path
 from manymodes.config.grid import Cell, grid_cells
 from manymodes.config.schema import Recipe
 from manymodes.data import load_splits
-from manymodes.errors import ManymodesError
-from manymodes.failures import explained
+from manymodes.engine.samplers import release_memory
+from manymodes.errors import ManymodesError, explained
 from manymodes.pipeline.plan import Plan
-from manymodes.pipeline.run import Run
-from manymodes.pipeline.stages import release_memory
-from manymodes.processes import gather, is_main, process_count
-from manymodes.run_folder import RunFolder
+from manymodes.pipeline.runner import execute
+from manymodes.runtime.distributed import gather, is_main, process_count
+from manymodes.store.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -25,18 +24,20 @@ log = logging.getLogger(__name__)
 class Grid:
     def __init__(self, recipe: Recipe) -> None:
         """Every cell is checked here, before any weights load."""
-        self.folder = RunFolder(Path(recipe.output), "grid")
+        self.folder = RunFolder(recipe.output, "grid")
         self.table_file = self.folder.path / "table.md"
         self.cells = grid_cells(recipe)
         self.failures: dict[str, str] = {}
         self.finished: list[Cell] = []
+        self.plans: dict[str, dict[str, str]] = {}
+        """For the first seed of each cell, what is done with each stage."""
         self._load_splits = cache(load_splits)
         first_seeds: dict[tuple[str, ...], Cell] = {}
         for cell in self.cells:
             first = first_seeds.setdefault((cell.data, cell.strategy, cell.method), cell)
             if first is cell:
                 with self._surviving(cell):
-                    self._plan(cell)
+                    self.plans[cell.name] = self._plan(cell).lines
             elif first.name in self.failures:  # The checks do not depend on the seed.
                 self.failures[cell.name] = self.failures[first.name]
         self.failures = dict(gather(list(self.failures.items())))
@@ -63,7 +64,7 @@ class Grid:
             for number, cell in enumerate(waiting, start=1):
                 log.info("\nCell %d of %d: %s", number, len(waiting), cell.name)
                 with self._surviving(cell):
-                    Run(self._plan(cell), siblings=self._siblings(cell)).execute()
+                    execute(self._plan(cell))
                 release_memory()
                 failed_before.pop(cell.name, None)
                 if cell.name not in self.failures:
@@ -80,14 +81,12 @@ class Grid:
                     after_cell()
 
     def _plan(self, cell: Cell) -> Plan:
-        plan = Plan(cell.recipe, self._load_splits)
-        plan.check_memory()
-        return plan
-
-    def _siblings(self, cell: Cell) -> list[RunFolder]:
-        return [
+        siblings = [
             RunFolder(file.parent) for file in sorted((self.folder.path / cell.data).glob("*/*/*/run.json"))
         ]
+        plan = Plan(cell.recipe, splits=self._load_splits(cell.recipe.data), siblings=siblings)
+        plan.footprint.check(plan.context.recipe)
+        return plan
 
     @contextmanager
     def _surviving(self, cell: Cell) -> Iterator[None]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from manymodes.stored_run import StoredRun
-from manymodes.tables import Table, percent_range
+from manymodes.report.runs import ReportedRun
+from manymodes.runtime.tables import Table, percent_range
 
 
-def shown_breakdowns(runs: Sequence[StoredRun]) -> dict[str, Any]:
+def shown_breakdowns(runs: Sequence[ReportedRun]) -> dict[str, Any]:
     """Every model of a single run, or the last model of each."""
     if len(runs) == 1:
         return {runs[0].label(model): own for model, own in runs[0].summary.get("breakdowns", {}).items()}

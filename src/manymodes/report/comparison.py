@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from manymodes.accuracy import compare_over_seeds, holm, over_seeds
+from statsmodels.stats.multitest import multipletests
+
 from manymodes.errors import InputError
-from manymodes.results_table import describe_tested
-from manymodes.storage import digest
-from manymodes.stored_run import StoredRun
-from manymodes.tables import Rows, percent_range, points, points_range
+from manymodes.report.runs import ReportedRun
+from manymodes.runtime.files import digest
+from manymodes.runtime.tables import Rows, percent_range, points, points_range
+from manymodes.stats import compare_over_seeds, over_seeds
+from manymodes.store.summary import describe_tested
 
 Row = dict[str, Any]
 
@@ -22,7 +24,7 @@ LONGEST_SETTING = 40
 class Arm:
     """One model, from one run or from several that differ only in their seed."""
 
-    runs: list[StoredRun]
+    runs: list[ReportedRun]
     model: str
 
     @property
@@ -34,7 +36,7 @@ class Arm:
 
 class Comparison:
     def __init__(
-        self, runs: Sequence[StoredRun], model: str | None = None, show_settings: bool = True
+        self, runs: Sequence[ReportedRun], model: str | None = None, show_settings: bool = True
     ) -> None:
         """Each run's last model, or the one named. A single run is compared with itself, model by model."""
         check_same_problems(runs)
@@ -45,11 +47,11 @@ class Comparison:
         keys = dict.fromkeys(key for settings in every for key in settings)
         self.differing = [key for key in keys if show_settings and _differs(key, every)]
 
-        first, *others = ([run.trajectories(arm.model) for run in arm.runs] for arm in arms)
+        first, *others = ([run.answers[arm.model] for run in arm.runs] for arm in arms)
         tests = [compare_over_seeds(first, other) for other in others]
         outcomes = [
             (test["difference"], *test["interval"], test["p_value"], corrected)
-            for test, corrected in zip(tests, holm([test["p_value"] for test in tests]), strict=True)
+            for test, corrected in zip(tests, _holm([test["p_value"] for test in tests]), strict=True)
         ]
         self.rows = [row for pair in zip(arms, [(), *outcomes], strict=True) for row in self._rows(*pair)]
         self.rows += [self._row(arm, ()) for arm in pooled]
@@ -109,30 +111,27 @@ class Comparison:
         }
 
 
-def check_same_problems(runs: Sequence[StoredRun]) -> None:
-    first, *others = runs
-    for other in others:
-        ours, theirs = (
-            {each.problem_id for each in run.trajectories(run.models[0])} for run in (first, other)
-        )
-        if ours != theirs:
-            cause = f"they have {len(ours)} and {len(theirs)}, with {len(ours & theirs)} in common"
-        elif first.problems and other.problems:
-            # Two files often both number their rows from 1.
-            unlike = [id_ for id_ in sorted(ours) if _content(first, id_) != _content(other, id_)]
-            cause = f"{len(unlike)} share only their id, such as {unlike[0]!r}" if unlike else ""
+def check_same_problems(runs: Sequence[ReportedRun]) -> None:
+    def contents(run: ReportedRun) -> dict[str, Any]:
+        return {each.id: (each.question, each.choices, each.answer) for each in run.problems}
+
+    ours = contents(runs[0])
+    for other in runs[1:]:
+        if ours.keys() != (theirs := contents(other)).keys():
+            cause = f"they have {len(ours)} and {len(theirs)}, with {len(ours.keys() & theirs)} in common"
+        # Two files often both number their rows from 1.
+        elif unlike := [id_ for id_ in sorted(ours) if ours[id_] != theirs[id_]]:
+            cause = f"{len(unlike)} share only their id, such as {unlike[0]!r}"
         else:
-            sources = {run.recipe.data.test or run.recipe.data.train for run in (first, other)}
-            cause = "their ids agree, but they name different data" if len(sources) > 1 else ""
-        if cause:
-            raise InputError(f"{first.name} and {other.name} were tested on different problems: {cause}")
+            continue
+        raise InputError(f"{runs[0].name} and {other.name} were tested on different problems: {cause}")
 
 
-def _content(run: StoredRun, problem_id: str) -> list[Any]:
-    return [run.problems[problem_id][name] for name in ("question", "choices", "answer")]
+def _holm(p_values: list[float]) -> list[float]:
+    return multipletests(p_values, method="holm")[1].tolist() if p_values else []
 
 
-def _arms(runs: Sequence[StoredRun], model: str | None) -> list[Arm]:
+def _arms(runs: Sequence[ReportedRun], model: str | None) -> list[Arm]:
     if len(runs) == 1 and not model:
         return [Arm([runs[0]], each) for each in runs[0].models]
     alone = [Arm([run], model or run.models[-1]) for run in runs]

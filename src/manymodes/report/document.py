@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import jinja2
@@ -11,24 +11,24 @@ from matplotlib.figure import Figure
 
 from manymodes.errors import InputError
 from manymodes.report import figures
+from manymodes.report.answer_browser import browsed_answers
 from manymodes.report.breakdowns import column_tables, measure_table, shown_breakdowns
 from manymodes.report.comparison import Comparison
 from manymodes.report.experience import FILTERED, experience_tables, types_figure
 from manymodes.report.gains import gain_against_cost, implicitness_maps
-from manymodes.report.rollouts import rollouts
+from manymodes.report.runs import ReportedRun
 from manymodes.report.style_tables import style_tables
-from manymodes.results_table import results_note, results_rows
-from manymodes.storage import write_bytes
-from manymodes.stored_run import StoredRun
-from manymodes.tables import Table
+from manymodes.runtime.files import write_bytes
+from manymodes.runtime.tables import Table
+from manymodes.store.summary import results_note, results_rows
 
 PAGE = Path(__file__).with_name("page")
 MOST_PROBLEMS = 6000
-"""In the rollout browser, over all the runs of a report."""
+"""In the answer browser, over all the runs of a report."""
 
 
 def write_report(
-    runs: Sequence[StoredRun], file: Path, figure_folder: Path | None = None, figure_format: str = "png"
+    runs: Sequence[ReportedRun], file: Path, figure_folder: Path | None = None, figure_format: str = "png"
 ) -> None:
     def embed(name: str, figure: Figure | None) -> str | None:
         if figure is None:
@@ -40,7 +40,7 @@ def write_report(
         return _base64(figures.render(figure, "svg"))
 
     shown = shown_breakdowns(runs)
-    script = (PAGE / "rollouts.js").read_text()
+    script = (PAGE / "answer_browser.js").read_text()
     with matplotlib.rc_context(figures.LOOK):
         content = {
             "accuracy": embed("accuracy", figures.accuracy(runs)),
@@ -62,6 +62,7 @@ def write_report(
                 {
                     "run": run,
                     "results": Table("", results_rows(run.summary), results_note(run.summary)),
+                    "other_sets": list(_other_sets(run)),
                     "bars": embed(f"{run.name}-styles", figures.style_bars(run)),
                     "drift": embed(f"{run.name}-drift", figures.drift(run)),
                     "transitions": embed(f"{run.name}-transitions", figures.transitions(run)),
@@ -76,7 +77,7 @@ def write_report(
     page = templates.get_template("report.html").render(
         **content,
         comparison=_comparison(runs),
-        rollouts=[rollouts(run, max(1, MOST_PROBLEMS // len(runs))) for run in runs],
+        answers=[browsed_answers(run, max(1, MOST_PROBLEMS // len(runs))) for run in runs],
         colours=figures.STYLE_COLOURS,
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
@@ -85,7 +86,13 @@ def write_report(
     write_bytes(file, page.encode(errors="replace"))
 
 
-def _distinct_experiences(runs: Sequence[StoredRun]) -> list[tuple[StoredRun, list[Table]]]:
+def _other_sets(run: ReportedRun) -> Iterator[Table]:
+    for name, scores in run.summary.get("other_sets", {}).items():
+        if scores["eval"]:
+            yield Table(f"On {name}", results_rows(run.summary | scores), results_note(run.summary | scores))
+
+
+def _distinct_experiences(runs: Sequence[ReportedRun]) -> list[tuple[ReportedRun, list[Table]]]:
     """Runs of a grid share their collection and their meta-thinker, which are shown once."""
     seen: list[Table] = []
     found = []
@@ -96,7 +103,7 @@ def _distinct_experiences(runs: Sequence[StoredRun]) -> list[tuple[StoredRun, li
     return found
 
 
-def _comparison(runs: Sequence[StoredRun]) -> Table | None:
+def _comparison(runs: Sequence[ReportedRun]) -> Table | None:
     if len(runs) == 1:
         return None
     try:

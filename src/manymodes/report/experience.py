@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from manymodes.report.figures import MODEL_COLOURS, WIDTH
-from manymodes.stored_run import StoredRun
-from manymodes.tables import Table, percent_range
+from manymodes.report.runs import ReportedRun
+from manymodes.runtime.tables import Table, percent_range
 
 FILTERED = "What each filter removed"
 FILTERS = {
@@ -22,7 +22,7 @@ FILTERS = {
 }
 
 
-def types_figure(run: StoredRun) -> Figure | None:
+def types_figure(run: ReportedRun) -> Figure | None:
     if not (strategies := run.summary.get("collect", {}).get("strategies")):
         return None
     figure = Figure((WIDTH, 1 + 0.3 * len(strategies)))
@@ -41,7 +41,7 @@ def types_figure(run: StoredRun) -> Figure | None:
     return figure
 
 
-def experience_tables(run: StoredRun) -> Iterator[Table]:
+def experience_tables(run: ReportedRun) -> Iterator[Table]:
     collected = run.summary.get("collect", {})
     if strategies := collected.get("strategies"):
         rows = [

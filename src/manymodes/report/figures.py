@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from manymodes.records import STYLES
-from manymodes.stored_run import StoredRun
+from manymodes.report.runs import ReportedRun
+from manymodes.store.summary import TRAINING_STAGES
 
 LOOK: Any = {
     "font.size": 9,
@@ -48,7 +49,7 @@ def render(figure: Figure, image_format: str) -> bytes:
     return output.getvalue()
 
 
-def accuracy(runs: Sequence[StoredRun]) -> Figure:
+def accuracy(runs: Sequence[ReportedRun]) -> Figure:
     """Of many runs, only the last models are shown."""
     rows = [(run, model) for run in runs for model in (run.models if len(runs) <= 4 else run.models[-1:])]
     figure = Figure((WIDTH, 0.9 + 0.25 * len(rows)))
@@ -65,12 +66,10 @@ def accuracy(runs: Sequence[StoredRun]) -> Figure:
     return figure
 
 
-def curves(runs: Sequence[StoredRun]) -> Figure | None:
-    trained = [run for run in runs if run.metrics]
+def curves(runs: Sequence[ReportedRun]) -> Figure | None:
+    trained = [run for run in runs if any(name in run.summary for name in TRAINING_STAGES)]
     panels = {
-        title: [
-            [(row["step"], row[name]) for row in run.metrics.get(stage, ()) if name in row] for run in trained
-        ]
+        title: [[(row["step"], row[name]) for row in run.metrics(stage) if name in row] for run in trained]
         for title, (stage, name) in CURVES.items()
     }
     panels = {title: lines for title, lines in panels.items() if any(lines)}
@@ -94,7 +93,7 @@ def curves(runs: Sequence[StoredRun]) -> Figure | None:
     return figure
 
 
-def style_bars(run: StoredRun) -> Figure | None:
+def style_bars(run: ReportedRun) -> Figure | None:
     profiles = {model: each for model, each in run.summary.get("styles", {}).items() if each["shares"]}
     if not profiles:
         return None
@@ -112,7 +111,7 @@ def style_bars(run: StoredRun) -> Figure | None:
     return figure
 
 
-def drift(run: StoredRun) -> Figure | None:
+def drift(run: ReportedRun) -> Figure | None:
     found = run.summary.get("style_drift")
     if not (points := found and found["points"]):
         return None
@@ -131,7 +130,7 @@ def drift(run: StoredRun) -> Figure | None:
     return figure
 
 
-def transitions(run: StoredRun) -> Figure | None:
+def transitions(run: ReportedRun) -> Figure | None:
     counts = {
         model: np.array([list(row.values()) for row in profile["transitions"].values()])
         for model, profile in run.summary.get("styles", {}).items()

@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from manymodes.accuracy import compare
 from manymodes.errors import InputError
-from manymodes.records import IMPLICITNESS
+from manymodes.evaluation.breakdown import IMPLICITNESS
 from manymodes.report.comparison import check_same_problems
 from manymodes.report.figures import WIDTH
-from manymodes.stored_run import StoredRun
+from manymodes.report.runs import ReportedRun
+from manymodes.stats import compare
 
 LEVELS = range(3)
 MAPS_IN_A_ROW = 5
 
 
-def cot_twin(run: StoredRun, runs: Sequence[StoredRun]) -> StoredRun | None:
+def cot_twin(run: ReportedRun, runs: Sequence[ReportedRun]) -> ReportedRun | None:
     """The run that differs from this one only in using chain of thought."""
 
-    def traits(each: StoredRun, strategy: str) -> Any:
+    def traits(each: ReportedRun, strategy: str) -> Any:
         model = each.models[-1]
         return each.label(model), each.settings(model) | {"strategy": strategy}
 
@@ -34,7 +34,7 @@ def cot_twin(run: StoredRun, runs: Sequence[StoredRun]) -> StoredRun | None:
     return None
 
 
-def gain_against_cost(runs: Sequence[StoredRun]) -> Figure | None:
+def gain_against_cost(runs: Sequence[ReportedRun]) -> Figure | None:
     pairs = [(run, twin) for run in runs if (twin := cot_twin(run, runs))]
     if not pairs:
         return None
@@ -42,7 +42,7 @@ def gain_against_cost(runs: Sequence[StoredRun]) -> Figure | None:
     gains, costs = figure.subplots(1, 2)
     for place, (run, twin) in enumerate(pairs):
         model = run.models[-1]
-        change, colour = compare(twin.trajectories(model), run.trajectories(model)), f"C{place % 10}"
+        change, colour = compare(twin.answers[model], run.answers[model]), f"C{place % 10}"
         gain, interval = change["difference"] * 100, np.array(change["interval"]) * 100
         ours, theirs = (each.summary["eval"][model]["mean_tokens"] for each in (run, twin))
         gains.plot(interval, [place, place], color=colour, linewidth=2)
@@ -59,7 +59,7 @@ def gain_against_cost(runs: Sequence[StoredRun]) -> Figure | None:
     return figure
 
 
-def implicitness_maps(runs: Sequence[StoredRun]) -> Figure | None:
+def implicitness_maps(runs: Sequence[ReportedRun]) -> Figure | None:
     """Accuracy at each level or, where a run has a CoT twin, its gain over that."""
     maps = []
     for run in runs:
@@ -85,7 +85,7 @@ def implicitness_maps(runs: Sequence[StoredRun]) -> Figure | None:
     return figure
 
 
-def _levels(run: StoredRun, model: str) -> Any:
+def _levels(run: ReportedRun, model: str) -> Any:
     table = run.summary.get("breakdowns", {}).get(model, {}).get("by", {}).get(IMPLICITNESS)
     if not table:
         return None

@@ -2,14 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import Any
 
-from manymodes.accuracy import over_seeds
 from manymodes.config.grid import Cell
-from manymodes.run_folder import SUMMARY_FILE
-from manymodes.storage import read_json
-from manymodes.tables import as_markdown
+from manymodes.runtime.tables import as_markdown
+from manymodes.stats import over_seeds
+from manymodes.store.run_folder import RunFolder
 
 NOTE = "Accuracy in percent (95% interval over problems). With several seeds: their mean, then ± their SD."
 
@@ -40,7 +38,7 @@ def grid_table(cells: Sequence[Cell], finished: Sequence[Cell], failed: Collecti
 
 
 def _results(cell: Cell) -> dict[str, Any]:
-    summary = read_json(Path(cell.recipe.output, SUMMARY_FILE))
+    summary = RunFolder(cell.recipe.output).summary
     if not summary["eval"]:
         return {}
     model, data = list(summary["eval"])[-1], cell.recipe.data

@@ -5,12 +5,12 @@ from itertools import pairwise
 from typing import Any
 
 from manymodes.records import STYLES
-from manymodes.results_table import shift_verdict
-from manymodes.stored_run import StoredRun
-from manymodes.tables import Table, percent_range, points, points_range
+from manymodes.report.runs import ReportedRun
+from manymodes.runtime.tables import Table, percent_range, points, points_range
+from manymodes.store.summary import shift_verdict
 
 
-def style_tables(run: StoredRun) -> Iterator[Table]:
+def style_tables(run: ReportedRun) -> Iterator[Table]:
     profiles = run.summary.get("styles", {})
     for before, after in pairwise(profiles):
         title = f"From {run.label(before)} to {run.label(after)}"
@@ -18,7 +18,7 @@ def style_tables(run: StoredRun) -> Iterator[Table]:
     if drift := run.summary.get("style_drift"):
         yield _shift("From the first validation of GRPO to the last", drift["shift"])
     elif profiles and "grpo" in run.summary:
-        yield Table("", [], "Drift over steps is not shown, because this run stored no validation answers.")
+        yield Table("", [], "Drift over steps is not shown, because this run has no validation problems.")
     if profiles:
         labelled = {run.label(model): profile for model, profile in profiles.items()}
         yield _steps(labelled)

@@ -4,21 +4,20 @@ import asyncio
 import inspect
 import math
 import threading
+import traceback
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from manymodes.errors import TrainingError
-from manymodes.records import Completion, Problem
+from manymodes.records import Completion, Messages, Problem
 from manymodes.rewards.loading import load_reward
-
-Messages = list[dict[str, str]]
 
 
 class CustomReward:
     def __init__(self, name: str) -> None:
         self._name = name
-        self._function, self.digests = load_reward(name)
+        self._function, self.inputs = load_reward(name)
 
     def __call__(
         self,
@@ -41,8 +40,11 @@ class CustomReward:
             if inspect.iscoroutine(result):
                 result = asyncio.run_coroutine_threadsafe(result, self._loop).result()
         except Exception as error:
-            error.add_note(f"Raised by the reward function {self._name}, given: {', '.join(arguments)}.")
-            raise
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            raise TrainingError(
+                f"The reward function {self._name} raised {error!r} at {place.filename}:{place.lineno}. "
+                f"It was given: {', '.join(arguments)}."
+            ) from error
         return self._checked(result, problems)
 
     @cached_property

@@ -2,19 +2,30 @@
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from functools import cache
+from importlib import metadata
+from pathlib import Path
 from statistics import mean
 from typing import TYPE_CHECKING
 
 from manymodes.errors import TrainingError
-from manymodes.records import Completion, Grade, Problem
-from manymodes.rewards.custom import CustomReward, Messages
-from manymodes.rewards.grading import NO_ANSWER, grade
+from manymodes.records import Completion, Grade, Messages, Problem
+from manymodes.rewards.custom import CustomReward
+from manymodes.rewards.exact_match import NO_ANSWER, grade
+from manymodes.runtime.files import digest, file_digest
 
 if TYPE_CHECKING:  # Importing pydantic would take longer than grading a file does.
     from manymodes.config.schema import RewardConfig
 
 ERROR_WINDOW = 200
 MAX_ERRORS_IN_WINDOW = 20
+
+
+@cache
+def grader_version() -> str:
+    """Changes whenever a grade could."""
+    code = sorted(Path(__file__).parent.glob("*.py"))
+    return digest([metadata.version("math-verify"), *map(file_digest, code)])
 
 
 class Grader:

@@ -1,32 +1,34 @@
-"""Imports a user's reward function, and fingerprints the code that was imported."""
+"""Imports a user's reward function, and fingerprints its code."""
 
-import importlib
+import ast
 import inspect
 import pkgutil
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from importlib.util import resolve_name
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from manymodes.errors import InputError
-from manymodes.storage import file_digest
+from manymodes.runtime.files import file_digest
 
-_imported: dict[Path, str] = {}
-"""Each file's digest when its code was loaded. It may be edited while this process lives."""
+_imported: dict[str, str] = {}
+"""Each module's digest when its code was loaded. It may be edited while this process lives."""
 
 
-def load_reward(name: str) -> tuple[Callable[..., Any], list[str]]:
-    """Also gives the digest of the file that defines it, and of the one that `name` names, if another."""
+def load_reward(name: str) -> tuple[Callable[..., Any], dict[str, Any]]:
+    """Also gives the inputs of a stage that uses it."""
     if (folder := str(Path.cwd())) not in sys.path:
         sys.path.append(folder)
     try:
-        for file, module in _files(name).items():
-            if _imported.get(file) not in (None, present := file_digest(file)):
-                importlib.reload(module)
-            _imported[file] = present
-        function, digests = pkgutil.resolve_name(name), list(map(file_digest, _files(name)))
+        digests = _digests(name)
+        if any(_imported.get(module, present) != present for module, present in digests.items()):
+            for module in digests.keys() - {"__main__", *sys.stdlib_module_names}:
+                sys.modules.pop(module, None)
+            digests = _digests(name)
+        _imported.update(digests)
+        function = pkgutil.resolve_name(name)
     except Exception as error:
         raise InputError(
             f"reward.function: cannot load {name!r} ({type(error).__name__}: {error}). "
@@ -39,12 +41,49 @@ def load_reward(name: str) -> tuple[Callable[..., Any], list[str]]:
         raise InputError(f"reward.function: {name!r} must accept **kwargs, as it is passed every column.")
     if not digests:
         raise InputError(f"reward.function: put {name!r} in a file, so that changes to it can be noticed.")
-    return function, digests
+    defining, *named = (digests.pop(module) for module in _modules(name))
+    return function, {
+        "reward.function": [name, defining],
+        "reward module": named or None,
+        "reward imports": digests,
+    }
 
 
-def _files(name: str) -> dict[Path, ModuleType]:
+def _modules(name: str) -> dict[str, Path]:
+    """The one that defines the function, and the one that `name` names, if another."""
     function = pkgutil.resolve_name(name)
     prefixes = (name[: mark.start()] for mark in re.finditer("[.:]", name))
     named = [sys.modules[prefix] for prefix in prefixes if prefix in sys.modules][-1:]
-    modules = [inspect.getmodule(function), *named]
-    return {Path(file): each for each in modules if each and (file := getattr(each, "__file__", None))}
+    modules = filter(None, [inspect.getmodule(function), *named])
+    return {each.__name__: Path(file) for each in modules if (file := getattr(each, "__file__", None))}
+
+
+def _digests(name: str) -> dict[str, str]:
+    """Of those modules, and of the user's own that they import, at any depth and even within a function."""
+    found, waiting = {}, _modules(name)
+    while waiting:
+        module, file = waiting.popitem()
+        found[module] = file_digest(file)
+        imported = {each: _own_file(each) for each in _imports(module, file) if each not in found}
+        waiting |= {each: own for each, own in imported.items() if own}
+    return found
+
+
+def _imports(module: str, file: Path) -> Iterator[str]:
+    package = module if file.stem == "__init__" else module.rpartition(".")[0]
+    yield package
+    for node in ast.walk(ast.parse(file.read_bytes())) if file.suffix == ".py" else ():
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            parent = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (parent, *(f"{parent}.{alias.name}" for alias in node.names))
+
+
+def _own_file(module: str) -> Path | None:
+    """None for a library's. Looking for the file runs no code."""
+    if module.partition(".")[0] in ("", "manymodes", *sys.stdlib_module_names):
+        return None
+    stems = (Path(root, *module.split(".")) for root in sys.path if not root.endswith("-packages"))
+    files = (file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py")))
+    return next(filter(Path.is_file, files), None)

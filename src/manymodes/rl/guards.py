@@ -12,9 +12,9 @@ import torch
 from manymodes.config.schema import GrpoConfig
 from manymodes.errors import TrainingError
 from manymodes.models.adapter import Adapter
-from manymodes.models.scoring import Scorer
-from manymodes.processes import gather, own_share
+from manymodes.models.policy import Policy
 from manymodes.records import Example, RolloutGroup
+from manymodes.runtime.distributed import gather, own_share
 
 ADVICE = {
     "right": "the problems are too easy for this model; use harder ones",
@@ -27,6 +27,10 @@ FRESHNESS_INTERVAL, FRESHNESS_TOKENS = 20, 256
 # Rounding can favour the earlier policy by chance, but not clearly and several times in a row.
 STALE_RATIO, STALE_STRIKES = 1.5, 3
 STALE_MARGIN = {torch.float32: 0.001, torch.bfloat16: 0.01}
+
+
+class GuardError(TrainingError):
+    """Training cannot go on, but its best checkpoint so far is sound."""
 
 
 @dataclass
@@ -67,10 +71,10 @@ class TieStreak:
 
 def check_step(metrics: dict[str, float], config: GrpoConfig) -> None:
     if not (isfinite(metrics["loss"]) and isfinite(metrics["grad_norm"])):
-        raise TrainingError("grpo: the loss or its gradient is not finite; lower grpo.learning_rate")
+        raise GuardError("grpo: the loss or its gradient is not finite; lower grpo.learning_rate")
     # Stale rollouts differ from the policy by its own progress as well.
     if not metrics["staleness"] and metrics["logprob_gap"] > config.max_logprob_gap:
-        raise TrainingError(
+        raise GuardError(
             f"grpo: sampler and trainer disagree by {metrics['logprob_gap']:.3f} nats a token, above "
             f"grpo.max_logprob_gap={config.max_logprob_gap}. The sampler is not running the trained weights"
         )
@@ -86,8 +90,8 @@ def outran_its_rollouts(steps: Sequence[dict[str, float]]) -> bool:
 class FreshnessGuard:
     """Catches a sampler whose rollouts fit an earlier policy better than the one it was last given."""
 
-    def __init__(self, scorer_for: Callable[[Adapter], Scorer]) -> None:
-        self._scorer_for = scorer_for
+    def __init__(self, policy_for: Callable[[Adapter], Policy]) -> None:
+        self._policy_for = policy_for
         self._earlier = Adapter()
         self._strikes = self._due = 0
 
@@ -95,25 +99,25 @@ class FreshnessGuard:
         if step < self._due:
             return
         # Each process has its own sampler, and checks what that one sampled.
-        mine, scorers = own_share(groups), [self._scorer_for(each) for each in (current, self._earlier)]
-        gaps = gather([_gaps(mine, scorers)] if mine else [])
+        mine, policies = own_share(groups), [self._policy_for(each) for each in (current, self._earlier)]
+        gaps = gather([_gaps(mine, policies)] if mine else [])
         now, before = max(gaps, key=lambda pair: pair[0] - STALE_RATIO * pair[1])
-        if now <= STALE_RATIO * before + STALE_MARGIN[scorers[0].model.dtype]:
+        if now <= STALE_RATIO * before + STALE_MARGIN[policies[0].model.dtype]:
             self._earlier, self._strikes, self._due = current, 0, step + FRESHNESS_INTERVAL
             return
         self._strikes += 1
         if self._strikes == STALE_STRIKES:
-            raise TrainingError(
+            raise GuardError(
                 f"grpo: the sampler is running stale weights. Its log-probabilities are {now:.4f} nats a "
                 f"token from the current policy's, but only {before:.4f} from those of an earlier one"
             )
 
 
-def _gaps(groups: Sequence[RolloutGroup], scorers: Sequence[Scorer]) -> list[float]:
-    """For each scorer, its mean distance from the log-probabilities of the first few rollouts."""
+def _gaps(groups: Sequence[RolloutGroup], policies: Sequence[Policy]) -> list[float]:
+    """For each policy, its mean distance from the log-probabilities of the first few rollouts."""
     rollouts = [(group.prompt, each) for group in groups for each in group.completions]
     tokens = list(accumulate(each.length for _, each in rollouts))
     del rollouts[bisect_left(tokens, FRESHNESS_TOKENS) + 1 :]
     examples = [Example(prompt.token_ids, each.token_ids) for prompt, each in rollouts]
     sampled = torch.tensor([value for _, each in rollouts for value in each.logprobs])
-    return [(torch.cat(each.logprobs(examples)).cpu() - sampled).abs().mean().item() for each in scorers]
+    return [(torch.cat(each.logprobs(examples)).cpu() - sampled).abs().mean().item() for each in policies]

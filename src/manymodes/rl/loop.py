@@ -8,27 +8,27 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import torch
 
 from manymodes.config.schema import Recipe
-from manymodes.dashboard import Dashboard
-from manymodes.errors import TrainingError
+from manymodes.engine.lora import frozen_policy, trainable_policy, trained_adapter
+from manymodes.engine.metrics import Metrics
+from manymodes.engine.solver import Solver
+from manymodes.engine.wandb_run import WandbRun
 from manymodes.models.adapter import Adapter
-from manymodes.models.policy import frozen_scorer, publish_adapter, trainable_scorer, trained_adapter
 from manymodes.models.source import ModelSource
-from manymodes.processes import on_main
 from manymodes.records import Problem, RolloutGroup, Splits, Trajectory
-from manymodes.rl.guards import FreshnessGuard, check_step, outran_its_rollouts
+from manymodes.rl.checkpointing import Checkpointer
+from manymodes.rl.guards import FreshnessGuard, GuardError, check_step, outran_its_rollouts
 from manymodes.rl.objective import compute_gradients, sampled_kl
-from manymodes.rl.saving import Saver
 from manymodes.rl.state import Best, TrainingState
-from manymodes.run_folder import Checkpoints
+from manymodes.runtime.distributed import on_main, progress
 from manymodes.sampling.interface import Decoding
-from manymodes.solver import Solver, write_trajectories
-from manymodes.tracking import Metrics, progress
-from manymodes.trajectories import outcome_rates, validation_file
+from manymodes.stats import outcome_rates
+from manymodes.store.answers import validation_file, write_trajectories
+from manymodes.store.stage_folder import Checkpoints
+from manymodes.strategies import Task, choose_strategy
 
 ON_POLICY_BATCHES = 16
 KL_POINTS, LEAST_KL_INTERVAL = 50, 4
@@ -43,26 +43,26 @@ class GrpoLoop:
         """`parent` is the SFT adapter, or empty. It is the starting point and the reference for KL."""
         self.recipe, self.config = recipe, recipe.grpo
         self.source, self.parent, self.solver = source, parent, solver
-        self.policy = trainable_scorer(source, parent, recipe, self.config.temperature)
-        scorer_for = partial(frozen_scorer, source, recipe=recipe, temperature=self.config.temperature)
-        self.reference = scorer_for(parent)
-        self.state = TrainingState(self.policy.model, self.config)
-        self._freshness = FreshnessGuard(scorer_for)
+        self.policy = trainable_policy(source, parent, recipe, self.config.temperature)
+        policy_for = partial(frozen_policy, source, recipe=recipe, temperature=self.config.temperature)
+        self.reference = policy_for(parent)
+        self.state = TrainingState(self.policy.parameters, self.config)
+        self._strategy = choose_strategy(recipe)
+        self._freshness = FreshnessGuard(policy_for)
         self._synced, self._synced_step = Adapter(), -1
 
-    def train(self, splits: Splits, folder: Path, dashboard: Dashboard, observe: Observer) -> dict[str, Any]:
-        """`observe` gives further metrics of each validation's answers."""
+    def train(self, splits: Splits, folder: Path, wandb: WandbRun, observe: Observer) -> None:
         validate = partial(self._validate, splits.validation, folder, observe)
         config, state, checkpoints = self.config, self.state, Checkpoints(folder)
         if checkpoints.latest:
             state.load(checkpoints.latest)
-        metrics = Metrics(folder, dashboard, keep_lines=state.global_step + 1 if checkpoints.latest else 0)
+        metrics = Metrics(folder, wandb, keep_lines=state.global_step + 1 if checkpoints.latest else 0)
         if not checkpoints.latest:
             metrics.log(0, validate())
 
         stream = state.curriculum.stream(splits.train, self.recipe.seed)
-        saver = Saver(state, folder, config.save_steps)
-        with saver.saving_on_interruption(), progress("grpo", config.steps, state.global_step) as bar:
+        checkpointer = Checkpointer(state, folder, config.save_steps)
+        with checkpointer.saving_on_interruption(), progress("grpo", config.steps, state.global_step) as bar:
             while not self._ended:
                 for values in self.advance(stream):
                     if state.global_step % config.eval_steps == 0 or self._ended:
@@ -71,19 +71,13 @@ class GrpoLoop:
                     metrics.log(state.global_step, values)
                     bar.set_postfix(reward=values["reward"], tied=values["tied"], refresh=False)
                     bar.update()
-                saver.between_batches()
+                checkpointer.between_batches()
 
         if not state.ties.ever_untied:
-            raise TrainingError(f"grpo: {state.ties.diagnosis()}")
+            raise GuardError(f"grpo: {state.ties.diagnosis()}")
         if state.global_step < config.steps:
             log.warning("grpo ended early, at step %d: %s", state.global_step, state.ties.diagnosis())
-        saver.keep_last()
-        return {
-            "weights": publish_adapter(state.best.adapter, self.source, folder),
-            "steps": state.global_step,
-            "best_step": state.best.step,
-            "validation_accuracy": state.best.accuracy,
-        }
+        checkpointer.keep_last()
 
     def advance(self, problems: Iterator[Problem]) -> Iterator[dict[str, float]]:
         """Sample for `steps_per_generation` steps at once, and take them. Yields each one's metrics."""
@@ -93,9 +87,8 @@ class GrpoLoop:
         purposes = [f"grpo {step}" for step in steps for _ in range(config.prompts_per_step)]
         decoding = Decoding(self.recipe.max_new_tokens, config.temperature)
         self._sync_sampler()
-        groups = self.solver.solve(
-            list(islice(problems, len(purposes))), decoding, config.num_generations, purposes
-        )
+        tasks = [Task(problem, self._strategy) for problem in islice(problems, len(purposes))]
+        groups = self.solver.solve(tasks, decoding, config.num_generations, purposes)
         self._freshness.observe(first, groups, self._synced)
         sampling = {"sampling_seconds": (time.perf_counter() - started) / len(steps)}
 
@@ -114,7 +107,7 @@ class GrpoLoop:
         groups = on_main(lambda: self._rewarded(sampled))
         state.ties.observe(groups)
         if state.ties.groups >= config.max_tied_groups and not state.ties.mastered:
-            raise TrainingError(
+            raise GuardError(
                 f"grpo: {state.ties.diagnosis()}. To go on regardless, raise grpo.max_tied_groups"
             )
         if config.rest_tied_problems:
@@ -142,16 +135,15 @@ class GrpoLoop:
     def answer(self, problems: Sequence[Problem]) -> list[Trajectory]:
         """Greedily, by the present policy."""
         self._sync_sampler()
-        decoding = Decoding(self.recipe.max_new_tokens, temperature=0)
-        with progress("validation", len(problems), unit="problem", keep=False) as bar:
-            groups = self.solver.solve(problems, decoding, 1, "validation", bar.update)
+        tasks, greedy = [Task(p, self._strategy) for p in problems], Decoding(self.recipe.max_new_tokens, 0)
+        with progress("validation", len(tasks), unit="problem", keep=False) as bar:
+            groups = self.solver.solve(tasks, greedy, 1, "validation", bar.update)
         return [group.trajectories[0] for group in groups]
 
     def _validate(self, problems: Sequence[Problem], folder: Path, observe: Observer) -> dict[str, float]:
-        if not problems:
+        if not (answers := self.answer(problems) if problems else []):
             return {}
-        answers = self.answer(problems)
-        write_trajectories(validation_file(folder, self.state.global_step), answers)
+        on_main(lambda: write_trajectories(validation_file(folder, self.state.global_step), answers))
         rates = {f"validation/{name}": rate for name, rate in outcome_rates(answers).items()}
         return rates | observe(answers)
 

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from manymodes.config.schema import GrpoConfig
 from manymodes.models.kernels import upload
-from manymodes.models.scoring import Scorer
-from manymodes.processes import gather, own_share, sum_over_processes
+from manymodes.models.policy import Policy
 from manymodes.records import Example, RolloutGroup
+from manymodes.runtime.distributed import gather, own_share, sum_over_processes
 
 STD_FLOOR = 1e-4
 KL_ROLLOUTS = 4
@@ -39,38 +39,42 @@ def token_weights(lengths: Tensor, counted: Tensor, config: GrpoConfig, max_toke
             return counted / (lengths * counted).sum().clamp(min=1)
 
 
-def token_kl(logprobs: Tensor, reference: Tensor) -> Tensor:
+def token_kl(logprobs: Tensor, ref_logprobs: Tensor) -> Tensor:
     """Schulman's estimate of the KL to the reference, at tokens drawn with these log-probabilities."""
-    drift = reference - logprobs
+    drift = ref_logprobs - logprobs
     return drift.exp() - drift - 1
 
 
-def sampled_kl(group: RolloutGroup, reference: Scorer) -> float:
+def sampled_kl(group: RolloutGroup, reference: Policy) -> float:
     """For the record, where the loss has no KL term to take it from."""
     rollouts = group.completions[:KL_ROLLOUTS]
-    anchors = torch.cat(reference.logprobs([Example(group.prompt.token_ids, c.token_ids) for c in rollouts]))
+    ref_logprobs = torch.cat(
+        reference.logprobs([Example(group.prompt.token_ids, c.token_ids) for c in rollouts])
+    )
     return (
-        token_kl(anchors.new_tensor([p for each in rollouts for p in each.logprobs]), anchors).mean().item()
+        token_kl(ref_logprobs.new_tensor([p for each in rollouts for p in each.logprobs]), ref_logprobs)
+        .mean()
+        .item()
     )
 
 
 def token_losses(
-    logprobs: Tensor, sampled: Tensor, reference: Tensor | None, advantage: float, config: GrpoConfig
+    logprobs: Tensor, old_logprobs: Tensor, ref_logprobs: Tensor | None, advantage: float, config: GrpoConfig
 ) -> tuple[Tensor, Tensor]:
-    """One rollout's loss per token, and its sums of (1, sampler gap, clipped, KL) for the metrics."""
-    ratio = (logprobs - sampled).exp()
+    """From one rollout's (token,) tensors: its loss a token, and sums of (1, sampler gap, clipped, KL)."""
+    ratio = (logprobs - old_logprobs).exp()
     ceiling = config.epsilon if config.epsilon_high is None else config.epsilon_high
     plain, clipped = ratio * advantage, ratio.clamp(1 - config.epsilon, 1 + ceiling) * advantage
     losses = -torch.minimum(plain, clipped)
     kl = torch.zeros_like(losses)
-    if reference is not None:
-        kl = ratio * token_kl(logprobs, reference)
-    tallies = torch.stack([torch.ones_like(kl), (logprobs - sampled).abs(), clipped < plain, kl])
+    if ref_logprobs is not None:
+        kl = ratio * token_kl(logprobs, ref_logprobs)
+    tallies = torch.stack([torch.ones_like(kl), (logprobs - old_logprobs).abs(), clipped < plain, kl])
     return losses + config.beta * kl, tallies.detach().sum(dim=1)
 
 
 def compute_gradients(
-    groups: Sequence[RolloutGroup], policy: Scorer, reference: Scorer, config: GrpoConfig, max_tokens: int
+    groups: Sequence[RolloutGroup], policy: Policy, reference: Policy, config: GrpoConfig, max_tokens: int
 ) -> dict[str, float]:
     """Set the policy's gradients, and return the step's metrics."""
     rollouts = [(group.prompt.token_ids, completion) for group in groups for completion in group.completions]
@@ -88,15 +92,15 @@ def compute_gradients(
         if weight and (advantage or config.beta)
     ]
     examples = [example for example, *_ in useful]
-    anchors = (
+    ref_logprobs = (
         gather([each.cpu() for each in reference.logprobs(own_share(examples))]) if config.beta else None
     )
     tallies = torch.zeros(4, device=policy.model.device)
 
     def loss_of(index: int, logprobs: Tensor) -> Tensor:
-        _, sampled, advantage, weight = useful[index]
-        anchor = anchors[index].to(logprobs, non_blocking=True) if anchors else None
-        losses, tally = token_losses(logprobs, upload(sampled, logprobs.device), anchor, advantage, config)
+        _, old_logprobs, advantage, weight = useful[index]
+        ref = ref_logprobs[index].to(logprobs, non_blocking=True) if ref_logprobs else None
+        losses, tally = token_losses(logprobs, upload(old_logprobs, logprobs.device), ref, advantage, config)
         tallies.add_(tally)
         return weight * losses.sum()
 

@@ -38,12 +38,11 @@ class Snapshot:
 class TrainingState:
     """Sampling seeds and the learning rate follow from the step number, so they need no saving."""
 
-    def __init__(self, model: Any, config: GrpoConfig) -> None:
+    def __init__(self, parameters: list[torch.Tensor], config: GrpoConfig) -> None:
         self.global_step, self.max_steps = 0, config.steps  # TRL's names: reward functions may read them.
         self.best, self.ties, self.curriculum = Best(), TieStreak(), Curriculum()
         self.on_policy_until = 0
-        self._config = config
-        self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        self._config, self.parameters = config, parameters
         self.optimizer = torch.optim.AdamW(
             self.parameters, config.learning_rate, weight_decay=config.weight_decay, fused=True
         )
@@ -74,9 +73,7 @@ class TrainingState:
             Best(*saved["best"]),
         )
         self.schedule = self._schedule()
-        self.on_policy_until = saved.get("on_policy_until", 0)
-        format_1_curriculum = {"position": self.global_step * self._config.prompts_per_step}
-        self.curriculum = Curriculum(**saved.get("curriculum", format_1_curriculum))
+        self.on_policy_until, self.curriculum = saved["on_policy_until"], Curriculum(**saved["curriculum"])
         if self.best.step:
             self.best.adapter = Adapter.load(folder / "best", device)
 

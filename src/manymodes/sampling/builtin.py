@@ -12,10 +12,10 @@ from manymodes.config.schema import SamplerConfig
 from manymodes.models.adapter import Adapter
 from manymodes.models.source import ModelSource
 from manymodes.records import Completion
+from manymodes.sampling.cuda_graphs import graphs_for
 from manymodes.sampling.decoders import Decoder, PlainDecoder, SharingDecoder
-from manymodes.sampling.draw import draw
 from manymodes.sampling.interface import Decoding, Request, ignore_progress
-from manymodes.sampling.replay import replayer_for
+from manymodes.sampling.next_token import sample_tokens
 
 PREFILL_TOKENS = 4096
 
@@ -36,7 +36,7 @@ class BuiltinSampler:
     def __init__(self, source: ModelSource, config: SamplerConfig) -> None:
         self._source, self._batch_size = source, config.rollouts_at_once
         self.chunk_size = 4 * self._batch_size
-        self._adapter, self._replayer = Adapter(), replayer_for(source.device)
+        self._adapter, self._graphs = Adapter(), graphs_for(source.device)
 
     def use(self, adapter: Adapter) -> None:
         self._adapter = adapter
@@ -50,11 +50,11 @@ class BuiltinSampler:
         groups = [(r.prompt.token_ids, [Rollout(Random(seed)) for seed in r.seeds]) for r in requests]
         sizes = [len(row) for _, row in groups]
         room = max([self._batch_size, *sizes])
-        if groups and (network := self._source.network):
+        if groups and (fast_llama := self._source.fast_llama):
             # Longest first: rows of like length decode together, and the cache seldom grows.
             by_length = sorted(groups, key=lambda group: -len(group[0]))
             most = min(room, sum(sizes)), len(by_length[0][0]) + decoding.max_tokens
-            decoder = SharingDecoder(network.adapted(self._adapter), self._replayer, *most)
+            decoder = SharingDecoder(fast_llama.adapted(self._adapter), self._graphs, *most)
             self._decode(decoder, deque(by_length), room, decoding, advance)
         elif groups:
             model = self._source.instance(self._adapter)
@@ -64,7 +64,7 @@ class BuiltinSampler:
         return [[chat.completion(each.token_ids, each.logprobs) for each in row] for _, row in groups]
 
     def close(self) -> None:
-        self._adapter, self._replayer = Adapter(), replayer_for(self._source.device)
+        self._adapter, self._graphs = Adapter(), graphs_for(self._source.device)
 
     def goes_on(self, rollout: Rollout, decoding: Decoding) -> bool:
         stopped = rollout.token_ids[-1] in self._source.chat.stop_ids
@@ -103,7 +103,9 @@ class BuiltinSampler:
         """Give each rollout a token. Returns those that go on, by their row and that token."""
         owners = [index for index, row in enumerate(rows) for _ in row]
         rollouts = [rollout for row in rows for rollout in row]
-        tokens, logprobs = draw(logits, owners, [each.random.random() for each in rollouts], decoding)
+        tokens, logprobs = sample_tokens(
+            logits, owners, [each.random.random() for each in rollouts], decoding
+        )
         branches = defaultdict(list)
         for owner, rollout, token, logprob in zip(
             owners, rollouts, tokens.tolist(), logprobs.tolist(), strict=True

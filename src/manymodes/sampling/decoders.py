@@ -12,11 +12,11 @@ from torch.nn import functional
 from torch.nn.attention.varlen import varlen_attn
 from transformers import Cache
 
+from manymodes.models.fast_llama import FastLlama
 from manymodes.models.kernels import has_flash_attention, upload
-from manymodes.models.network import Network
 from manymodes.models.projection import product
 from manymodes.models.tree import PrefixTree
-from manymodes.sampling.replay import LENGTH_STEP, Direct, round_up
+from manymodes.sampling.cuda_graphs import LENGTH_STEP, Eager, round_up
 
 
 class Decoder(Protocol):
@@ -33,16 +33,16 @@ class Decoder(Protocol):
 class SharingDecoder:
     """Prefills prompts as a prefix tree, and lets rows come and go without disturbing the others."""
 
-    def __init__(self, network: Network, replayer: Direct, most_rows: int, most_tokens: int) -> None:
-        self._network, self._replayer, self._device = network, replayer, network.head.device
+    def __init__(self, fast_llama: FastLlama, graphs: Eager, most_rows: int, most_tokens: int) -> None:
+        self._llama, self._graphs, self._device = fast_llama, graphs, fast_llama.head.device
         self._lengths: list[int] = []
-        attention = network.layers[0].module.self_attn
-        empty = network.head.new_zeros(2, 0, attention.config.num_key_value_heads, 0, attention.head_dim)
-        self._caches = [empty] * len(network.layers)
+        attention = fast_llama.layers[0].module.self_attn
+        empty = fast_llama.head.new_zeros(2, 0, attention.config.num_key_value_heads, 0, attention.head_dim)
+        self._caches = [empty] * len(fast_llama.layers)
         """By layer: (key or value, row, head, position, width)."""
         self._flash = has_flash_attention(empty)
         if empty.is_cuda:  # Growing later would have every graph recorded again.
-            self._reserve(*replayer.padded(most_rows, most_tokens))
+            self._reserve(*graphs.padded(most_rows, most_tokens))
 
     def admit(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
         tree, longest = PrefixTree(prompts, self._device), max(map(len, prompts))
@@ -56,7 +56,7 @@ class SharingDecoder:
             self._caches[layer][:, rows, :, :longest] = torch.stack([key, value])[:, nodes].transpose(2, 3)
             return tree.attend(layer, query, key, value)
 
-        return product(self._network(tree.tokens, tree.positions, attend, nodes[:, -1]), self._network.head)
+        return product(self._llama(tree.tokens, tree.positions, attend, nodes[:, -1]), self._llama.head)
 
     def keep(self, rows: list[int]) -> None:
         self._lengths = [self._lengths[row] for row in rows]
@@ -69,27 +69,27 @@ class SharingDecoder:
                 used.index_copy_(1, places, used.index_select(1, origins))
 
     def step(self, tokens: list[int]) -> Tensor:
-        rows, length = self._replayer.padded(len(tokens), max(self._lengths) + 1)
+        rows, length = self._graphs.padded(len(tokens), max(self._lengths) + 1)
         self._reserve(rows, length)
         if self._flash:  # It reads only what is in use, so one graph serves every length.
             length = self._caches[0].shape[3]
         # Padding rows write to the first position of rows that are not in use.
         padding = [0] * (rows - len(tokens))
         inputs = upload([tokens + padding, self._lengths + padding], self._device)
-        hidden = self._replayer.run(partial(self._advance, length), inputs, (rows, length))
+        hidden = self._graphs.run(partial(self._advance, length), inputs, (rows, length))
         self._lengths = [each + 1 for each in self._lengths]
-        return product(hidden[: len(tokens)], self._network.head)
+        return product(hidden[: len(tokens)], self._llama.head)
 
     def _advance(self, length: int, inputs: Tensor) -> Tensor:
         """It may be recorded and replayed, so all that varies from token to token must be in `inputs`."""
         tokens, positions = inputs
         rows = torch.arange(len(tokens), device=self._device)
-        config = self._network.model.config
+        config = self._llama.model.config
         key_heads = config.num_key_value_heads
         attention = (
             _flash_attention(positions, length, key_heads, config.num_attention_heads // key_heads)
             if self._flash
-            else _masked_attention(positions, length, self._network.head.dtype)
+            else _masked_attention(positions, length, self._llama.head.dtype)
         )
 
         def attend(layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
@@ -98,14 +98,14 @@ class SharingDecoder:
             # Query heads that share a key head become its rows.
             return attention(query.unflatten(1, (key_heads, -1)), keys, values).reshape(len(rows), -1)
 
-        return self._network(tokens, positions, attend)
+        return self._llama(tokens, positions, attend)
 
     def _reserve(self, rows: int, length: int) -> None:
         _, rows_held, _, length_held, _ = self._caches[0].shape
         if rows > rows_held or length > length_held:
             rows, length = cache_size(rows, length)
             more_rows, more_length = max(0, rows - rows_held), max(0, length - length_held)
-            self._replayer.forget()
+            self._graphs.forget()
             for layer, cache in enumerate(self._caches):
                 self._caches[layer] = functional.pad(cache, (0, 0, 0, more_length, 0, 0, 0, more_rows))
 

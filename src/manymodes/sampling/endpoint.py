@@ -8,8 +8,7 @@ from typing import Any
 import openai
 from accelerate.utils import patch_environment
 
-from manymodes.config.addresses import public_address
-from manymodes.config.schema import TeacherConfig
+from manymodes.config.schema import ModelConfig, public_address
 from manymodes.errors import InputError, ManymodesError
 from manymodes.models.adapter import Adapter
 from manymodes.records import THINK_CLOSE, THINK_OPEN, Completion, Prompt
@@ -21,9 +20,8 @@ FINISHED = {"stop": True, "eos": True, "length": False, "content_filter": False}
 
 
 class EndpointSampler:
-    def __init__(self, config: TeacherConfig, section: str = "collect.teacher") -> None:
-        """`section` is where the recipe holds these settings."""
-        self._config, self._section = config, section
+    def __init__(self, config: ModelConfig) -> None:
+        self._config, section = config, config.section
         self._host = _host(config.base_url or "", section)
         self._key = _read_key(config.api_key_env, section) if config.api_key_env else None
         self.chunk_size = 8 * config.concurrency
@@ -77,7 +75,7 @@ class EndpointSampler:
                 extra_headers=self._headers,
             )
         except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
-            advice = f"{self._section}.api_key_env must name a variable that holds a valid key"
+            advice = f"{self._config.section}.api_key_env must name a variable that holds a valid key"
             raise self._failure(f"refused access (HTTP {error.status_code}); {advice}") from None
         except openai.APIStatusError as error:
             asked = f" to the prompt {messages[-1]['content'][:200]!r}" if error.status_code == 400 else ""

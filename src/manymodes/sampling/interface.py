@@ -6,7 +6,7 @@ from typing import Protocol
 
 from manymodes.models.adapter import Adapter
 from manymodes.records import Completion, Prompt
-from manymodes.storage import digest
+from manymodes.runtime.files import digest
 
 
 @dataclass(frozen=True)

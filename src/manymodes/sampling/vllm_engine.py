@@ -14,12 +14,11 @@ import torch
 from accelerate import DistributedType
 
 from manymodes.config.schema import SamplerConfig
-from manymodes.errors import InputError, TrainingError
-from manymodes.failures import RESUME, explain
-from manymodes.models.adapter import Adapter, Factors
+from manymodes.errors import RESUME, InputError, TrainingError, advice_for
+from manymodes.models.adapter import Adapter
 from manymodes.models.source import ModelSource
-from manymodes.processes import state
 from manymodes.records import Completion
+from manymodes.runtime.distributed import state
 from manymodes.sampling.interface import Decoding, Request, ignore_progress
 from manymodes.sampling.vllm_cleanup import Leftovers
 
@@ -92,7 +91,8 @@ class VllmSampler:
         # The prefix cache is keyed on the adapter's name, so no two versions may share one.
         adapter_id = next(self._adapter_ids)
         with TemporaryDirectory(prefix="manymodes-adapter-") as folder:
-            _cast(adapter, self._dtype).save(Path(folder))
+            # vLLM would cast it anyway. Doing so first halves what goes through the file.
+            adapter.map(lambda factor: factor.to(self._dtype)).save(Path(folder))
             self._lora_request = LoRARequest(f"version-{adapter_id}", adapter_id, folder)
             self._engine.add_lora(self._lora_request)
 
@@ -136,7 +136,7 @@ class VllmSampler:
         except BaseException as error:
             with suppress(Exception):
                 self._engine.abort_request(names)  # Or they would turn up among the next call's results.
-            if isinstance(error, RuntimeError) and not explain(error):
+            if isinstance(error, RuntimeError) and not advice_for(error):
                 raise TrainingError(f"the vLLM engine has failed: {error}. {RESUME}") from error
             raise
         return [ended[name] for name in names]
@@ -214,10 +214,3 @@ def _torch_settings_kept() -> Iterator[None]:
     finally:
         torch.set_num_threads(threads)
         torch.set_float32_matmul_precision(precision)
-
-
-def _cast(adapter: Adapter, dtype: torch.dtype) -> Adapter:
-    """vLLM would cast it anyway. Doing so first halves what goes through the file."""
-    return Adapter(
-        {name: Factors(down.to(dtype), up.to(dtype)) for name, (down, up) in adapter.factors.items()}
-    )

@@ -4,9 +4,11 @@ import os
 import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from multiprocessing import get_context, parent_process
 from typing import Any
+
+from manymodes.errors import RESUME, TrainingError
 
 
 def call_in_child(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -14,6 +16,8 @@ def call_in_child(function: Callable[..., Any], *arguments: Any) -> Any:
         child = worker.submit(_follow_parent).result()
         try:
             return worker.submit(function, *arguments).result()
+        except BrokenExecutor as error:
+            raise TrainingError(f"the process that trains with Unsloth has died. {RESUME}") from error
         except KeyboardInterrupt:
             os.kill(child, signal.SIGTERM)
             raise

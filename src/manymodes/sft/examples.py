@@ -1,29 +1,25 @@
 """Which trajectories are trained on, and as which tokens."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from manymodes.config.schema import Recipe
 from manymodes.errors import InputError
 from manymodes.models.chat import ChatFormat
-from manymodes.records import Example, Messages, Problem, Trajectory
-from manymodes.strategies import choose_strategy
-
-Pose = Callable[[Sequence[tuple[Problem, str]]], Sequence[Messages]]
-"""Gives the prompt of each problem for the strategy named beside it."""
+from manymodes.records import Problem, Trajectory
 
 
-def select_examples(
-    recipe: Recipe,
-    problems: Sequence[Problem],
-    trajectories: Sequence[Trajectory],
-    chat: ChatFormat,
-    pose: Pose | None = None,
-) -> tuple[list[Example], dict[str, int]]:
-    """The examples, and how many trajectories were left out for each reason. Nothing is ever shortened.
+class Target(NamedTuple):
+    problem: Problem
+    strategy: str
+    token_ids: tuple[int, ...]
 
-    Without `pose`, all of them get the recipe's own prompt.
-    """
+
+def select_targets(
+    recipe: Recipe, problems: Sequence[Problem], trajectories: Sequence[Trajectory], chat: ChatFormat
+) -> tuple[list[Target], dict[str, int]]:
+    """Also gives how many trajectories were left out for each reason. Nothing is ever shortened."""
     kept: dict[str, dict[str, list[tuple[int, ...]]]] = defaultdict(lambda: defaultdict(list))
     left_out: Counter[str] = Counter()
     for trajectory in trajectories:
@@ -34,21 +30,14 @@ def select_examples(
         else:
             alike.append(token_ids)
 
-    posed = [(problem, name) for problem in problems for name, own in kept[problem.id].items() if own]
-    strategy = choose_strategy(recipe)
-    prompts = pose(posed) if pose else [strategy.messages(problem) for problem, _ in posed]
-    examples = [
-        Example(chat.prompt(messages).token_ids, token_ids)
-        for (problem, name), messages in zip(posed, prompts, strict=True)
-        for token_ids in kept[problem.id][name]
-    ]
-    if not examples:
+    targets = [Target(p, name, ids) for p in problems for name, own in kept[p.id].items() for ids in own]
+    if not targets:
         counts = ", ".join(f"{count} {reason.replace('_', ' ')}" for reason, count in left_out.most_common())
         raise InputError(
             f"sft: no trajectory can be trained on ({counts}). Raise max_new_tokens if they are cut off or "
             "too long; otherwise raise collect.samples, use a teacher, or set sft.keep=all"
         )
-    return examples, dict(left_out)
+    return targets, dict(left_out)
 
 
 def _reason_to_leave_out(

@@ -1,45 +1,76 @@
-"""Train the first adapter."""
+"""Train the first adapter, on collected trajectories."""
 
+import logging
 from collections.abc import Sequence
+from math import ceil
 from pathlib import Path
-from statistics import fmean
-from typing import Any
+
+import torch
 
 from manymodes.config.schema import Recipe
-from manymodes.dashboard import Dashboard
-from manymodes.interruption import deferred
+from manymodes.config.settings import section_inputs
+from manymodes.engine.context import Context
+from manymodes.engine.lora import ADAPTER_FOLDER, check_trainable, trainable_policy
+from manymodes.engine.stage import Stage
+from manymodes.errors import InputError, require
 from manymodes.models.adapter import Adapter
-from manymodes.models.policy import publish_adapter, trainable_scorer, trained_adapter
-from manymodes.models.scoring import Scorer
-from manymodes.models.source import ModelSource
 from manymodes.records import Example
-from manymodes.run_folder import Checkpoints
-from manymodes.sft.trainer import Bookkeeping, CompletionTrainer
-from manymodes.tracking import Metrics
+from manymodes.runtime.distributed import process_count
+from manymodes.sft.examples import Target, select_targets
+from manymodes.sft.unsloth import train_with_unsloth
+from manymodes.store.stage_folder import Inputs
+from manymodes.store.summary import SftResult
+from manymodes.strategies import Task, collection_strategies
+
+log = logging.getLogger(__name__)
 
 
-def train_sft(
-    recipe: Recipe,
-    source: ModelSource,
-    examples: Sequence[Example],
-    folder: Path,
-    dashboard: Dashboard,
-    scorer: Scorer | None = None,
-) -> dict[str, Any]:
-    scorer = scorer or trainable_scorer(source, Adapter(), recipe)
-    checkpoints = Checkpoints(folder)
-    trainer = CompletionTrainer(
-        recipe, scorer, examples, source.chat.tokenizer, checkpoints.folder / "scratch"
-    )
-    metrics = Metrics(folder, dashboard, keep_lines=checkpoints.step)
-    with deferred() as signals:
-        trainer.add_callback(Bookkeeping(metrics, checkpoints, signals))
-        trainer.train(resume_from_checkpoint=str(checkpoints.latest) if checkpoints.latest else None)
+class Sft(Stage[SftResult]):
+    name = "sft"
+    needs: tuple[str, ...] = ("collect",)
+    commands: tuple[str, ...] = ("sft",)
+    products, trains = f"{ADAPTER_FOLDER}/*", True
 
-    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
-    return {
-        "weights": publish_adapter(trained_adapter(scorer.model), source, folder),
-        "examples": len(examples),
-        "steps": len(losses),
-        "last_epoch_loss": fmean(losses[-len(losses) // recipe.sft.epochs :]),
-    }
+    def check(self, context: Context) -> str:
+        recipe, source, config = context.recipe, context.source, context.recipe.sft
+        check_trainable(recipe, source)
+        context.samplers.check(recipe.own_model, context.tasks(context.collected))
+        if config.loader == "unsloth":
+            require("unsloth", "sft.loader=unsloth", "unsloth")
+            if source.device.type != "cuda" or process_count() > 1 or source.dtype != torch.bfloat16:
+                raise InputError("sft.loader=unsloth runs on one CUDA GPU only, and in bfloat16")
+        examples = len(context.collected) * config.per_problem * max(1, len(collection_strategies(recipe)))
+        if context.ready_made and not recipe.collect.also_sample:
+            examples = len(select_targets(recipe, context.collected, context.ready_made, source.chat)[0])
+        return (
+            f"up to {examples} examples in batches of {config.batch_size}, {config.epochs} epoch(s): "
+            f"up to {ceil(examples / config.batch_size) * config.epochs} steps"
+        )
+
+    def inputs(self, context: Context) -> Inputs:
+        settings = section_inputs(context.recipe, "lora") | section_inputs(context.recipe, "sft")
+        return context.sampling_inputs() | settings | context.collection_inputs()
+
+    def run(self, context: Context, folder: Path) -> SftResult:
+        recipe, chat = context.recipe, context.source.chat
+        targets, left_out = select_targets(recipe, context.collected, context.trajectories("collect"), chat)
+        examples = [
+            Example(chat.prompt(task.messages).token_ids, target.token_ids)
+            for task, target in zip(self.tasks(context, targets), targets, strict=True)
+        ]
+        log.info("sft: %d examples; trajectories left out: %s", len(examples), left_out or "none")
+        if recipe.sft.loader == "unsloth":
+            context.samplers.close()
+            result = train_with_unsloth(recipe, context.source.commit, examples, folder)
+        else:
+            result = self.train(context, recipe, examples, folder)
+        return result | {"left_out": left_out}
+
+    def tasks(self, context: Context, targets: Sequence[Target]) -> list[Task]:
+        return context.tasks([target.problem for target in targets])
+
+    def train(self, context: Context, recipe: Recipe, examples: Sequence[Example], folder: Path) -> SftResult:
+        from manymodes.sft.trainer import train_sft  # TRL takes seconds to import.
+
+        policy = trainable_policy(context.source, Adapter(), recipe)
+        return train_sft(recipe, context.source, policy, examples, folder, context.wandb)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from accelerate.data_loader import prepare_data_loader
@@ -14,20 +15,50 @@ from transformers import PrinterCallback, TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
 from manymodes.config.schema import Recipe
+from manymodes.engine.lora import publish_adapter, trained_adapter
+from manymodes.engine.metrics import Metrics
+from manymodes.engine.wandb_run import WandbRun
 from manymodes.errors import TrainingError
-from manymodes.interruption import Interrupted
-from manymodes.models.scoring import Scorer
-from manymodes.processes import gather, on_main, state
+from manymodes.models.policy import Policy
+from manymodes.models.source import ModelSource
 from manymodes.records import Example
-from manymodes.run_folder import Checkpoints
-from manymodes.tracking import Metrics, progress
+from manymodes.runtime.distributed import gather, on_main, progress, state
+from manymodes.runtime.signals import Interrupted, deferred
+from manymodes.store.stage_folder import Checkpoints
+from manymodes.store.summary import SftResult
+
+
+def train_sft(
+    recipe: Recipe,
+    source: ModelSource,
+    policy: Policy,
+    examples: Sequence[Example],
+    folder: Path,
+    wandb: WandbRun,
+) -> SftResult:
+    checkpoints = Checkpoints(folder)
+    trainer = CompletionTrainer(
+        recipe, policy, examples, source.chat.tokenizer, checkpoints.folder / "scratch"
+    )
+    metrics = Metrics(folder, wandb, keep_lines=checkpoints.step)
+    with deferred() as signals:
+        trainer.add_callback(Bookkeeping(metrics, checkpoints, signals))
+        trainer.train(resume_from_checkpoint=str(checkpoints.latest) if checkpoints.latest else None)
+
+    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+    return {
+        "weights": publish_adapter(trained_adapter(policy.model), source, folder),
+        "examples": len(examples),
+        "steps": len(losses),
+        "last_epoch_loss": fmean(losses[-len(losses) // recipe.sft.epochs :]),
+    }
 
 
 class CompletionTrainer(SFTTrainer):
     """Minimises the mean negative log-probability of the batch's completion tokens."""
 
     def __init__(
-        self, recipe: Recipe, scorer: Scorer, examples: Sequence[Example], tokenizer: Any, scratch: Path
+        self, recipe: Recipe, policy: Policy, examples: Sequence[Example], tokenizer: Any, scratch: Path
     ) -> None:
         config = recipe.sft
         arguments = SFTConfig(
@@ -48,7 +79,7 @@ class CompletionTrainer(SFTTrainer):
             disable_tqdm=True,
             report_to="none",
             use_cpu=state().device.type == "cpu",
-            # Precision, checkpointing and the loss are the scorer's business.
+            # Precision, checkpointing and the loss are the policy's business.
             bf16=False,
             gradient_checkpointing=False,
             loss_type="nll",
@@ -56,20 +87,20 @@ class CompletionTrainer(SFTTrainer):
         )
         arguments.mixed_precision = "no"  # It is otherwise taken from accelerate's own configuration.
         super().__init__(
-            scorer.model,
+            policy.model,
             arguments,
             data_collator=lambda rows: [examples[row["index"]] for row in rows],
             train_dataset=Dataset.from_dict({"index": range(len(examples))}),
             processing_class=tokenizer,
         )
         self.remove_callback(PrinterCallback)
-        self._scorer = scorer
+        self._policy = policy
         # TRL lowers the adapters of quantised models to bf16, where small updates are rounded away.
-        for parameter in scorer.parameters:
+        for parameter in policy.parameters:
             parameter.data = parameter.data.float()
 
     def get_train_dataloader(self) -> Any:
-        """Whole batches for every process, because the scorer shares them out."""
+        """Whole batches for every process, because the policy shares them out."""
         loader = DataLoader(
             self.train_dataset,
             self.args.per_device_train_batch_size,
@@ -85,8 +116,8 @@ class CompletionTrainer(SFTTrainer):
 
     def training_step(self, _model: Any, inputs: dict[str, list[Example]], *_: Any, **__: Any) -> Tensor:
         tokens = sum(len(example.completion_ids) for example in inputs["examples"])
-        loss = self._scorer.backward(inputs["examples"], lambda _index, logprobs: -logprobs.sum() / tokens)
-        norm = get_total_norm([each.grad for each in self._scorer.parameters if each.grad is not None])
+        loss = self._policy.backward(inputs["examples"], lambda _index, logprobs: -logprobs.sum() / tokens)
+        norm = get_total_norm([each.grad for each in self._policy.parameters if each.grad is not None])
         if not math.isfinite(loss + norm):
             raise TrainingError(
                 f"sft: the loss or its gradient is not finite at step {self.state.global_step + 1}; "

@@ -7,22 +7,22 @@ run on. So this stage gets a process of its own, and this module imports nothing
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from manymodes.config.schema import Recipe
 from manymodes.models.privacy import restrain_libraries
 from manymodes.records import Example
-from manymodes.run_folder import UNFINISHED
 from manymodes.sft.child import call_in_child
+from manymodes.store.stage_folder import UNFINISHED
+from manymodes.store.summary import SftResult
 
 
-def train_sft_with_unsloth(
+def train_with_unsloth(
     recipe: Recipe, commit: str | None, examples: Sequence[Example], folder: Path
-) -> dict[str, Any]:
+) -> SftResult:
     return call_in_child(_train, recipe, commit, examples, folder)
 
 
-def _train(recipe: Recipe, commit: str | None, examples: Sequence[Example], folder: Path) -> dict[str, Any]:
+def _train(recipe: Recipe, commit: str | None, examples: Sequence[Example], folder: Path) -> SftResult:
     compiled = str(folder / UNFINISHED / "unsloth")
     os.environ.update(
         UNSLOTH_RETURN_LOGITS="1", UNSLOTH_DISABLE_STATISTICS="1", UNSLOTH_COMPILE_LOCATION=compiled
@@ -30,10 +30,10 @@ def _train(recipe: Recipe, commit: str | None, examples: Sequence[Example], fold
     restrain_libraries()
     from unsloth import FastLanguageModel  # isort: skip
 
-    from manymodes.dashboard import Dashboard
-    from manymodes.models.scoring import Scorer
+    from manymodes.engine.wandb_run import WandbRun
+    from manymodes.models.policy import Policy
     from manymodes.models.source import ModelSource
-    from manymodes.sft.stage import train_sft
+    from manymodes.sft.trainer import train_sft
 
     source = ModelSource(recipe.model, commit, recipe.dtype, recipe.load_in_4bit)
     model, _ = FastLanguageModel.from_pretrained(
@@ -53,5 +53,5 @@ def _train(recipe: Recipe, commit: str | None, examples: Sequence[Example], fold
         use_gradient_checkpointing="unsloth" if recipe.memory.gradient_checkpointing else False,
         random_state=recipe.seed,
     )
-    scorer = Scorer(model, network=None, micro_batch_tokens=recipe.memory.tokens_at_once)
-    return train_sft(recipe, source, examples, folder, Dashboard(), scorer)
+    policy = Policy(model, fast_llama=None, micro_batch_tokens=recipe.memory.tokens_at_once)
+    return train_sft(recipe, source, policy, examples, folder, WandbRun())

@@ -1,7 +1,15 @@
 """Reasoning strategies: how a problem is put to the model."""
 
 from manymodes.strategies.catalogue import choose_strategy, collection_strategies
-from manymodes.strategies.prompts import Strategy, Task, posed
+from manymodes.strategies.prompts import Strategy, Task, asking, posed
 from manymodes.strategies.worked import with_written_examples
 
-__all__ = ["Strategy", "Task", "choose_strategy", "collection_strategies", "posed", "with_written_examples"]
+__all__ = [
+    "Strategy",
+    "Task",
+    "asking",
+    "choose_strategy",
+    "collection_strategies",
+    "posed",
+    "with_written_examples",
+]

@@ -40,16 +40,20 @@ class Strategy:
 
 
 class Task(NamedTuple):
-    """A problem with a strategy of its own."""
+    """A problem, and how it is put."""
 
     problem: Problem
     strategy: Strategy
-    weight: float = 1.0
-    """Of its answers, in a vote."""
+    label: str | None = None
+    """The strategy's name, where a run has several."""
 
     @property
     def messages(self) -> Messages:
         return self.strategy.messages(self.problem)
+
+
+def asking(text: str) -> Messages:
+    return [{"role": "user", "content": text}]
 
 
 def posed(problem: Problem) -> str:

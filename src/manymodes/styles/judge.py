@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from manymodes.engine.solver import prompt_for
 from manymodes.models.chat import ChatFormat
-from manymodes.records import LABELS, NO_STYLE, THINK_CLOSE, Completion, Labels, Prompt
+from manymodes.records import LABELS, NO_STYLE, THINK_CLOSE, Completion, Labels
+from manymodes.runtime.distributed import progress
 from manymodes.sampling.interface import Decoding, Request, Sampler
-from manymodes.tracking import progress
+from manymodes.strategies import asking
 
 INSTRUCTIONS = """Label one step of someone's reasoning. Judge what the step does, not what it calls itself.
 - deductive: applies a rule, formula or premises to reach what must follow. Calculation counts.
@@ -28,25 +29,13 @@ Reply with one line of the form "Styles: <label>". Give several with commas, the
 VERDICT = re.compile(r"^\W*styles?\b\W*:(.*)$", re.IGNORECASE | re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Judge:
-    sampler: Sampler
-    chat: ChatFormat | None
-    """None for an endpoint."""
-    max_tokens: int
-
-    def __call__(self, steps: Sequence[str]) -> list[Labels | None]:
-        verdicts, size = [], self.sampler.chunk_size
-        with progress("judge", len(steps)) as bar:
-            for start in range(0, len(steps), size):
-                requests = [Request(self._prompt(step), (0,)) for step in steps[start : start + size]]
-                replies = self.sampler.sample(requests, Decoding(self.max_tokens, temperature=0), bar.update)
-                verdicts += [read_verdict(reply) for [reply] in replies]
-        return verdicts
-
-    def _prompt(self, step: str) -> Prompt:
-        messages = [{"role": "user", "content": INSTRUCTIONS.format(step=step)}]
-        return self.chat.prompt(messages) if self.chat else Prompt(messages, ())
+def ask_judge(
+    sampler: Sampler, chat: ChatFormat | None, steps: Sequence[str], max_tokens: int
+) -> list[Labels | None]:
+    requests = [Request(prompt_for(chat, asking(INSTRUCTIONS.format(step=step))), (0,)) for step in steps]
+    with progress("judge", len(steps)) as bar:
+        replies = sampler.sample(requests, Decoding(max_tokens, temperature=0), bar.update)
+    return [read_verdict(reply) for [reply] in replies]
 
 
 def read_verdict(reply: Completion) -> Labels | None:

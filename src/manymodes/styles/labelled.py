@@ -1,13 +1,12 @@
-"""Files of labelled steps, and how well a classifier agrees with them."""
+"""Files of labelled steps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from statistics import fmean
 from typing import Any, NamedTuple
 
 from manymodes.errors import InputError
-from manymodes.jsonl import read_jsonl
 from manymodes.records import LABELS, NO_STYLE, Labels
+from manymodes.store.jsonl import read_jsonl
 
 SHIPPED_EXAMPLES = sorted(Path(__file__).with_name("examples").glob("*.jsonl"))
 
@@ -36,19 +35,6 @@ def read_labelled(paths: Iterable[Path]) -> list[LabelledStep]:
                 raise InputError(f"{place}: {unknown[0]!r:.60} is not one of {', '.join(LABELS)}")
             steps.append(LabelledStep(_text(row, place), tuple(name for name in names if name != NO_STYLE)))
     return steps
-
-
-def f1_scores(true: Sequence[Labels], found: Sequence[Labels | None]) -> dict[str, float]:
-    """For each label that is ever true, and their mean as `macro`."""
-    scores = {}
-    for label in LABELS:
-        wanted, given = (
-            {index for index, each in enumerate(side) if each is not None and label in (each or [NO_STYLE])}
-            for side in (true, found)
-        )
-        if wanted:
-            scores[label] = 2 * len(wanted & given) / (len(wanted) + len(given))
-    return {"macro": fmean(scores.values())} | scores
 
 
 def _text(row: dict[str, Any], place: str) -> str:

@@ -19,7 +19,7 @@ from transformers.utils import logging as transformers_logging
 
 from manymodes.errors import InputError
 from manymodes.records import LABELS, NO_STYLE, Labels
-from manymodes.storage import write_bytes
+from manymodes.runtime.files import write_bytes
 
 SHIPPED_CLASSIFIER = Path(__file__).with_name("classifier.safetensors")
 FORMAT_VERSION = 1

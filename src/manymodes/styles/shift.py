@@ -13,10 +13,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import jensenshannon
+from scipy.stats import bootstrap
 
-from manymodes.accuracy import accuracy_interval
 from manymodes.records import STYLES, Labels, Step, Trajectory
-from manymodes.styles.mix import reasoning_steps, shares
+from manymodes.stats import accuracy_interval
+from manymodes.styles.steps import reasoning_steps, shares
 
 Matrix = NDArray[np.float64]
 
@@ -136,9 +137,8 @@ def _distances(centre: Matrix, changes: Matrix) -> Matrix:
 def _bootstrap_intervals(rows: Matrix, lowest: int) -> Matrix:
     if len(rows) < FEWEST_TO_RESAMPLE:
         return np.array([[lowest, 1.0]] * len(STYLES))
-    random, count = np.random.default_rng(0), len(rows)
-    draws = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
-    return np.quantile([weights @ rows / count for weights in draws], [0.025, 0.975], axis=0).T
+    found = bootstrap((rows,), np.mean, n_resamples=RESAMPLES, batch=100, method="percentile", random_state=0)
+    return np.array(found.confidence_interval).T
 
 
 def _mixes(answers: Sequence[Sequence[Labels]]) -> Matrix:

@@ -1,25 +1,116 @@
-"""Labels a run's stored answers, and describes their mix of styles."""
+"""Label a run's stored answers, and describe their mix of styles."""
 
+import logging
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from manymodes.processes import on_main
-from manymodes.records import Trajectory
-from manymodes.stored_steps import STEPS_FILE, read_steps, write_steps
-from manymodes.styles.shift import Answer, mean_shares, profile, shift
-from manymodes.styles.steps import Classifier, label_texts
-from manymodes.trajectories import read_trajectories
+import torch
+
+from manymodes.engine.context import Context
+from manymodes.engine.stage import Stage
+from manymodes.errors import ManymodesError
+from manymodes.records import Labels, Trajectory
+from manymodes.runtime.distributed import on_main
+from manymodes.runtime.files import file_digest
+from manymodes.store.answers import (
+    STEPS_FILE,
+    TRAJECTORIES_FILE,
+    read_steps,
+    read_trajectories,
+    validation_files,
+    validation_step,
+    write_rows,
+)
+from manymodes.store.stage_folder import Inputs
+from manymodes.styles.labeller import Labeller
+from manymodes.styles.shift import Answer, profile, shift
+from manymodes.styles.steps import label_texts
+
+CHUNK = 2048
+
+log = logging.getLogger(__name__)
 
 
-def label_model(trajectories_file: Path, classify: Classifier, folder: Path) -> dict[str, Any]:
-    answers = _labelled(trajectories_file, folder / STEPS_FILE, classify)
-    return profile(list(answers.values()))
+class Styles(Stage[dict[str, Any]]):
+    """Of one model's answers to the test problems."""
+
+    commands, optional, uses_test_set = ("run", "eval"), True, True
+
+    def __init__(self, labeller: Labeller, model: str) -> None:
+        self.name, self._labeller = f"styles/{model}", labeller
+        self.needs = (f"eval/{model}",)
+
+    def inputs(self, context: Context) -> Inputs:
+        return self._labeller.inputs | {
+            "answers": {f.name: file_digest(f) for f in self._files(context).values()}
+        }
+
+    def run(self, context: Context, folder: Path) -> dict[str, Any]:
+        context.samplers.close()  # A judge needs the memory.
+        answers = {}
+        for name, file in self._files(context).items():
+            if not on_main(
+                (folder / name).exists
+            ):  # A judge's work is worth keeping through an interruption.
+                self._label(read_trajectories(file), folder / name)
+            answers[name] = stored_answers(file, folder / name)
+        return self._describe(answers)
+
+    def _files(self, context: Context) -> dict[str, Path]:
+        """The answers, by the name of the file for their steps."""
+        return {STEPS_FILE: context.finished[self.needs[0]].path / TRAJECTORIES_FILE}
+
+    def _describe(self, answers: dict[str, dict[str, Answer]]) -> dict[str, Any]:
+        result = profile(list(answers[STEPS_FILE].values()))
+        if count := result["unreadable_steps"]:
+            log.warning(
+                "%d verdicts were unreadable; the judge may need more styles.judge.max_new_tokens", count
+            )
+        return result
+
+    def _label(self, answers: Sequence[Trajectory], file: Path) -> None:
+        steps = label_texts([each.text for each in answers], self._classify)
+        rows = [
+            {"problem_id": each.problem_id, "steps": own} for each, own in zip(answers, steps, strict=True)
+        ]
+        on_main(lambda: write_rows(file, rows))
+
+    def _classify(self, steps: Sequence[str]) -> list[Labels | None]:
+        """On the main process, in chunks so that the others do not time out waiting."""
+
+        def attempt(start: int) -> Sequence[Labels | None] | str:
+            try:
+                return self._labeller(steps[start : start + CHUNK])
+            except (ManymodesError, torch.OutOfMemoryError) as error:
+                return str(error)
+
+        labels: list[Labels | None] = []
+        for start in range(0, len(steps), CHUNK):
+            if isinstance(found := on_main(partial(attempt, start)), str):
+                raise ManymodesError(found)
+            labels += found
+        return labels
 
 
-def label_drift(files: Mapping[int, Path], classify: Classifier, folder: Path) -> dict[str, Any]:
+class Drift(Styles):
     """The mix at each validation of GRPO, on the problems whose answers reason at all of them."""
-    answers = {step: _labelled(file, folder / file.name, classify) for step, file in files.items()}
+
+    uses_test_set = False
+
+    def __init__(self, labeller: Labeller) -> None:
+        super().__init__(labeller, "drift")
+        self.needs = ("grpo",)
+
+    def _files(self, context: Context) -> dict[str, Path]:
+        return {file.name: file for file in validation_files(context.finished["grpo"].path).values()}
+
+    def _describe(self, answers: dict[str, dict[str, Answer]]) -> dict[str, Any]:
+        return drift({validation_step(Path(name)): own for name, own in answers.items()}) if answers else {}
+
+
+def drift(answers: Mapping[int, Mapping[str, Answer]]) -> dict[str, Any]:
     first, last = answers[min(answers)], answers[max(answers)]
     steady = [problem for problem in first if all(own[problem].reasoning for own in answers.values())]
     mixes = {step: profile([own[problem] for problem in steady]) for step, own in answers.items() if steady}
@@ -35,17 +126,3 @@ def stored_answers(trajectories_file: Path, steps_file: Path) -> dict[str, Answe
         each.problem_id: Answer.of(each, steps[each.problem_id])
         for each in read_trajectories(trajectories_file)
     }
-
-
-def style_metrics(trajectories: Sequence[Trajectory], classify: Classifier) -> dict[str, float]:
-    steps = label_texts([each.text for each in trajectories], classify)
-    shares = mean_shares(list(map(Answer.of, trajectories, steps)))
-    return {f"styles/{style}": share for style, share in shares.items()}
-
-
-def _labelled(trajectories_file: Path, steps_file: Path, classify: Classifier) -> dict[str, Answer]:
-    if not on_main(steps_file.exists):  # A judge's work is worth keeping through an interruption.
-        trajectories = read_trajectories(trajectories_file)
-        steps = label_texts([each.text for each in trajectories], classify)
-        on_main(lambda: write_steps(steps_file, trajectories, steps))
-    return stored_answers(trajectories_file, steps_file)

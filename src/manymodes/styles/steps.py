@@ -1,10 +1,11 @@
-"""Cuts an answer into steps, and has a classifier label them."""
+"""An answer's steps, their labels, and the mix of styles that they make."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from math import ceil
 
-from manymodes.records import Labels, Step
+from manymodes.records import LABELS, NO_STYLE, Labels, Step
 
 Span = tuple[int, int]
 Classifier = Callable[[Sequence[str]], Sequence[Labels | None]]
@@ -24,6 +25,22 @@ def label_texts(texts: Sequence[str], classify: Classifier) -> list[list[Step]]:
     distinct = list(dict.fromkeys(piece for own in pieces for piece in own.values()))
     verdicts = dict(zip(distinct, classify(distinct), strict=True))
     return [[Step(*span, verdicts[piece]) for span, piece in own.items()] for own in pieces]
+
+
+def reasoning_steps(text: str, steps: Sequence[Step]) -> list[Labels]:
+    """The styles of the steps that have any. A step that is said again counts once."""
+    distinct = {text[step.start : step.end]: step.styles for step in steps}
+    return [styles for styles in distinct.values() if styles]
+
+
+def shares(reasoning: Sequence[Labels]) -> dict[str, float]:
+    """Each step has one vote, divided among its styles. Largest first; `none` is 1 if nothing reasons."""
+    votes: dict[str, float] = defaultdict(float)
+    for styles in reasoning or [(NO_STYLE,)]:
+        for style in styles:
+            votes[style] += 1 / len(styles)
+    ranked = sorted(dict.fromkeys([*votes, *LABELS]), key=lambda label: -votes[label])
+    return {label: votes[label] / max(1, len(reasoning)) for label in ranked}
 
 
 def split_steps(text: str) -> list[Span]:

@@ -12,12 +12,11 @@ from torch import Tensor
 from transformers import get_linear_schedule_with_warmup
 
 from manymodes.models.privacy import restrain_libraries
-from manymodes.processes import state
 from manymodes.records import LABELS, NO_STYLE, STYLES, Labels
+from manymodes.runtime.distributed import progress, state
 from manymodes.styles.labelled import LabelledStep
 from manymodes.styles.learned import Encoder, StyleModel, batches_by_length, save_classifier
 from manymodes.styles.steps import LONGEST_STEP
-from manymodes.tracking import progress
 
 BATCH_TOKENS, LEARNING_RATE, RANK = 1024, 2e-3, 24
 NAME_PREFIXES = ("{} reasoning: ", "**{} reasoning:** ", "Using {} reasoning, ", "({}) ", "{}: ")

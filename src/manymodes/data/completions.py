@@ -1,0 +1,43 @@
+"""Grades a JSON Lines file of completions."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from manymodes.errors import InputError
+from manymodes.records import Grade
+from manymodes.rewards.exact_match import grade
+from manymodes.runtime.parsing import check_backslashes
+from manymodes.store.jsonl import read_jsonl
+
+
+def grade_file(path: Path) -> Iterator[Grade]:
+    """Grade each row, given as `completion`, `gold`, `kind` and optional `choices`."""
+    for number, row in read_jsonl(path):
+        try:
+            yield grade_row(row)
+        except ValueError as error:
+            raise InputError(f"{path}, row {number}: {error}") from error
+
+
+def grade_row(row: dict[str, Any]) -> Grade:
+    """What cannot be graded raises ValueError."""
+    for name in ("completion", "gold", "kind"):
+        value = row.get(name)
+        if value is None or (isinstance(value, float) and math.isnan(value)):
+            raise ValueError(f"`{name}` is missing")
+    if not isinstance(row["completion"], str):
+        raise ValueError("`completion` must be text")
+    if not isinstance(row["gold"], str | int | float):
+        raise ValueError("`gold` must be text or a number")
+    choices = row.get("choices") or row.get("options")
+    if choices is not None:
+        if not isinstance(choices, list | tuple) or not all(
+            isinstance(item, str | int | float) for item in choices
+        ):
+            raise ValueError("`choices` must be a list of texts")
+        choices = [str(choice) for choice in choices]
+    gold = str(row["gold"])
+    check_backslashes(gold)
+    return grade(row["completion"], gold, row["kind"], choices)

@@ -1,0 +1,94 @@
+"""A recipe's LoRA adapters on the frozen model."""
+
+import os
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import LoraConfig as PeftLoraConfig
+from peft import get_peft_model
+from peft.tuners import lora
+from torch import nn
+
+from manymodes.config.schema import Recipe
+from manymodes.errors import InputError
+from manymodes.models.adapter import PEFT_PREFIX, WEIGHTS_FILE, Adapter, Trainable
+from manymodes.models.policy import Policy
+from manymodes.models.source import ModelSource
+from manymodes.runtime.distributed import on_main
+from manymodes.runtime.files import file_digest, whole_folder
+
+ADAPTER_FOLDER = "adapter"
+
+
+def lora_targets(recipe: Recipe, source: ModelSource) -> dict[str, nn.Linear]:
+    return {
+        name: module
+        for name, module in source.skeleton.get_decoder().named_modules()
+        if isinstance(module, nn.Linear) and name.rpartition(".")[2] in recipe.lora.target_modules
+    }
+
+
+def check_trainable(recipe: Recipe, source: ModelSource) -> None:
+    if "true" in (os.environ.get(f"ACCELERATE_USE_{name}", "").lower() for name in ("FSDP", "DEEPSPEED")):
+        raise InputError("accelerate is set to shard the model; launch with --multi_gpu instead")
+    found = {name.rpartition(".")[2] for name in lora_targets(recipe, source)}
+    if missing := [name for name in recipe.lora.target_modules if name not in found]:
+        raise InputError(f"lora.target_modules: the layers of {recipe.model} have no {', '.join(missing)}")
+
+
+def frozen_policy(source: ModelSource, adapter: Adapter, recipe: Recipe, temperature: float = 1.0) -> Policy:
+    fast_llama = partial(source.fast_llama.adapted, adapter) if source.fast_llama else None
+    return Policy(source.instance(adapter), fast_llama, recipe.memory.tokens_at_once, temperature)
+
+
+def trainable_policy(
+    source: ModelSource, parent: Adapter, recipe: Recipe, temperature: float = 1.0
+) -> Policy:
+    """A new adapter on top of `parent`, which stays frozen and unmerged."""
+    frozen = frozen_policy(source, parent, recipe, temperature)
+    checkpointing = bool(recipe.memory.gradient_checkpointing)
+    if checkpointing:
+        frozen.model.gradient_checkpointing_enable({"use_reentrant": False})
+    config = PeftLoraConfig(
+        task_type="CAUSAL_LM",
+        r=recipe.lora.r,
+        lora_alpha=recipe.lora.alpha,
+        target_modules=list(recipe.lora.target_modules),
+    )
+    torch.manual_seed(recipe.seed + parent.rank)  # A second adapter must not start as a copy of the first.
+    model = get_peft_model(frozen.model, config).train()
+    # Checkpointing needs training mode, but dropout would make the trainer disagree with the sampler.
+    for module in model.modules():
+        if isinstance(module, nn.Dropout) or hasattr(module, "attention_dropout"):
+            module.training = False
+    if not source.fast_llama:
+        return replace(frozen, model=model)
+    trainable = {
+        name.removeprefix(PEFT_PREFIX): Trainable(
+            layer.lora_A["default"].weight, layer.lora_B["default"].weight, layer.scaling["default"]
+        )
+        for name, layer in model.named_modules()
+        if isinstance(layer, lora.LoraLayer)
+    }
+    base = replace(source.fast_llama, checkpointing=checkpointing)
+    return replace(frozen, model=model, fast_llama=partial(base.adapted, parent, trainable))
+
+
+def trained_adapter(model: Any) -> Adapter:
+    """A snapshot of a peft model's own adapter."""
+    weights = {name.replace(".default.", "."): value for name, value in model.named_parameters()}
+    return Adapter.from_peft(weights, model.peft_config["default"])
+
+
+def publish_adapter(adapter: Adapter, source: ModelSource, stage_folder: Path) -> str:
+    """Store a stage's adapter, and return the digest by which later stages know it."""
+
+    def save() -> str:
+        with whole_folder(stage_folder / ADAPTER_FOLDER) as folder:
+            adapter.save(folder, source.name, source.commit)
+            return file_digest(folder / WEIGHTS_FILE)
+
+    return on_main(save)

@@ -1,0 +1,134 @@
+"""Starts and stops samplers. One runs at a time, because each may need the whole device."""
+
+import gc
+import logging
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from manymodes.config.schema import ModelConfig, Recipe, SamplerConfig
+from manymodes.engine.solver import Solver
+from manymodes.errors import InputError, require
+from manymodes.models.chat import ChatFormat
+from manymodes.models.source import ModelSource
+from manymodes.rewards import Grader
+from manymodes.runtime.files import digest
+from manymodes.sampling.builtin import BuiltinSampler
+from manymodes.sampling.interface import Sampler
+from manymodes.sampling.vllm_engine import VllmSampler, vllm_obstacle
+from manymodes.strategies import Task
+
+log = logging.getLogger(__name__)
+
+
+def start_sampler(
+    model: ModelConfig, source: ModelSource, config: SamplerConfig, vllm: Mapping[str, int] | None = None
+) -> Sampler:
+    """`vllm` has the limits and the seed of an engine, if that is to be used."""
+    if model.base_url:
+        from manymodes.sampling.endpoint import EndpointSampler  # The client takes a second to import.
+
+        return EndpointSampler(model)
+    return VllmSampler(source, config, **vllm) if vllm else BuiltinSampler(source, config)
+
+
+def model_identity(model: ModelConfig, source: ModelSource) -> Any:
+    """Changes whenever its outputs could, and does not give an address away."""
+    return digest({".model": model.model, ".base_url": model.base_url}) if model.base_url else source.identity
+
+
+class Samplers:
+    """Stages say in their checks what they will sample, and an engine is sized for all of it."""
+
+    def __init__(self, recipe: Recipe, grader: Grader, commits: Mapping[str, str]) -> None:
+        self.recipe, self._grader, self._commits = recipe, grader, commits
+        self.rank = recipe.lora.r * len(recipe.adapters)
+        self.longest_prompt = 0
+        self.local: dict[str, ModelSource] = {}
+        """The models that will sample on this machine."""
+        self._sources: dict[str, ModelSource] = {}
+        self._running: tuple[ModelConfig, Solver] | None = None
+
+    def source(self, model: ModelConfig) -> ModelSource:
+        recipe, name = self.recipe, model.model
+        revision = (name == recipe.model and recipe.revision) or self._commits.get(name)
+        return self._sources.setdefault(name, ModelSource(name, revision, recipe.dtype, recipe.load_in_4bit))
+
+    def identity(self, model: ModelConfig) -> Any:
+        return model_identity(model, self.source(model))
+
+    def chat(self, model: ModelConfig) -> ChatFormat | None:
+        """None for an endpoint, which tokenises for itself."""
+        return None if model.base_url else self.source(model).chat
+
+    def check(self, model: ModelConfig, tasks: Sequence[Task]) -> list[int]:
+        """Refuses prompts that are too long. Gives their lengths, if they can be known."""
+        if not (chat := self.chat(model)):
+            start_sampler(model, self.source(model), self.recipe.sampler).close()  # It sends no request.
+            return []
+        lengths, limit = (
+            [len(chat.prompt(t.messages).token_ids) for t in tasks],
+            self.recipe.max_prompt_tokens,
+        )
+        longest = max(lengths)
+        culprit = f"the prompt of problem {tasks[lengths.index(longest)].problem.id} has {longest} tokens"
+        if over := {task.problem.id for task, length in zip(tasks, lengths, strict=True) if length > limit}:
+            raise InputError(
+                f"{len(over)} prompt(s) exceed max_prompt_tokens={limit}: {culprit}. "
+                "Prompts are never cut; raise the limit or remove those problems"
+            )
+        self.reserve(model, longest, culprit)
+        return lengths
+
+    def reserve(self, model: ModelConfig, prompt_tokens: int, culprit: str) -> None:
+        source, new_tokens = self.source(model), self.recipe.most_new_tokens
+        window = getattr(source.config.get_text_config(), "max_position_embeddings", None)
+        if window and prompt_tokens + new_tokens > window:
+            raise InputError(
+                f"{source.name} reads {window} tokens, but {culprit} and max_new_tokens is {new_tokens}"
+            )
+        self.local[source.name], self.longest_prompt = source, max(self.longest_prompt, prompt_tokens)
+
+    @cached_property
+    def uses_vllm(self) -> bool:
+        wanted, source = self.recipe.sampler.backend, self.source(self.recipe.own_model)
+        if wanted == "builtin" or (wanted == "auto" and source.device.type != "cuda"):
+            return False
+        if obstacle := vllm_obstacle(source, self.rank):
+            if wanted == "vllm":
+                raise InputError(f"{obstacle}; set sampler.backend=builtin")
+            log.warning("%s, so the built-in sampler is used", obstacle)
+            return False
+        require("vllm", "Sampling with vLLM (sampler.backend=builtin does without)", "vllm")
+        return True
+
+    def solver(self, model: ModelConfig | None = None) -> Solver:
+        """By default for the recipe's own model."""
+        recipe, model = self.recipe, model or self.recipe.own_model
+        if not self._running or self._running[0] != model:
+            self.close(keeping=model.model)
+            vllm = {
+                "max_model_len": self.longest_prompt + recipe.most_new_tokens,
+                "max_lora_rank": self.rank if model.model == recipe.model else 0,
+                "seed": recipe.seed,
+            }
+            uses_vllm = not model.base_url and self.uses_vllm
+            sampler = start_sampler(model, self.source(model), recipe.sampler, vllm if uses_vllm else None)
+            self._running = model, Solver(sampler, self.chat(model), self._grader, recipe.seed)
+        return self._running[1]
+
+    def close(self, keeping: str | None = None) -> None:
+        """Also unloads the weights of every model but one."""
+        if self._running:
+            self._running[1].sampler.close()
+            self._running = None
+        for name in self._sources.keys() - {keeping}:
+            self._sources[name].unload()
+        release_memory()
+
+
+def release_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()

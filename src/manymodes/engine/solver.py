@@ -1,0 +1,118 @@
+"""Tasks in, graded completions out. Collection, GRPO and evaluation all sample through this."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from manymodes.models.chat import ChatFormat
+from manymodes.records import Completion, Messages, Prompt, RolloutGroup, Trajectory
+from manymodes.rewards import Grader
+from manymodes.runtime.distributed import gather, on_main, own_share, process_count, progress
+from manymodes.sampling.interface import Decoding, Request, Sampler, derive_seeds, ignore_progress
+from manymodes.store.answers import write_rows
+from manymodes.store.jsonl import read_jsonl
+from manymodes.store.stage_folder import UNFINISHED
+from manymodes.strategies import Task
+
+T = TypeVar("T")
+Advance = Callable[[int], object]
+Rows = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Solver:
+    sampler: Sampler
+    chat: ChatFormat | None
+    """None for an endpoint, which tokenises for itself."""
+    grader: Grader
+    seed: int
+
+    def solve(
+        self,
+        tasks: Sequence[Task],
+        decoding: Decoding,
+        count: int,
+        purpose: str | Sequence[str],
+        advance: Advance = ignore_progress,
+    ) -> list[RolloutGroup]:
+        """`count` completions of each task, on every process.
+
+        Each `purpose` has its own randomness. There is one for all the tasks, or one for each.
+        """
+        mine = own_share(tasks)
+        purposes = [purpose] * len(mine) if isinstance(purpose, str) else own_share(purpose)
+        requests = [
+            Request(
+                prompt_for(self.chat, task.messages),
+                derive_seeds(
+                    count, self.seed, f"{reason} {task.label}" if task.label else reason, task.problem.id
+                ),
+            )
+            for task, reason in zip(mine, purposes, strict=True)
+        ]
+        sampled = self._sample(requests, decoding, advance)
+        groups = [
+            RolloutGroup(
+                task.problem,
+                request.prompt,
+                completions,
+                [self.grader.grade(task.problem, each) for each in completions],
+                strategy=task.label,
+            )
+            for task, request, completions in zip(mine, requests, sampled, strict=True)
+        ]
+        return gather(groups)
+
+    def solve_all(
+        self, folder: Path, tasks: Sequence[Task], decoding: Decoding, count: int, purpose: str
+    ) -> list[Trajectory]:
+        """The same for many tasks, resuming from the chunks that are saved in the stage's folder."""
+
+        def work(chunk: Sequence[Task], advance: Advance) -> Rows:
+            groups = self.solve(chunk, decoding, count, purpose, advance)
+            return [trajectory.row for group in groups for trajectory in group.trajectories]
+
+        label = " ".join(dict.fromkeys([purpose, folder.name]))
+        return [Trajectory(**row) for row in self._in_chunks(folder, "part", label, tasks, count, work)]
+
+    def ask_all(
+        self, folder: Path, chats: Sequence[Messages], max_tokens: int, label: str
+    ) -> list[Completion]:
+        """A greedy, ungraded reply to each chat, resuming likewise."""
+
+        def work(chunk: Sequence[Messages], advance: Advance) -> Rows:
+            requests = [Request(prompt_for(self.chat, messages), (0,)) for messages in own_share(chunk)]
+            replies = self._sample(requests, Decoding(max_tokens, temperature=0), advance)
+            return gather([{"text": r.text, "finished": r.finished, "length": r.length} for [r] in replies])
+
+        return [Completion(**row) for row in self._in_chunks(folder, "reply", label, chats, 1, work)]
+
+    def _in_chunks(
+        self,
+        folder: Path,
+        name: str,
+        label: str,
+        items: Sequence[T],
+        count: int,
+        work: Callable[[Sequence[T], Advance], Rows],
+    ) -> Rows:
+        parts = folder / UNFINISHED
+        rows = [row for part in sorted(parts.glob(f"{name}-*")) for _, row in read_jsonl(part)]
+        chunk = max(1, self.sampler.chunk_size // count) * process_count()
+        with progress(label, len(items) * count, len(rows), "completion") as bar:
+            for start in range(len(rows) // count, len(items), chunk):
+                fresh = work(items[start : start + chunk], bar.update)
+                on_main(partial(write_rows, parts / f"{name}-{start:09}.jsonl", fresh))
+                rows += fresh
+        return rows
+
+    def _sample(
+        self, requests: Sequence[Request], decoding: Decoding, advance: Advance
+    ) -> list[list[Completion]]:
+        return self.sampler.sample(requests, decoding, lambda ended: advance(ended * process_count()))
+
+
+def prompt_for(chat: ChatFormat | None, messages: Messages) -> Prompt:
+    return chat.prompt(messages) if chat else Prompt(messages, ())

@@ -1,0 +1,43 @@
+"""A stage of a run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from manymodes.engine.context import Context
+from manymodes.store.stage_folder import Inputs, StoredStage
+
+Result = TypeVar("Result", bound=Mapping[str, Any])
+
+
+class Stage(ABC, Generic[Result]):
+    name: str
+    """Also its folder, and its place in the summary."""
+    needs: tuple[str, ...] = ()
+    """The stages that must be finished first."""
+    commands: tuple[str, ...] = ("run",)
+    """Those that may do its work."""
+    products = "*"
+    """A glob of the files that must stay as they were written."""
+    trains = False
+    uses_test_set = False
+    """It is done again for each other test set."""
+    optional = False
+    """Its failure is only a warning."""
+
+    def check(self, context: Context) -> str:
+        """Refuse what cannot work, before any weights load. Gives the plan's description of the work."""
+        return ""
+
+    @abstractmethod
+    def inputs(self, context: Context) -> Inputs:
+        """All that the result depends on, as JSON values. Work is reused exactly when these are the same."""
+
+    @abstractmethod
+    def run(self, context: Context, folder: Path) -> Result:
+        """Work in `folder`, going on from any checkpoints there. Every process calls this."""
+
+    def regraded(self, context: Context, stored: StoredStage) -> Result | None:
+        """The result of finished work by today's grader, if that should replace the stored one."""
+        return None

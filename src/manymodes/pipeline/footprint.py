@@ -1,0 +1,158 @@
+"""Peak device memory, estimated from a model's config, and the fastest settings that fit it."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import psutil
+import torch
+from torch import nn
+
+from manymodes.config.schema import EFFICIENT_TOKENS, MOST_ROLLOUTS, Recipe
+from manymodes.engine.lora import lora_targets
+from manymodes.engine.samplers import Samplers
+from manymodes.errors import InputError
+from manymodes.models.fast_llama import is_supported
+from manymodes.models.projection import merges
+from manymodes.models.source import ModelSource
+from manymodes.models.tree import QUERY_BLOCK
+from manymodes.runtime.distributed import state
+from manymodes.sampling.decoders import cache_size
+
+GB = 2**30
+NF4_BYTES = 0.516  # Four bits a weight, and an 8-bit scale for every 64.
+# fp32 weights, gradients and two Adam moments; the best, synced and last checked copies; the SFT adapter.
+ADAPTER_BYTES = 48
+RUNTIME_BYTES = 1.5 * GB
+VLLM_RUNTIME_BYTES = 3 * GB
+USABLE_SHARE, USUAL_GPU_BYTES = 0.85, 80 * GB
+# A CPU is at full speed with small passes. A GPU gains until launching its kernels no longer counts.
+GPU_TOKENS = (8192, 6144, 4096, 3072, 2048)
+FEW_TOKENS = 512
+BATCH_SIZES = (MOST_ROLLOUTS, 128, 64, 32, 16)
+
+
+@dataclass(frozen=True)
+class Footprint:
+    recipe: Recipe
+    samplers: Samplers
+    training: bool
+    on_usual_gpu: bool = False
+    """As on a machine with an 80 GB GPU, and not on this one."""
+
+    def check(self, fitted: Recipe) -> None:
+        parts, device = self.parts(fitted), state().device
+        if fitted.memory.check and sum(parts.values()) > device_bytes(device):
+            raise InputError(
+                f"This run needs about {describe_sizes(parts)}, and the {device.type} device has "
+                f"{device_bytes(device) / GB:.1f} GB. Try sampler.backend=builtin or load_in_4bit=true, and "
+                "leave the memory settings and sampler.batch_size out, so that they are fitted; "
+                "memory.check=false runs it regardless"
+            )
+
+    def fitted(self) -> Recipe:
+        """The recipe with its open memory settings chosen. If nothing fits, they are the smallest."""
+        memory, sampler = self.recipe.memory, self.recipe.sampler
+        available = USUAL_GPU_BYTES if self.on_usual_gpu else device_bytes(state().device)
+        sizes = (EFFICIENT_TOKENS, FEW_TOKENS) if self._on_cpu else (*GPU_TOKENS, EFFICIENT_TOKENS)
+        # Checkpointing comes last, because it adds half to the arithmetic of a LoRA pass.
+        for checkpointing, tokens, rows in product(
+            (False, True) if memory.gradient_checkpointing is None else (memory.gradient_checkpointing,),
+            (memory.micro_batch_tokens,) if memory.micro_batch_tokens else sizes,
+            (sampler.batch_size,) if sampler.batch_size else BATCH_SIZES,
+        ):
+            chosen = {"gradient_checkpointing": checkpointing, "micro_batch_tokens": tokens}
+            sections = {
+                "memory": memory.model_copy(update=chosen),
+                "sampler": sampler.model_copy(update={"batch_size": rows}),
+            }
+            parts = self.parts(choice := self.recipe.model_copy(update=sections))
+            # Past 64 rows a CPU gains little, which is not worth much of a shared machine's memory.
+            greedy = (
+                self._on_cpu
+                and not sampler.batch_size
+                and rows > 64
+                and parts.get("sampler cache", 0) > 2 * GB
+            )
+            if (
+                sum(parts.values()) <= (memory.limit_gb * GB if memory.limit_gb else USABLE_SHARE * available)
+                and not greedy
+            ):
+                break
+        return choice
+
+    def parts(self, recipe: Recipe) -> dict[str, float]:
+        """Bytes by use, for the model that needs most."""
+        phases = (self._parts(recipe, source) for source in self.samplers.local.values())
+        return max(phases, key=lambda parts: sum(parts.values()), default={})
+
+    @property
+    def _on_cpu(self) -> bool:
+        return not self.on_usual_gpu and state().device.type == "cpu"
+
+    def _parts(self, recipe: Recipe, source: ModelSource) -> dict[str, float]:
+        dtype = torch.bfloat16 if self.on_usual_gpu and recipe.dtype == "auto" else source.dtype
+        layers = {
+            name: each
+            for name, each in source.skeleton.get_decoder().named_modules()
+            if isinstance(each, nn.Linear)
+        }
+        projections = sum(layer.weight.numel() for layer in layers.values())
+        weights = source.skeleton.num_parameters() * dtype.itemsize
+        weights -= projections * (dtype.itemsize - NF4_BYTES) if recipe.load_in_4bit else 0
+        config, longest = (
+            source.config.get_text_config(),
+            self.samplers.longest_prompt + recipe.most_new_tokens,
+        )
+        key_value = 2 * next(
+            (each.out_features for n, each in layers.items() if n.endswith("k_proj")), config.hidden_size
+        )
+
+        parts, activations = {"weights": weights, "runtime": RUNTIME_BYTES}, 0.0
+        if self.training and source.name == recipe.model:
+            sides = sum(
+                each.in_features + each.out_features for each in lora_targets(recipe, source).values()
+            )
+            parts["adapters and optimiser"] = recipe.lora.r * sides * ADAPTER_BYTES
+            activations = _activations(recipe, source, longest, key_value, dtype.itemsize)
+        usual_vllm = recipe.sampler.backend != "builtin" and not recipe.load_in_4bit
+        if usual_vllm if self.on_usual_gpu else self.samplers.uses_vllm:
+            engine = weights + recipe.sampler.kv_cache_gb * GB + VLLM_RUNTIME_BYTES
+            return parts | {"activations": activations, "vLLM": engine}
+        most = max(recipe.sampler.rollouts_at_once, recipe.grpo.num_generations, recipe.collect.samples)
+        rows, length = cache_size(most, longest)
+        cache = rows * length * config.num_hidden_layers * key_value * dtype.itemsize
+        if self._on_cpu:
+            copied = merges(state().device, dtype) and not recipe.load_in_4bit
+            merged = projections * dtype.itemsize if copied else 0
+            return parts | {"merged weights": merged, "activations": activations, "sampler cache": cache}
+        # On a GPU, the sampler's cache and the training pass take turns in the same memory.
+        return parts | ({"activations": activations} if activations > cache else {"sampler cache": cache})
+
+
+def _activations(recipe: Recipe, source: ModelSource, longest: int, key_value: int, itemsize: int) -> float:
+    config, sharing = source.config.get_text_config(), is_supported(source.config)
+    step_tokens = (
+        max(recipe.grpo.prompts_per_step * recipe.grpo.num_generations, recipe.sft.batch_size) * longest
+    )
+    tokens = max(longest, min(recipe.memory.tokens_at_once, step_tokens) if sharing else 0)
+    hidden = config.hidden_size
+    inner = getattr(config, "intermediate_size", None) or 4 * hidden
+    # What a layer keeps for the backward pass: tensors of model width and of MLP width, and the keys
+    # and values that each block of queries gathers. A model's own layers keep more.
+    gathered = key_value * (longest / QUERY_BLOCK + 1 if sharing else 1)
+    wide, inner_wide = (8, 3) if sharing else (10, 4)
+    layer = itemsize * (wide * hidden + inner_wide * inner + gathered)
+    kept = itemsize * hidden if recipe.memory.gradient_checkpointing else layer
+    logits = 12 * config.vocab_size * (256 if sharing else recipe.max_new_tokens)
+    return tokens * (config.num_hidden_layers * kept + 2 * layer) + logits
+
+
+def device_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    return psutil.virtual_memory().total
+
+
+def describe_sizes(parts: dict[str, float]) -> str:
+    details = ", ".join(f"{name} {size / GB:.1f}" for name, size in parts.items() if size)
+    return f"{sum(parts.values()) / GB:.1f} GB ({details})"

@@ -1,0 +1,94 @@
+"""Carries out a plan: puts earlier work in its place, and does what is left."""
+
+import logging
+import shutil
+import time
+import uuid
+from contextlib import closing, nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from manymodes.engine.samplers import release_memory
+from manymodes.engine.stage import Stage
+from manymodes.errors import ManymodesError, TrainingError
+from manymodes.pipeline.plan import Plan
+from manymodes.pipeline.results import write_results
+from manymodes.rewards import grader_version
+from manymodes.runtime.distributed import gather, is_main, on_main
+from manymodes.store.stage_folder import UNFINISHED, StoredStage, fingerprints
+from manymodes.store.summary import Summary
+
+log = logging.getLogger(__name__)
+
+
+def execute(plan: Plan) -> Summary:
+    context = plan.context
+    gather([])  # Every process has read the folder before the first one changes it.
+    with plan.folder.writing() if is_main() else nullcontext(), closing(context.samplers):
+        context.finished = on_main(lambda: _arrange(plan))
+        context.summary = on_main(lambda: write_results(plan))
+        with context.wandb.connected(plan.recipe, plan.folder):
+            for stage in plan.stages:
+                ready = context.finished.keys() >= set(stage.needs)
+                if ready and plan.may_run(stage) and stage.name not in context.finished:
+                    try:
+                        _run(plan, stage)
+                    except ManymodesError as error:
+                        if not stage.optional:
+                            raise
+                        log.warning("%s is left out until a later command can add it: %s", stage.name, error)
+                        plan.commands -= set(stage.commands)  # Others of its kind would fail too.
+    return context.summary
+
+
+def _arrange(plan: Plan) -> dict[str, StoredStage]:
+    """Afterwards, each stage's folder is absent or holds work with its present inputs."""
+    context, folder = plan.context, plan.folder
+    outdated: list[Stage[Any]] = []
+    context.finished = dict(plan.inherited)
+    for stage in plan.stages:
+        stored = plan.find(stage).stored
+        if (own := folder.path / stage.name).exists() and not (stored and stored.path == own):
+            if not outdated and folder.summary:
+                folder.keep_results()
+            folder.set_aside(stage.name)
+            outdated.append(stage)
+        if stored:
+            stored = folder.place(stage.name, stored)
+        if stored and plan.is_finished(stage, stored):
+            if stored.grader != grader_version() and (result := stage.regraded(context, stored)):
+                stored = _finish(stage, stored, {**stored.result, **result})
+            context.finished[stage.name] = stored
+    commits = {name: each.commit for name, each in context.samplers.local.items() if each.commit}
+    # The id names a line of training, and with it the W&B run.
+    run_id = None if any(stage.trains for stage in outdated) else folder.header.get("id")
+    folder.note(id=run_id or uuid.uuid4().hex[:12], commits=folder.header.get("commits", {}) | commits)
+    return context.finished
+
+
+def _run(plan: Plan, stage: Stage[Any]) -> None:
+    context = plan.context
+
+    def begin() -> StoredStage:
+        found = plan.find(stage).stored or StoredStage(plan.folder.path / stage.name, stage.inputs(context))
+        found = found if plan.is_finished(stage, found) else replace(found, result=None, files={})
+        return plan.folder.place(stage.name, found)
+
+    if (stored := on_main(begin)).result is None:
+        started = time.perf_counter()
+        result = {**stage.run(context, stored.path), "seconds": round(time.perf_counter() - started, 1)}
+        stored = on_main(partial(_finish, stage, stored, result))
+        release_memory()
+    context.finished[stage.name] = stored
+    context.summary = on_main(lambda: write_results(plan))
+    if cause := stored.result.get("stopped"):
+        raise TrainingError(f"{cause}. `manymodes export {plan.recipe.output}` exports the best model so far")
+
+
+def _finish(stage: Stage[Any], stored: StoredStage, result: dict[str, Any]) -> StoredStage:
+    files = fingerprints(stored.path, stage.products)
+    stored = replace(stored, result=result, files=files, grader=grader_version()).save()
+    if "stopped" not in result:
+        shutil.rmtree(stored.path / UNFINISHED, ignore_errors=True)
+    return stored

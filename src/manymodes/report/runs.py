@@ -1,0 +1,67 @@
+"""Run folders as reports show them: by a short name, and with every answer graded by today's grader."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from manymodes.config.loading import load_recipe
+from manymodes.config.settings import deciding_settings
+from manymodes.errors import InputError
+from manymodes.evaluation.results import eval_result, regraded_samples, side_by_side
+from manymodes.evaluation.votes import count_votes
+from manymodes.rewards import grader_version
+from manymodes.store.answers import read_trajectories, read_type_scores
+from manymodes.store.jsonl import read_json
+from manymodes.store.run_folder import SUMMARY_FILE, RunFolder
+from manymodes.store.stage_folder import STAGE_FILE
+from manymodes.store.summary import model_label
+
+
+class ReportedRun(RunFolder):
+    def __init__(self, path: Path, name: str) -> None:
+        super().__init__(path)
+        self.name, self.recipe, self.models = name, load_recipe(path), list(self.summary["eval"])
+        self.answers = {model: read_trajectories(self.answers_file(model)) for model in self.models}
+        records = (path / "eval" / model / STAGE_FILE for model in self.models)
+        if any(read_json(file).get("grader") != grader_version() for file in records if file.is_file()):
+            self._regrade()
+
+    def label(self, model: str) -> str:
+        return model_label(self.summary, model)
+
+    def settings(self, model: str) -> dict[str, Any]:
+        return deciding_settings(self.recipe, self.label(model).split("+"))
+
+    def _regrade(self) -> None:
+        weights = read_type_scores(self.path / "types") if self.recipe.typed.weighted_vote else {}
+        for model in self.models:
+            samples = regraded_samples(self.answers_file(model).parent, self.problems, self.recipe)
+            self.answers[model] = count_votes(samples, self.problems, weights)
+            self.summary["eval"][model] = eval_result(self.answers[model])
+        self.summary |= side_by_side(self.answers, self.problems, self.recipe.eval.by)
+
+
+def open_runs(paths: Sequence[Path]) -> list[ReportedRun]:
+    """A folder that is not a run stands for the evaluated runs beneath it. Names are as short as can be."""
+    if not paths:
+        raise InputError("give at least one run folder")
+    found: dict[Path, None] = {}
+    for path in paths:
+        if not path.is_dir():
+            raise InputError(f"{path}: no such run folder")
+        runs = list(_evaluated_runs(path.resolve()))
+        if not runs:
+            raise InputError(f"{path}: no run here has been evaluated; run `manymodes run` or `eval` first")
+        found |= dict.fromkeys(runs)
+    common = os.path.commonpath([path.parent for path in found])
+    return [ReportedRun(path, path.relative_to(common).as_posix()) for path in found]
+
+
+def _evaluated_runs(folder: Path) -> Iterator[Path]:
+    if not (folder / "run.json").is_file():
+        for inner in sorted(folder.glob("[!.]*/")):
+            if not inner.is_symlink():
+                yield from _evaluated_runs(inner)
+    elif (folder / SUMMARY_FILE).is_file() and read_json(folder / SUMMARY_FILE)["eval"]:
+        yield folder

@@ -1,0 +1,82 @@
+"""Train the second adapter with GRPO, on top of the first."""
+
+import logging
+from pathlib import Path
+
+import torch
+
+from manymodes.config.schema import Recipe
+from manymodes.config.settings import section_inputs
+from manymodes.engine.context import Context
+from manymodes.engine.lora import ADAPTER_FOLDER, check_trainable, publish_adapter, trained_adapter
+from manymodes.engine.stage import Stage
+from manymodes.rl.checkpointing import continue_from
+from manymodes.rl.guards import GuardError
+from manymodes.rl.loop import GrpoLoop, Observer
+from manymodes.rl.state import Best
+from manymodes.runtime.distributed import on_main, process_count
+from manymodes.store.stage_folder import Inputs
+from manymodes.store.summary import GrpoResult
+
+log = logging.getLogger(__name__)
+
+
+class Grpo(Stage[GrpoResult]):
+    name, commands = "grpo", ("grpo",)
+    products, trains = f"{ADAPTER_FOLDER}/*", True
+
+    def __init__(self, recipe: Recipe, observe: Observer = lambda _: {}) -> None:
+        """`observe` gives further metrics of each validation's answers."""
+        self.needs, self._observe = tuple(recipe.adapters[:-1]), observe
+
+    def check(self, context: Context) -> str:
+        recipe, config, splits = context.recipe, context.recipe.grpo, context.splits
+        check_trainable(recipe, context.source)
+        context.samplers.check(recipe.own_model, context.tasks(splits.train + splits.validation))
+        if (prompts := config.prompts_per_step * config.steps_per_generation) < process_count():
+            log.warning("grpo samples %d problems at a time, so some processes will not sample", prompts)
+        passes = config.steps * config.prompts_per_step / len(splits.train)
+        return (
+            f"{config.steps} steps of {config.prompts_per_step} prompts x {config.num_generations} "
+            f"rollouts, sampled {config.steps_per_generation} step(s) at a time: "
+            f"{float(f'{passes:.2g}'):g} passes over the problems"
+        )
+
+    def inputs(self, context: Context) -> Inputs:
+        custom = context.grader.custom
+        return {
+            **context.sampling_inputs(),
+            **section_inputs(context.recipe, "lora"),
+            **section_inputs(context.recipe, "grpo"),
+            **context.adapter_inputs(self.needs),
+            "problems": context.digest(context.splits.train, with_columns=custom is not None),
+            "validation problems": context.digest(context.splits.validation),
+            **(custom.inputs if custom else {}),
+        }
+
+    def run(self, context: Context, folder: Path) -> GrpoResult:
+        recipe, inputs = context.recipe, self.inputs(context)
+        shorter = (
+            each
+            for each in context.folder.superseded(self.name, recipe)
+            if each.changes(inputs) == ["grpo.steps"] and each.inputs["grpo.steps"] < recipe.grpo.steps
+        )
+        on_main(lambda: continue_from(shorter, folder))
+        loop = GrpoLoop(recipe, context.source, context.adapter(self.needs), context.samplers.solver())
+        try:
+            loop.train(context.splits, folder, context.wandb, self._observe)
+        except GuardError as stop:
+            return self._keep_best(context, loop, folder) | {"stopped": str(stop)}
+        return self._keep_best(context, loop, folder)
+
+    def _keep_best(self, context: Context, loop: GrpoLoop, folder: Path) -> GrpoResult:
+        best = loop.state.best
+        start = on_main(lambda: context.folder.metrics(self.name)[0].get("validation/accuracy"))
+        if not best.step or (start is not None and (best.accuracy or 0) <= start):
+            best = Best(0, start, trained_adapter(loop.policy.model).map(torch.zeros_like))
+        return {
+            "weights": publish_adapter(best.adapter, context.source, folder),
+            "steps": loop.state.global_step,
+            "best_step": best.step,
+            "validation_accuracy": best.accuracy,
+        }

@@ -1,0 +1,1 @@
+"""Processes, signals, progress, files and text: what is not particular to training."""

@@ -1,0 +1,1 @@
+"""Run folders: their stages, results and answers, and their earlier formats."""

@@ -1,0 +1,73 @@
+"""Run folders of format 2, read as format 3. A stage's record is rewritten when a command next uses it."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+
+from manymodes.runtime.files import digest, file_digest, model_digest
+from manymodes.store.answers import TRAJECTORIES_FILE, read_trajectories, text_digest
+from manymodes.store.jsonl import read_json
+from manymodes.store.stage_folder import UNKNOWN, fingerprints
+
+# Format 2 left these out at their defaults. Each is under an input that only its stages have.
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "grpo.steps": {"grpo.steps_per_generation": 1, "grpo.rest_tied_problems": False},
+    "collect.samples": {"collect.also_sample": False, "collect.strategies": []},
+    "eval.temperature": {"eval.samples": 1},
+}
+
+
+def upgraded_header(header: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The id is now that of the latest W&B run."""
+    ledger = read_json(folder / "wandb.json") if (folder / "wandb.json").is_file() else []
+    return header | ({"id": ledger[-1]["id"]} if ledger else {})
+
+
+def upgraded_stage(record: dict[str, Any], folder: Path, models: Sequence[str]) -> dict[str, Any]:
+    inputs, result = record["inputs"], record["result"]
+    for section in inputs.keys() & DEFAULTS:
+        inputs = DEFAULTS[section] | inputs
+    if inputs.get("eval.temperature") == 0:
+        inputs.pop("seed", None)
+    if inputs.get("reward.function"):
+        inputs["reward imports"] = UNKNOWN
+    if folder.name.startswith("collect") and "trajectories" in inputs:  # The digest covered their grades.
+        alone = result and "collect.samples" not in inputs and (folder / TRAJECTORIES_FILE).is_file()
+        inputs["trajectories"] = (
+            text_digest(read_trajectories(folder / TRAJECTORIES_FILE)) if alone else UNKNOWN
+        )
+    for model in (inputs.get("model"), *inputs.get("styles.judge", ())):
+        if isinstance(model, dict):
+            model["weights"] = _model_digests(tuple(models)).get(model["weights"], model["weights"])
+    return {"inputs": inputs, "result": result, "files": _files(folder, result) if result else {}}
+
+
+@cache
+def _model_digests(names: tuple[str, ...]) -> dict[str, str]:
+    """Format 2 knew a local model by every file in its folder."""
+    return {
+        digest([file_digest(path) for path in sorted(folder.iterdir()) if path.is_file()]): model_digest(
+            folder
+        )
+        for folder in map(Path, names)
+        if (folder / "config.json").is_file()
+    }
+
+
+def _files(folder: Path, result: dict[str, Any]) -> dict[str, str]:
+    """Format 2 kept no fingerprints, but an adapter's digest and the names of an export's files."""
+    if "weights" in result:
+        return {"adapter/adapter_model.safetensors": result["weights"]}
+    found = fingerprints(folder, "*")
+    names = result.get("files") or ([TRAJECTORIES_FILE] if "accuracy" in result else found)
+    files = {name: found.get(name, "missing") for name in names if name != "README.md"}
+    for name in found.keys() & files:
+        try:
+            if name.endswith(".safetensors"):
+                safe_open(folder / name, "numpy")
+        except SafetensorError:
+            files[name] = "cut short"
+    return files

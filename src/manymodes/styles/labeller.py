@@ -1,0 +1,65 @@
+"""The classifier or the judge that the settings ask for. Nothing heavy loads until steps are labelled."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+
+from manymodes.config.schema import SamplerConfig, StylesConfig
+from manymodes.engine.samplers import model_identity, start_sampler
+from manymodes.errors import InputError
+from manymodes.models.source import ModelSource
+from manymodes.records import Labels, Trajectory
+from manymodes.runtime.distributed import is_main
+from manymodes.runtime.files import file_digest
+from manymodes.store.stage_folder import Inputs
+from manymodes.styles.judge import INSTRUCTIONS, ask_judge
+from manymodes.styles.learned import SHIPPED_CLASSIFIER, LearnedClassifier
+from manymodes.styles.shift import Answer, mean_shares
+from manymodes.styles.steps import SPLITTER_VERSION, label_texts
+
+JUDGE_SAMPLER = SamplerConfig(batch_size=32)
+
+log = logging.getLogger(__name__)
+
+
+class Labeller:
+    def __init__(self, config: StylesConfig) -> None:
+        self.judge = config.judge
+        self.classifier = LearnedClassifier(Path(config.classifier or SHIPPED_CLASSIFIER))
+        self._source = ModelSource(config.judge.model if config.judge else "")
+        if self.judge:
+            start_sampler(self.judge, self._source, JUDGE_SAMPLER).close()  # It checks its settings.
+
+    def __call__(self, steps: Sequence[str]) -> Sequence[Labels | None]:
+        if not self.judge:
+            return self.classifier(steps)
+        chat = None if self.judge.base_url else self._source.chat
+        with closing(start_sampler(self.judge, self._source, JUDGE_SAMPLER)) as sampler:
+            return ask_judge(sampler, chat, steps, self.judge.max_new_tokens)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """They change whenever the labels could."""
+        if not self.judge:
+            return {"splitter": SPLITTER_VERSION, "styles.classifier": file_digest(self.classifier.file)}
+        judge = [model_identity(self.judge, self._source), self.judge.max_new_tokens, INSTRUCTIONS]
+        return {"splitter": SPLITTER_VERSION, "styles.judge": judge}
+
+    def metrics(self, answers: Sequence[Trajectory]) -> dict[str, float]:
+        """During training, and so by the classifier: a judge would hold it up."""
+        if not (is_main() and self._loads):
+            return {}
+        steps = label_texts([each.text for each in answers], self.classifier)
+        mix = mean_shares(list(map(Answer.of, answers, steps)))
+        return {f"styles/{style}": share for style, share in mix.items()}
+
+    @cached_property
+    def _loads(self) -> bool:
+        """A machine without the hub can train a local model, and must not be stopped by the encoder."""
+        try:
+            return self.classifier.model is not None
+        except InputError as error:
+            log.warning("Styles are not followed during training: %s", error)
+            return False

@@ -1,2 +1,0 @@
-def token_sum(completion_ids, **_):
-    return [sum(tokens) for tokens in completion_ids]
