@@ -12,7 +12,7 @@ from manymodes.models import policy as policy_module
 from manymodes.models.adapter import Adapter
 from manymodes.models.policy import ChunkedLogprobs, micro_batches
 from manymodes.models.tree import PrefixTree
-from manymodes.pipeline.footprint import Footprint
+from manymodes.pipeline.footprint import activation_bytes
 from manymodes.records import Example
 
 # Two symbols and repeated runs make deep shared prefixes that span attention blocks.
@@ -118,7 +118,7 @@ def test_the_activation_estimate_is_near_what_autograd_keeps(tmp_path):
         )
     for parameter in policy.model.parameters():
         kept.pop(parameter.untyped_storage().data_ptr(), None)
-    estimate = Footprint(recipe, source, longest_prompt=50, dtype=torch.float32, vllm=False).activations()
+    estimate = activation_bytes(recipe, source, longest=150, key_value=256, itemsize=4)
     assert 1.0 <= estimate / sum(kept.values()) <= 1.4
 
 

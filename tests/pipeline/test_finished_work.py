@@ -104,6 +104,14 @@ def test_another_set_is_checked_for_overlap(recipe, copy, command):
     assert command("eval", copy, f"data.test={copy / 'test_problems.jsonl'}")[0] == 0
 
 
+def test_a_runs_own_test_file_may_move(recipe, other, tmp_path, command):
+    settings = [f"output={tmp_path / 'run'}", "data.test_size=null", "stages=sft,eval", "sft.epochs=1"]
+    assert command("run", recipe, *settings, f"data.test={other}")[0] == 0
+    before = summary_of(tmp_path / "run")
+    assert command("run", tmp_path / "run", f"data.test={other.rename(tmp_path / 'moved.jsonl')}")[0] == 0
+    assert summary_of(tmp_path / "run") == before
+
+
 def test_scores_of_a_model_that_was_trained_again_leave_the_summary(copy, other, command):
     assert command("eval", copy, f"data.test={other}")[0] == 0
     assert command("run", copy, "grpo.learning_rate=0.004")[0] == 0

@@ -15,7 +15,7 @@ GUIDE = Path(__file__).parents[2] / "docs/architecture.md"
 
 def test_a_stage_is_one_new_file_and_one_line_in_the_list(finished, copy, tmp_path):
     stage, line = re.findall(
-        r"```python\n(.*?)```", GUIDE.read_text().partition("## Adding a stage")[2], re.DOTALL
+        r"```\w+\n(.*?)```", GUIDE.read_text().partition("## Adding a stage")[2], re.DOTALL
     )
     package = shutil.copytree(Path(manymodes.__file__).parent, tmp_path / "src/manymodes")
     (package / "evaluation/longest.py").write_text(stage)

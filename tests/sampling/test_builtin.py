@@ -156,7 +156,8 @@ def test_frozen_bf16_weights_survive_a_thousand_updates(tmp_path):
     )
     sampler.use(adapter)
     first = sampler.sample(requests, Decoding(4, 1.0))
+    row = torch.ones(1, 64, dtype=source.dtype, device=source.device)
     for _ in range(1000):
-        source.fast_llama.adapted(adapter)
+        source.fast_llama.layers[0].qkv.adapted(adapter, {})(row)
     assert sampler.sample(requests, Decoding(4, 1.0)) == first
     torch.testing.assert_close(source.instance().state_dict(), before, atol=0, rtol=0)

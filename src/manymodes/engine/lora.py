@@ -23,18 +23,16 @@ from manymodes.runtime.files import file_digest, whole_folder
 ADAPTER_FOLDER = "adapter"
 
 
-def lora_targets(recipe: Recipe, source: ModelSource) -> dict[str, nn.Linear]:
-    return {
-        name: module
-        for name, module in source.skeleton.get_decoder().named_modules()
-        if isinstance(module, nn.Linear) and name.rpartition(".")[2] in recipe.lora.target_modules
-    }
+def linear_layers(source: ModelSource) -> dict[str, nn.Linear]:
+    """Of the decoder, without weights."""
+    modules = source.skeleton.get_decoder().named_modules()
+    return {name: module for name, module in modules if isinstance(module, nn.Linear)}
 
 
 def check_trainable(recipe: Recipe, source: ModelSource) -> None:
     if "true" in (os.environ.get(f"ACCELERATE_USE_{name}", "").lower() for name in ("FSDP", "DEEPSPEED")):
         raise InputError("accelerate is set to shard the model; launch with --multi_gpu instead")
-    found = {name.rpartition(".")[2] for name in lora_targets(recipe, source)}
+    found = {name.rpartition(".")[2] for name in linear_layers(source)}
     if missing := [name for name in recipe.lora.target_modules if name not in found]:
         raise InputError(f"lora.target_modules: the layers of {recipe.model} have no {', '.join(missing)}")
 

@@ -84,6 +84,8 @@ class Samplers:
 
     def reserve(self, model: ModelConfig, prompt_tokens: int, culprit: str) -> None:
         source, new_tokens = self.source(model), self.recipe.most_new_tokens
+        if source.load_in_4bit:
+            require("bitsandbytes", "load_in_4bit", "qlora")
         window = getattr(source.config.get_text_config(), "max_position_embeddings", None)
         if window and prompt_tokens + new_tokens > window:
             raise InputError(

@@ -24,7 +24,7 @@ class Stage(ABC, Generic[Result]):
     uses_test_set = False
     """It is done again for each other test set."""
     optional = False
-    """Its failure is only a warning."""
+    """Its failure ends the command with a warning, so such stages come last."""
 
     def check(self, context: Context) -> str:
         """Refuse what cannot work, before any weights load. Gives the plan's description of the work."""

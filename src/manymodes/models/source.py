@@ -76,6 +76,9 @@ class ModelSource:
             "load_in_4bit": self.load_in_4bit,
         }
 
+    def has_weights_of(self, identity: dict[str, Any]) -> bool:
+        return identity["weights"] == self.identity["weights"]
+
     @cached_property
     def skeleton(self) -> Any:
         """The architecture without weights, for sizing."""

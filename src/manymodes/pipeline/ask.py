@@ -52,10 +52,7 @@ def ask(
         stages: list[Stage[Any]] = [TypeChoice(recipe), last] if recipe.chooses_types else [last]
         for name in {name for stage in stages for name in stage.needs} - {"types"}:
             context.finished[name] = stored = run.finished(name, recipe)
-            if (
-                "weights" in stored.result
-                and stored.inputs["model"]["weights"] != context.source.identity["weights"]
-            ):
+            if "model" in stored.inputs and not context.source.has_weights_of(stored.inputs["model"]):
                 raise InputError(f"{recipe.model} no longer holds the weights that {run.path} was trained on")
         last.check(context)
         with closing(context.samplers):
@@ -65,11 +62,8 @@ def ask(
         [reply], tasks = context.trajectories(last.name), last.tasks(context) if recipe.is_typed else []
         scores = last.scores(context) if isinstance(last, TypedEvaluation) else {}
 
-    [steps] = (
-        label_texts([reply.text], Labeller(StylesConfig(classifier=recipe.styles.classifier)))
-        if recipe.styles.track
-        else [[]]
-    )
+    styles = StylesConfig(classifier=recipe.styles.classifier)
+    [steps] = label_texts([reply.text], Labeller(styles)) if recipe.styles.track else [[]]
     return {
         "answer": reply.answer,
         "finished": reply.finished,

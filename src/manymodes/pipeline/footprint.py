@@ -5,10 +5,9 @@ from itertools import product
 
 import psutil
 import torch
-from torch import nn
 
 from manymodes.config.schema import EFFICIENT_TOKENS, MOST_ROLLOUTS, Recipe
-from manymodes.engine.lora import lora_targets
+from manymodes.engine.lora import linear_layers
 from manymodes.engine.samplers import Samplers
 from manymodes.errors import InputError
 from manymodes.models.fast_llama import is_supported
@@ -53,6 +52,7 @@ class Footprint:
         """The recipe with its open memory settings chosen. If nothing fits, they are the smallest."""
         memory, sampler = self.recipe.memory, self.recipe.sampler
         available = USUAL_GPU_BYTES if self.on_usual_gpu else device_bytes(state().device)
+        limit = memory.limit_gb * GB if memory.limit_gb else USABLE_SHARE * available
         sizes = (EFFICIENT_TOKENS, FEW_TOKENS) if self._on_cpu else (*GPU_TOKENS, EFFICIENT_TOKENS)
         # Checkpointing comes last, because it adds half to the arithmetic of a LoRA pass.
         for checkpointing, tokens, rows in product(
@@ -67,16 +67,8 @@ class Footprint:
             }
             parts = self.parts(choice := self.recipe.model_copy(update=sections))
             # Past 64 rows a CPU gains little, which is not worth much of a shared machine's memory.
-            greedy = (
-                self._on_cpu
-                and not sampler.batch_size
-                and rows > 64
-                and parts.get("sampler cache", 0) > 2 * GB
-            )
-            if (
-                sum(parts.values()) <= (memory.limit_gb * GB if memory.limit_gb else USABLE_SHARE * available)
-                and not greedy
-            ):
+            many_rows = self._on_cpu and not sampler.batch_size and rows > 64
+            if sum(parts.values()) <= limit and not (many_rows and parts.get("sampler cache", 0) > 2 * GB):
                 break
         return choice
 
@@ -91,29 +83,21 @@ class Footprint:
 
     def _parts(self, recipe: Recipe, source: ModelSource) -> dict[str, float]:
         dtype = torch.bfloat16 if self.on_usual_gpu and recipe.dtype == "auto" else source.dtype
-        layers = {
-            name: each
-            for name, each in source.skeleton.get_decoder().named_modules()
-            if isinstance(each, nn.Linear)
-        }
+        layers = linear_layers(source)
         projections = sum(layer.weight.numel() for layer in layers.values())
         weights = source.skeleton.num_parameters() * dtype.itemsize
         weights -= projections * (dtype.itemsize - NF4_BYTES) if recipe.load_in_4bit else 0
-        config, longest = (
-            source.config.get_text_config(),
-            self.samplers.longest_prompt + recipe.most_new_tokens,
-        )
-        key_value = 2 * next(
-            (each.out_features for n, each in layers.items() if n.endswith("k_proj")), config.hidden_size
-        )
+        config = source.config.get_text_config()
+        longest = self.samplers.longest_prompt + recipe.most_new_tokens
+        key_widths = (layer.out_features for name, layer in layers.items() if name.endswith("k_proj"))
+        key_value = 2 * next(key_widths, config.hidden_size)
 
         parts, activations = {"weights": weights, "runtime": RUNTIME_BYTES}, 0.0
         if self.training and source.name == recipe.model:
-            sides = sum(
-                each.in_features + each.out_features for each in lora_targets(recipe, source).values()
-            )
+            targets = (each for name, each in layers.items() if name.endswith(recipe.lora.target_modules))
+            sides = sum(each.in_features + each.out_features for each in targets)
             parts["adapters and optimiser"] = recipe.lora.r * sides * ADAPTER_BYTES
-            activations = _activations(recipe, source, longest, key_value, dtype.itemsize)
+            activations = activation_bytes(recipe, source, longest, key_value, dtype.itemsize)
         usual_vllm = recipe.sampler.backend != "builtin" and not recipe.load_in_4bit
         if usual_vllm if self.on_usual_gpu else self.samplers.uses_vllm:
             engine = weights + recipe.sampler.kv_cache_gb * GB + VLLM_RUNTIME_BYTES
@@ -129,12 +113,12 @@ class Footprint:
         return parts | ({"activations": activations} if activations > cache else {"sampler cache": cache})
 
 
-def _activations(recipe: Recipe, source: ModelSource, longest: int, key_value: int, itemsize: int) -> float:
+def activation_bytes(
+    recipe: Recipe, source: ModelSource, longest: int, key_value: int, itemsize: int
+) -> float:
     config, sharing = source.config.get_text_config(), is_supported(source.config)
-    step_tokens = (
-        max(recipe.grpo.prompts_per_step * recipe.grpo.num_generations, recipe.sft.batch_size) * longest
-    )
-    tokens = max(longest, min(recipe.memory.tokens_at_once, step_tokens) if sharing else 0)
+    sequences = max(recipe.grpo.prompts_per_step * recipe.grpo.num_generations, recipe.sft.batch_size)
+    tokens = max(longest, min(recipe.memory.tokens_at_once, sequences * longest) if sharing else 0)
     hidden = config.hidden_size
     inner = getattr(config, "intermediate_size", None) or 4 * hidden
     # What a layer keeps for the backward pass: tensors of model width and of MLP width, and the keys

@@ -2,17 +2,18 @@
 
 import re
 from contextlib import nullcontext
+from dataclasses import asdict
 from pathlib import Path
 
 from manymodes.config.loading import load_recipe
-from manymodes.config.schema import Recipe, StageName, WandbConfig
+from manymodes.config.schema import DataConfig, Recipe, StageName, WandbConfig
 from manymodes.config.settings import section_inputs
-from manymodes.data import load_other_test
+from manymodes.data import load_other_test, load_splits
 from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.results import model_digests, other_sets
 from manymodes.pipeline.runner import execute
 from manymodes.records import Splits
-from manymodes.runtime.distributed import is_main, on_main
+from manymodes.runtime.distributed import is_main
 from manymodes.runtime.files import digest, write_json
 from manymodes.store.run_folder import OTHER_SETS, SUMMARY_FILE, RunFolder
 from manymodes.store.summary import TRAINING_STAGES, Summary
@@ -23,11 +24,7 @@ def plan_for(recipe: Recipe, only: StageName | None) -> Plan:
     folder = RunFolder(recipe.output)
     stored = load_recipe(folder.path) if folder.summary else recipe
     scoring = only == "eval" or (only is None and any(name in folder.summary for name in TRAINING_STAGES))
-    if not (
-        scoring
-        and recipe.data.test not in (None, stored.data.test)
-        and recipe.data.train == stored.data.train
-    ):
+    if not scoring or not _is_other_set(recipe.data, stored.data, folder):
         return Plan(recipe, only)
 
     stages = tuple(dict.fromkeys([*recipe.stages, "eval"]))
@@ -48,13 +45,21 @@ def plan_for(recipe: Recipe, only: StageName | None) -> Plan:
     return Plan(trained.recipe.model_copy(update=own), "eval", Splits([], [], test), trained=trained)
 
 
+def _is_other_set(data: DataConfig, stored: DataConfig, folder: RunFolder) -> bool:
+    if data.test in (None, stored.test) or data.train != stored.train:
+        return False
+    if not stored.test:
+        return True
+    # The run's own test file may have moved.
+    test = load_splits(data.model_copy(update={"train": None})).test
+    return digest(list(map(asdict, test))) != digest(list(map(asdict, folder.problems)))
+
+
 def score(plan: Plan, trained: Plan) -> Summary:
     with trained.folder.writing() if is_main() else nullcontext():
         plan.folder.header["scores_of"] = model_digests(trained)
         summary = execute(plan)
-        on_main(
-            lambda: write_json(
-                trained.folder.path / SUMMARY_FILE, trained.folder.summary | other_sets(trained)
-            )
-        )
+        if is_main():
+            own = RunFolder(trained.folder.path)
+            write_json(own.path / SUMMARY_FILE, own.summary | other_sets(trained))
     return summary

@@ -3,30 +3,21 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
-from manymodes.config.conflicts import conflicts
-from manymodes.config.loading import load_recipe
-from manymodes.config.schema import STAGES, Recipe, StageName
+from manymodes.config.schema import Recipe, StageName
 from manymodes.data import load_splits
 from manymodes.engine.context import Context
 from manymodes.engine.stage import Stage
 from manymodes.errors import InputError
 from manymodes.evaluation.breakdown import check_columns
 from manymodes.pipeline.footprint import Footprint
-from manymodes.pipeline.stages import stages_for
+from manymodes.pipeline.stages import stages_for, with_stored_stages
 from manymodes.records import Splits
 from manymodes.store.run_folder import RunFolder
 from manymodes.store.stage_folder import STAGE_FILE, StoredStage
 
 log = logging.getLogger(__name__)
-
-
-class Found(NamedTuple):
-    stored: StoredStage | None
-    """Work with the stage's present inputs, finished or not."""
-    reason: str = ""
-    """Why the work in its folder, if any, is not that."""
 
 
 class Plan:
@@ -46,7 +37,7 @@ class Plan:
         if "scores_of" in self.folder.header and not trained:
             raise InputError(f"{recipe.output} only holds scores; give the folder of the run that was scored")
         self.commands = {only} if only else {"run", *recipe.stages, *(["collect"] if recipe.collects else [])}
-        self.recipe = recipe = recipe if trained else _with_stored_stages(recipe, self.folder)
+        self.recipe = recipe = recipe if trained else with_stored_stages(recipe, self.folder)
         if only and only not in recipe.stages and not (only == "collect" and recipe.collects):
             raise InputError(f"{only} is not among this recipe's stages: {', '.join(recipe.stages)}")
         if (recipe.adapters or recipe.collects) and not recipe.data.train:
@@ -54,110 +45,91 @@ class Plan:
         commits = (trained or self).folder.header.get("commits", {})
         self.context = Context(recipe, splits or load_splits(recipe.data), commits)
         check_columns(recipe.eval.by, self.context.splits.test)
+
         self.stages = [stage for stage in stages_for(recipe) if stage.uses_test_set or not trained]
-        self.inherited = {
-            stage.name: trained.context.finished[stage.name]
-            for stage in (trained.stages if trained else ())
-            if trained and not stage.uses_test_set and stage.name in trained.context.finished
-        }
+        self.inherited = trained.apart_from_test_set() if trained else {}
         self.context.finished = dict(self.inherited)
-        self.work: list[Stage[Any]] = []
-        self.lines: dict[str, str] = {}
-        self._reasons: dict[str, str] = {}
-        self._decide()
-        self.footprint = Footprint(recipe, self.context.samplers, any(stage.trains for stage in self.work))
+        self.work: dict[str, Stage[Any]] = {}
+        self.outdated: dict[str, str] = {}
+        """Why the work in a stage's folder cannot be used."""
+        self.lines = {stage.name: line for stage in self.stages if (line := self._decide(stage))}
+        self._check_needs()
+        trains = any(stage.trains for stage in self.work.values())
+        self.footprint = Footprint(recipe, self.context.samplers, trains)
         self.context.recipe = self.context.samplers.recipe = self.footprint.fitted()
+
+    def apart_from_test_set(self) -> dict[str, StoredStage]:
+        names = {stage.name for stage in self.stages if not stage.uses_test_set}
+        return {name: stored for name, stored in self.context.finished.items() if name in names}
 
     def may_run(self, stage: Stage[Any]) -> bool:
         return not self.commands.isdisjoint(stage.commands)
 
-    def is_finished(self, stage: Stage[Any], stored: StoredStage | None) -> bool:
+    def is_finished(self, stage: Stage[Any], stored: StoredStage) -> bool:
         """What a guard stopped can be evaluated and exported, and its own command goes on with it."""
-        if not stored or stored.result is None:
-            return False
-        return not ("stopped" in stored.result and self.may_run(stage))
+        return stored.result is not None and not ("stopped" in stored.result and self.may_run(stage))
 
-    def find(self, stage: Stage[Any]) -> Found:
-        own = self.folder.stage(stage.name, self.recipe)
-        if not own and (folder := self.folder.path / stage.name).exists():
-            raise InputError(f"{folder} has no {STAGE_FILE}, so it is not this run's work; move it away")
-        if unfinished := [name for name in stage.needs if name not in self.context.finished]:
-            cause = self._reasons.get(unfinished[0]) or f"{unfinished[0]} comes first"
-            return Found(None, cause if own else "")
+    def find(self, stage: Stage[Any]) -> StoredStage | None:
+        """Whole work with the stage's present inputs: finished if there is any, or else begun."""
+        if not self.context.finished.keys() >= set(stage.needs):
+            return None
+        known = [self.folder.stage(stage.name, self.recipe), *self.folder.superseded(stage.name, self.recipe)]
+        for sibling in self._siblings if self.may_run(stage) else ():
+            if (stored := sibling.stage(stage.name, self.recipe)) and self.is_finished(stage, stored):
+                known.append(stored)
         inputs = stage.inputs(self.context)
-        changes = own.changes(inputs) if own else []
-        if (
-            own
-            and not changes
-            and any(each.trains and stage.name in (each.name, *each.needs) for each in self.stages)
-        ):
+        for stored in sorted(filter(None, known), key=lambda each: each.result is None):
+            if not stored.changes(inputs) and not stored.damage:
+                return replace(stored, inputs=inputs)
+        return None
+
+    def _decide(self, stage: Stage[Any]) -> str:
+        """Files the stage as finished or as work, and gives its line."""
+        stored, path = self.find(stage), self.folder.path / stage.name
+        if path.exists() and not (stored and stored.path == path):
+            self.outdated[stage.name] = self._why_outdated(stage)
+        if stored and self.is_finished(stage, stored):
+            self.context.finished[stage.name] = stored
+            return "reused" if stored.path == path else f"reused from {stored.path}"
+        reason = self.outdated.get(stage.name)
+        if self.may_run(stage) and not self._lacking(stage):
+            self.work[stage.name] = stage
+            state = "resumed" if stored else f"redone, because {reason}" if reason else "new"
+            return f"{state}: {stage.check(self.context)}".removesuffix(": ")
+        return f"set aside, because {reason}" if reason else "not finished" if stage.commands else ""
+
+    def _why_outdated(self, stage: Stage[Any]) -> str:
+        if not (own := self.folder.stage(stage.name, self.recipe)):
+            folder = self.folder.path / stage.name
+            raise InputError(f"{folder} has no {STAGE_FILE}, so it is not this run's work; move it away")
+        for name in stage.needs:
+            if name not in self.context.finished:
+                return self.outdated.get(name, f"{name} comes first")
+        if changes := own.changes(stage.inputs(self.context)):
+            return f"{', '.join(changes)} changed"
+        if any(each.trains and stage.name in (each.name, *each.needs) for each in self.stages):
             own.require_whole()  # Doing it again would repeat training.
-        shared = (each.stage(stage.name, self.recipe) for each in self._siblings if self.may_run(stage))
-        known = [
-            own,
-            *self.folder.superseded(stage.name, self.recipe),
-            *(s for s in shared if self.is_finished(stage, s)),
-        ]
-        usable = (
-            each
-            for each in sorted(filter(None, known), key=lambda each: each.result is None)
-            if not each.changes(inputs) and not each.damage
-        )
-        reason = f"{', '.join(changes)} changed" if changes else (own and own.damage) or ""
-        return Found(next((replace(each, inputs=inputs) for each in usable), None), reason)
+        return own.damage or "it was finished elsewhere"
 
-    def _decide(self) -> None:
-        obstacles: dict[str, str] = {}
-        """For each stage that this command will not finish, the first such stage that it builds on."""
-        reasons, blocked = self._reasons, []
-        for stage in self.stages:
-            stored, reason = self.find(stage)
-            reasons[stage.name] = reason
-            working = {each.name for each in self.work}
-            missing = [name for name in stage.needs if name not in {*self.context.finished, *working}]
-            if stored and self.is_finished(stage, stored):
-                self.context.finished[stage.name] = stored
-                in_place = stored.path == self.folder.path / stage.name
-                self.lines[stage.name] = "reused" if in_place else f"reused from {stored.path}"
-            elif self.may_run(stage) and not missing:
-                self.work.append(stage)
-                state = "resumed" if stored else f"redone, because {reason}" if reason else "new"
-                self.lines[stage.name] = ": ".join(filter(None, [state, stage.check(self.context)]))
-            else:
-                obstacles[stage.name] = obstacles.get(missing[0], missing[0]) if missing else stage.name
-                blocked += [stage] if self.may_run(stage) and not stage.optional else []
-                if stage.commands or reason:
-                    self.lines[stage.name] = f"set aside, because {reason}" if reason else "not finished"
-        for stage in blocked:
-            obstacle = obstacles[stage.name]
-            builds_on = f"{stage.commands[0]} builds on {obstacle}"
-            if reasons.get(obstacle):
+    def _lacking(self, stage: Stage[Any]) -> str | None:
+        """The first stage beneath this one that is not finished, and that this command will not finish."""
+        for name in stage.needs:
+            if name not in self.context.finished and name not in self.work:
+                beneath = (self._lacking(each) for each in self.stages if each.name == name)
+                return next(beneath, None) or name
+        return None
+
+    def _check_needs(self) -> None:
+        wanted = [stage for stage in self.stages if self.may_run(stage) and not stage.optional]
+        for stage in wanted:
+            if not (lacking := self._lacking(stage)):
+                continue
+            builds_on = f"{min(self.commands.intersection(stage.commands))} builds on {lacking}"
+            if lacking in self.outdated:
                 raise InputError(
-                    f"{builds_on}, which is outdated because {reasons[obstacle]}. "
-                    f"Give the run's folder in place of the recipe, or run {obstacle} again"
+                    f"{builds_on}, which is outdated because {self.outdated[lacking]}. "
+                    f"Give the run's folder in place of the recipe, or run {lacking} again"
                 )
-            if not any(self.may_run(each) and each.name not in obstacles for each in self.stages):
+            if all(map(self._lacking, wanted)):
                 raise InputError(f"{builds_on}, which is not finished; run it first")
-            log.warning("%s is left out, because %s is not finished", stage.name, obstacle)
-
-
-def _with_stored_stages(recipe: Recipe, folder: RunFolder) -> Recipe:
-    """Leaving a stage out keeps it from working, and does not take it from a run that has it."""
-    if not folder.summary:
-        return recipe
-    stages = {*recipe.stages, *load_recipe(folder.path).stages}
-    for left_out, other, advice in (
-        ("sft", "grpo", "choose another output for GRPO alone"),
-        ("grpo", "export", "set export.model=sft for the SFT model"),
-    ):
-        if left_out not in recipe.stages and other in recipe.stages and recipe.export.model != "sft":
-            if left_out in folder.summary:
-                raise InputError(
-                    f"{folder.path} has finished {left_out}, which this {other} would leave out. "
-                    f"Add {left_out} to stages, which reuses it, or {advice}"
-                )
-            stages.discard(left_out)
-    whole = recipe.model_copy(update={"stages": tuple(name for name in STAGES if name in stages)})
-    for conflict in conflicts(whole):
-        raise InputError(f"{folder.path} holds another kind of run ({conflict}); choose another output")
-    return whole
+            log.warning("%s is left out, because %s is not finished", stage.name, lacking)

@@ -31,29 +31,29 @@ def execute(plan: Plan) -> Summary:
         with context.wandb.connected(plan.recipe, plan.folder):
             for stage in plan.stages:
                 ready = context.finished.keys() >= set(stage.needs)
-                if ready and plan.may_run(stage) and stage.name not in context.finished:
-                    try:
-                        _run(plan, stage)
-                    except ManymodesError as error:
-                        if not stage.optional:
-                            raise
-                        log.warning("%s is left out until a later command can add it: %s", stage.name, error)
-                        plan.commands -= set(stage.commands)  # Others of its kind would fail too.
+                if not ready or not plan.may_run(stage) or stage.name in context.finished:
+                    continue
+                try:
+                    _run(plan, stage)
+                except ManymodesError as error:
+                    if not stage.optional:
+                        raise
+                    log.warning("%s is left out until a later command can add it: %s", stage.name, error)
+                    break
     return context.summary
 
 
 def _arrange(plan: Plan) -> dict[str, StoredStage]:
     """Afterwards, each stage's folder is absent or holds work with its present inputs."""
     context, folder = plan.context, plan.folder
-    outdated: list[Stage[Any]] = []
-    context.finished = dict(plan.inherited)
+    if plan.outdated and folder.summary:
+        folder.keep_results()
+    context.finished, run_id = dict(plan.inherited), folder.header.get("id")
     for stage in plan.stages:
-        stored = plan.find(stage).stored
-        if (own := folder.path / stage.name).exists() and not (stored and stored.path == own):
-            if not outdated and folder.summary:
-                folder.keep_results()
+        stored, path = plan.find(stage), folder.path / stage.name
+        if path.exists() and not (stored and stored.path == path):
             folder.set_aside(stage.name)
-            outdated.append(stage)
+            run_id = None if stage.trains else run_id  # It names a line of training, and its W&B run.
         if stored:
             stored = folder.place(stage.name, stored)
         if stored and plan.is_finished(stage, stored):
@@ -61,8 +61,6 @@ def _arrange(plan: Plan) -> dict[str, StoredStage]:
                 stored = _finish(stage, stored, {**stored.result, **result})
             context.finished[stage.name] = stored
     commits = {name: each.commit for name, each in context.samplers.local.items() if each.commit}
-    # The id names a line of training, and with it the W&B run.
-    run_id = None if any(stage.trains for stage in outdated) else folder.header.get("id")
     folder.note(id=run_id or uuid.uuid4().hex[:12], commits=folder.header.get("commits", {}) | commits)
     return context.finished
 
@@ -71,7 +69,7 @@ def _run(plan: Plan, stage: Stage[Any]) -> None:
     context = plan.context
 
     def begin() -> StoredStage:
-        found = plan.find(stage).stored or StoredStage(plan.folder.path / stage.name, stage.inputs(context))
+        found = plan.find(stage) or StoredStage(plan.folder.path / stage.name, stage.inputs(context))
         found = found if plan.is_finished(stage, found) else replace(found, result=None, files={})
         return plan.folder.place(stage.name, found)
 

@@ -1,14 +1,18 @@
-"""Each paper's method, as a list of stages."""
+"""Which stages a run has: each paper's method as a list, and what its folder has had before."""
 
 from typing import Any
 
 from manymodes.collect.stage import Collect
-from manymodes.config.schema import Recipe
+from manymodes.config.conflicts import conflicts
+from manymodes.config.loading import load_recipe
+from manymodes.config.schema import STAGES, Recipe
 from manymodes.engine.stage import Stage
+from manymodes.errors import InputError
 from manymodes.evaluation.stage import Evaluation
 from manymodes.export.stage import Export
 from manymodes.rl.stage import Grpo
 from manymodes.sft.stage import Sft
+from manymodes.store.run_folder import RunFolder
 from manymodes.styles.labeller import Labeller
 from manymodes.styles.stage import Drift, Styles
 from manymodes.typedthinker.collection import TypedCollect
@@ -41,3 +45,26 @@ def stages_for(recipe: Recipe) -> list[Stage[Any]]:
         labeller and "grpo" in adapters and Drift(labeller),
     ]
     return [stage for stage in stages if isinstance(stage, Stage)]
+
+
+def with_stored_stages(recipe: Recipe, folder: RunFolder) -> Recipe:
+    """Leaving a stage out keeps it from working, and does not take it from a run that has it."""
+    if not folder.summary:
+        return recipe
+    stages = {*recipe.stages, *load_recipe(folder.path).stages}
+    exports_last = "export" in recipe.stages and recipe.export.model == "last"
+    for left_out, other, matters, advice in (
+        ("sft", "grpo", "grpo" in recipe.stages, "choose another output for GRPO alone"),
+        ("grpo", "export", exports_last, "set export.model=sft for the SFT model"),
+    ):
+        if matters and left_out not in recipe.stages:
+            if left_out in folder.summary:
+                raise InputError(
+                    f"{folder.path} has finished {left_out}, which this {other} would leave out. "
+                    f"Add {left_out} to stages, which reuses it, or {advice}"
+                )
+            stages.discard(left_out)
+    whole = recipe.model_copy(update={"stages": tuple(name for name in STAGES if name in stages)})
+    for conflict in conflicts(whole):
+        raise InputError(f"{folder.path} holds another kind of run ({conflict}); choose another output")
+    return whole

@@ -87,7 +87,7 @@ class TypeChoice(Stage[dict[str, Any]]):
         recipe = context.recipe
         check_typed_prompts(context, recipe.own_model, context.splits.test)
         if (lender := recipe.typed.meta_thinker) and (meta := self._meta(context)):
-            if meta.inputs["model"]["weights"] != context.source.identity["weights"]:
+            if not context.source.has_weights_of(meta.inputs["model"]):
                 raise InputError(
                     f"the meta-thinker of {lender} was not trained on {recipe.model}. "
                     "Keep its model and revision, and name the new one as typed.reasoner.model"
