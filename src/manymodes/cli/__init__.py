@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from manymodes.cli import ask, doctor, files, recipes, results, setup, styles
+from manymodes.cli import files, recipes, results, setup
 from manymodes.errors import ManymodesError, explained
 
 app = typer.Typer(
@@ -23,16 +23,16 @@ log = logging.getLogger("manymodes")
 for stage, purpose in recipes.COMMANDS.items():
     app.command(stage or "run", help=purpose)(recipes.recipe_command(stage))
 for command in (
-    ask.ask,
+    results.ask,
     results.report,
     results.compare,
-    styles.styles,
-    styles.train_styles,
+    files.styles,
+    files.train_styles,
     files.data,
     files.grade,
     setup.init,
     setup.recipes,
-    doctor.doctor,
+    setup.doctor,
 ):
     app.command()(command)
 

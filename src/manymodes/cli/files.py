@@ -1,6 +1,7 @@
-"""Commands that read problems and grade completions."""
+"""Commands that work on files of problems, completions or labelled steps, without a run."""
 
 import json
+import logging
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +9,10 @@ from typing import Annotated, Any
 import typer
 
 from manymodes import api
+from manymodes.errors import InputError
 from manymodes.records import Kind
+
+log = logging.getLogger("manymodes")
 
 AnswerKind = Annotated[Kind | None, typer.Option(help="How answers without options are compared.")]
 AnswerBase = Annotated[int | None, typer.Option(min=0, max=1, help="What numeric answers count from.")]
@@ -21,7 +25,7 @@ def data(
 ) -> None:
     """Print problems as JSON Lines."""
     for problem in api.data(source, kind, answer_base):
-        emit(id=problem.id, question=problem.question, choices=problem.choices, answer=problem.answer)
+        _emit(id=problem.id, question=problem.question, choices=problem.choices, answer=problem.answer)
 
 
 def grade(
@@ -31,10 +35,65 @@ def grade(
     from manymodes.data.completions import grade_file
 
     for result in grade_file(file):
-        emit(
+        _emit(
             answer=result.answer, correct=result.correct, **({"error": result.error} if result.error else {})
         )
 
 
-def emit(**row: Any) -> None:
+def styles(
+    file: Annotated[Path, typer.Argument(help="JSON Lines with text.")],
+    steps: Annotated[
+        bool, typer.Option("--steps", help="Print a line for each step, as train-styles reads them.")
+    ] = False,
+    classifier: Annotated[str | None, typer.Option(help="A file that train-styles wrote.")] = None,
+    judge: Annotated[str | None, typer.Option(help="Ask this language model instead.")] = None,
+    base_url: Annotated[str | None, typer.Option(help="The judge's OpenAI-compatible endpoint.")] = None,
+    api_key_env: Annotated[str | None, typer.Option(help="The variable that holds its key.")] = None,
+    max_new_tokens: Annotated[int | None, typer.Option(min=1, help="The limit on its replies.")] = None,
+) -> None:
+    """Print the share of each reasoning style in each text."""
+    from manymodes.styles.labelled import read_texts
+    from manymodes.styles.steps import reasoning_steps, shares
+
+    options = {"base_url": base_url, "api_key_env": api_key_env, "max_new_tokens": max_new_tokens}
+    options = {name: value for name, value in options.items() if value}
+    if options and not judge:
+        raise InputError("--base-url, --api-key-env and --max-new-tokens need --judge MODEL")
+    texts = read_texts(file)
+    labelled = api.styles(texts, classifier, {"model": judge, **options} if judge else None)
+    unreadable = [sum(step.styles is None for step in own) for own in labelled]
+    for text, own, count in zip(texts, labelled, unreadable, strict=True):
+        if steps:
+            for start, end, found in own:
+                _emit(text=text[start:end], styles=found)
+        else:
+            _emit(styles=shares(reasoning_steps(text, own)), **({"unreadable_steps": count} if judge else {}))
+    if judge:
+        log.info("%d of %d verdicts were unreadable", sum(unreadable), sum(map(len, labelled)))
+
+
+def train_styles(
+    output: Annotated[Path, typer.Argument(help="The .safetensors file to write.")],
+    examples: Annotated[
+        list[Path] | None, typer.Argument(help="JSON Lines with text and a list of styles.")
+    ] = None,
+    shipped: Annotated[bool, typer.Option(help="Also train on the shipped examples.")] = True,
+    epochs: Annotated[int, typer.Option(min=1)] = 6,
+) -> None:
+    """Train the style classifier."""
+    from manymodes.styles.labelled import SHIPPED_EXAMPLES, read_labelled
+
+    if output.suffix != ".safetensors" or not output.parent.is_dir() or output.exists():
+        raise InputError(f"{output}: name a new .safetensors file in a folder that exists")
+    own = read_labelled(examples or ())
+    if not own and (examples or not shipped):
+        raise InputError("there are no labelled steps of your own to train on")
+
+    from manymodes.styles.training import train_classifier
+
+    train_classifier([*own, *read_labelled(SHIPPED_EXAMPLES if shipped else ())], output, epochs)
+    log.info("Use it with --classifier %s, or styles.classifier in a recipe", output)
+
+
+def _emit(**row: Any) -> None:
     sys.stdout.write(json.dumps(row) + "\n")
