@@ -5,20 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from manymodes.errors import InputError
 from manymodes.records import Grade
 from manymodes.rewards.exact_match import grade
 from manymodes.runtime.parsing import check_backslashes
-from manymodes.store.jsonl import read_jsonl
+from manymodes.store.jsonl import blaming, read_jsonl
 
 
 def grade_file(path: Path) -> Iterator[Grade]:
     """Grade each row, given as `completion`, `gold`, `kind` and optional `choices`."""
     for number, row in read_jsonl(path):
-        try:
+        with blaming(path, number):
             yield grade_row(row)
-        except ValueError as error:
-            raise InputError(f"{path}, row {number}: {error}") from error
 
 
 def grade_row(row: dict[str, Any]) -> Grade:

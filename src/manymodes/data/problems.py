@@ -5,7 +5,6 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 
 from manymodes.data.answer_key import AnswerKey, Base, Notation
@@ -14,10 +13,9 @@ from manymodes.data.entries import Entry, read_entry
 from manymodes.data.kinds import KindChooser, with_initials_spelled
 from manymodes.data.rows import Row
 from manymodes.data.unused import check_questions_differ, check_unused_columns
-from manymodes.errors import InputError
 from manymodes.records import Kind, Problem
 from manymodes.rewards import check_gold
-from manymodes.runtime.parsing import TOO_DEEP
+from manymodes.store.jsonl import blaming
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +31,7 @@ def read_problems(
     source = origin.place
     entries: list[Entry] = []
     for row in rows:
-        with _blaming(source, row):
+        with blaming(source, row.number):
             row.check_limits()
             try:
                 entries += benchmark.read(row, origin) if benchmark else [read_entry(row)]
@@ -46,7 +44,7 @@ def read_problems(
 
     problems = []
     for entry in entries:
-        with _blaming(source, entry.row):
+        with blaming(source, entry.row.number):
             problems.append(_problem(entry, key, kinds.choose(entry)))
             if not benchmark:
                 check_unused_columns(problems[-1], entry)
@@ -70,16 +68,6 @@ def _problem(entry: Entry, key: AnswerKey, kind: Kind) -> Problem:
         fields=entry.row.rest() if entry.fields is None else entry.fields,
         aliases=entry.aliases,
     )
-
-
-@contextmanager
-def _blaming(source: str, row: Row) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise InputError(f"{source}, row {row.number}: {error}") from error
-    except RecursionError as error:
-        raise InputError(f"{source}, row {row.number}: {TOO_DEEP}") from error
 
 
 def _warn_of_text_among_numbers(source: str, entries: list[Entry], problems: list[Problem]) -> None:

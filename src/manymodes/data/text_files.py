@@ -20,9 +20,7 @@ Lines = list[tuple[int, str]]
 def read_whole(path: Path) -> str:
     """For the formats that are not read row by row."""
     if path.stat().st_size > MAX_WHOLE_FILE_BYTES:
-        raise InputError(
-            f"{path}: larger than the limit of {MAX_WHOLE_FILE_BYTES // 2**30} GB; save it as .jsonl"
-        )
+        raise ValueError(f"larger than the limit of {MAX_WHOLE_FILE_BYTES // 2**30} GB; save it as .jsonl")
     return path.read_text(encoding="utf-8-sig")
 
 

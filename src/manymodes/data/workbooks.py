@@ -11,8 +11,8 @@ from typing import Any
 from zipfile import ZipFile
 
 from manymodes.data.cells import shown_text
-from manymodes.data.headers import MAX_HEADER_ROW, NO_HEADER, find_header, named_rows
 from manymodes.data.rows import NoProblemsError, Row, UnclearCell
+from manymodes.data.sheets import MAX_HEADER_ROW, NO_HEADER, find_header, named_rows
 from manymodes.errors import InputError
 
 MAX_UNPACKED_BYTES = 100 * 2**20
@@ -64,7 +64,7 @@ def _read_rows(path: Path) -> list[Row]:
             )
         [(name, number)] = headers.items()
         records = _with_merged_cells(values[name], _texts(path, values[name], formulas[name]), number)
-        return list(named_rows(str(path), records, number))
+        return list(named_rows(path, records, number))
 
 
 def _texts(path: Path, values: Any, formulas: Any) -> Iterator[list[str]]:

@@ -3,6 +3,7 @@
 import json
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,16 +22,32 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path}: cannot be read ({error})") from error
 
 
+@contextmanager
+def blaming(source: str | Path, row: int | None = None) -> Iterator[None]:
+    """Turns a fault that knows only its cause into an `InputError` that names the file and row too."""
+    place = f"{source}, row {row}" if row else source
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise InputError(f"{place}: {NOT_UTF8}") from error
+    except json.JSONDecodeError as error:
+        raise InputError(f"{place}: not valid JSON ({error})") from error
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from error
+    except RecursionError as error:
+        raise InputError(f"{place}: {TOO_DEEP}") from error
+    except OSError as error:
+        raise InputError(f"{place}: {error.strerror or error}") from error
+
+
 def read_jsonl(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield each object with its line number, passing over blank lines."""
-    try:
-        with path.open("rb") as file:
-            lines = iter(partial(file.readline, MAX_ROW_BYTES + 1), b"")
-            for number, line in enumerate(lines, start=1):
-                if line.removeprefix(BOM_UTF8).strip():
-                    yield number, _parse_row(line, f"{path}, row {number}")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+    with blaming(path), path.open("rb") as file:
+        lines = iter(partial(file.readline, MAX_ROW_BYTES + 1), b"")
+        for number, line in enumerate(lines, start=1):
+            if line.removeprefix(BOM_UTF8).strip():
+                with blaming(path, number):
+                    yield number, _parse_row(line)
 
 
 def to_jsonl(rows: Iterable[Mapping[str, Any]]) -> str:
@@ -38,32 +55,25 @@ def to_jsonl(rows: Iterable[Mapping[str, Any]]) -> str:
 
 
 def parse_json(text: str) -> Any:
-    """Raises ValueError with the cause."""
-    try:
-        value = _DECODER.decode(text)
-    except RecursionError as error:
-        raise ValueError(TOO_DEEP) from error
-    except json.JSONDecodeError as error:
-        raise ValueError(f"not valid JSON ({error})") from error
+    value = _DECODER.decode(text)
     if text.count("[") + text.count("{") > MAX_DEPTH:  # Most rows are spared the walk.
         nested_texts(value)
     return value
 
 
-def _parse_row(line: bytes, place: str) -> dict[str, Any]:
+def as_object(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f"expected a JSON object, found {type(value).__name__}")
+    return value
+
+
+def _parse_row(line: bytes) -> dict[str, Any]:
     if len(line) > MAX_ROW_BYTES:
-        raise InputError(f"{place}: {TOO_LONG}")
-    try:
-        row = parse_json(line.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{place}: {NOT_UTF8}") from error
-    except ValueError as error:
-        spans_lines = line.removeprefix(BOM_UTF8).strip() in (b"[", b"{")
-        advice = "; JSON Lines has one whole object on each line" if spans_lines else ""
-        raise InputError(f"{place}: {error}{advice}") from error
-    if not isinstance(row, dict):
-        raise InputError(f"{place}: expected a JSON object, found {type(row).__name__}")
-    return row
+        raise ValueError(TOO_LONG)
+    text = line.decode("utf-8-sig")
+    if text.strip() in ("[", "{"):
+        raise ValueError("not valid JSON; JSON Lines has one whole object on each line")
+    return as_object(parse_json(text))
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
