@@ -12,12 +12,10 @@ from matplotlib.figure import Figure
 from manymodes.errors import InputError
 from manymodes.report import figures
 from manymodes.report.answer_browser import browsed_answers
-from manymodes.report.breakdowns import column_tables, measure_table, shown_breakdowns
 from manymodes.report.comparison import Comparison
-from manymodes.report.experience import FILTERED, experience_tables, types_figure
 from manymodes.report.gains import gain_against_cost, implicitness_maps
 from manymodes.report.runs import ReportedRun
-from manymodes.report.style_tables import style_tables
+from manymodes.report.tables import FILTERED, breakdown_tables, experience_tables, style_tables
 from manymodes.runtime.files import write_bytes
 from manymodes.runtime.tables import Table
 from manymodes.store.summary import results_note, results_rows
@@ -39,18 +37,17 @@ def write_report(
             write_bytes(path, figures.render(figure, figure_format))
         return _base64(figures.render(figure, "svg"))
 
-    shown = shown_breakdowns(runs)
     script = (PAGE / "answer_browser.js").read_text()
     with matplotlib.rc_context(figures.LOOK):
         content = {
             "accuracy": embed("accuracy", figures.accuracy(runs)),
             "gains": embed("gains", gain_against_cost(runs)),
             "implicitness": embed("implicitness", implicitness_maps(runs)),
-            "breakdowns": [*filter(None, [measure_table(shown)]), *column_tables(shown)],
+            "breakdowns": list(breakdown_tables(runs)),
             "experiences": [
                 {
                     "run": run,
-                    "figure": embed(f"{run.name}-types", types_figure(run))
+                    "figure": embed(f"{run.name}-types", figures.types(run))
                     if tables[0].title == FILTERED
                     else None,
                     "tables": tables,

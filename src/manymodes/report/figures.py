@@ -66,6 +66,25 @@ def accuracy(runs: Sequence[ReportedRun]) -> Figure:
     return figure
 
 
+def types(run: ReportedRun) -> Figure | None:
+    if not (strategies := run.summary.get("collect", {}).get("strategies")):
+        return None
+    figure = Figure((WIDTH, 1 + 0.3 * len(strategies)))
+    accuracy, alone = figure.subplots(1, 2, sharey=True)
+    for axes, name, title in (
+        (accuracy, "accuracy", "Accuracy of the collected samples, with 95% intervals"),
+        (alone, "solved_alone", "Problems that only this type solved"),
+    ):
+        axes.barh(list(strategies), [each[name] for each in strategies.values()], color=MODEL_COLOURS["sft"])
+        axes.set(title=title, xlim=(0, None))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    low, high = zip(*(each["interval"] for each in strategies.values()), strict=True)
+    accuracy.hlines(list(strategies), low, high, color="black", linewidth=1)
+    accuracy.set_xlim(0, max(high) * 1.05)
+    accuracy.invert_yaxis()
+    return figure
+
+
 def curves(runs: Sequence[ReportedRun]) -> Figure | None:
     trained = [run for run in runs if any(name in run.summary for name in TRAINING_STAGES)]
     panels = {

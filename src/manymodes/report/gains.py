@@ -10,7 +10,7 @@ from manymodes.errors import InputError
 from manymodes.evaluation.breakdown import IMPLICITNESS
 from manymodes.report.comparison import check_same_problems
 from manymodes.report.figures import WIDTH
-from manymodes.report.runs import ReportedRun
+from manymodes.report.runs import ReportedRun, shown_models
 from manymodes.stats import compare
 
 LEVELS = range(3)
@@ -62,12 +62,10 @@ def gain_against_cost(runs: Sequence[ReportedRun]) -> Figure | None:
 def implicitness_maps(runs: Sequence[ReportedRun]) -> Figure | None:
     """Accuracy at each level or, where a run has a CoT twin, its gain over that."""
     maps = []
-    for run in runs:
-        for model in run.models if len(runs) == 1 else run.models[-1:]:
-            if (table := _levels(run, model)) is not None:
-                title = run.label(model) if len(runs) == 1 else run.name
-                baseline = _levels(twin, model) if (twin := cot_twin(run, runs)) else None
-                maps.append((title, table, False) if baseline is None else (title, table - baseline, True))
+    for title, run, model in shown_models(runs):
+        if (table := _levels(run, model)) is not None:
+            baseline = _levels(twin, model) if (twin := cot_twin(run, runs)) else None
+            maps.append((title, table, False) if baseline is None else (title, table - baseline, True))
     if not maps:
         return None
     rows = -(-len(maps) // MAPS_IN_A_ROW)
@@ -86,7 +84,7 @@ def implicitness_maps(runs: Sequence[ReportedRun]) -> Figure | None:
 
 
 def _levels(run: ReportedRun, model: str) -> Any:
-    table = run.summary.get("breakdowns", {}).get(model, {}).get("by", {}).get(IMPLICITNESS)
+    table = run.breakdown(model)["by"].get(IMPLICITNESS)
     if not table:
         return None
     return (

@@ -33,6 +33,9 @@ class ReportedRun(RunFolder):
     def settings(self, model: str) -> dict[str, Any]:
         return deciding_settings(self.recipe, self.label(model).split("+"))
 
+    def breakdown(self, model: str) -> dict[str, Any]:
+        return self.summary.get("breakdowns", {}).get(model, {"by": {}, "measures": {}})
+
     def _regrade(self) -> None:
         weights = read_type_scores(self.path / "types") if self.recipe.typed.weighted_vote else {}
         for model in self.models:
@@ -56,6 +59,13 @@ def open_runs(paths: Sequence[Path]) -> list[ReportedRun]:
         found |= dict.fromkeys(runs)
     common = os.path.commonpath([path.parent for path in found])
     return [ReportedRun(path, path.relative_to(common).as_posix()) for path in found]
+
+
+def shown_models(runs: Sequence[ReportedRun]) -> list[tuple[str, ReportedRun, str]]:
+    """Every model of a single run, or the last model of each, after its heading."""
+    if len(runs) == 1:
+        return [(runs[0].label(model), runs[0], model) for model in runs[0].models]
+    return [(run.name, run, run.models[-1]) for run in runs]
 
 
 def _evaluated_runs(folder: Path) -> Iterator[Path]:
