@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import get_close_matches
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
+from manymodes.config.schema import DataConfig
 from manymodes.data.answer_key import Base
 from manymodes.data.benchmarks import BENCHMARKS, named_benchmark, recognised_benchmark
 from manymodes.data.benchmarks.bbh import BBH
@@ -16,13 +17,12 @@ from manymodes.data.generators.alice import ALICE, alice
 from manymodes.data.generators.puzzles import generate_problems
 from manymodes.data.generators.two_premise import TWO_PREMISE, two_premise
 from manymodes.data.generators.winocontrol import WINOCONTROL, winocontrol
-from manymodes.data.hub import hub_parts
 from manymodes.data.problems import read_problems, with_unique_ids
 from manymodes.data.rows import NoProblemsError, Row
 from manymodes.data.source import Source
 from manymodes.data.task_splits import with_paper_splits
 from manymodes.errors import InputError
-from manymodes.records import Kind, Problem
+from manymodes.records import Kind, Problem, Splits
 
 logger = logging.getLogger(__name__)
 
@@ -31,64 +31,94 @@ GENERATED_TEST_SIZE = 300
 GENERATORS = (GENERATED, ALICE, TWO_PREMISE, WINOCONTROL)
 
 
-@dataclass(frozen=True)
-class Reading:
-    """The settings that decide what a source's problems are."""
-
-    kind: Kind | None = None
-    answer_base: Base | None = None
-    seed: int = 0
-
-
 def load_problems(
     source: str, *, kind: Kind | None = None, answer_base: Base | None = None, seed: int = 0
 ) -> list[Problem]:
     """Every problem of a file, folder or generator, or of a benchmark's split (by default the test one)."""
-    return load_source(source, Reading(kind, answer_base, seed)).problems
+    return load_source(source, DataConfig(kind=kind, answer_base=answer_base, seed=seed)).problems
 
 
-def load_source(name: str, reading: Reading, *, training: bool = False) -> Source:
+def load_source(name: str, config: DataConfig, *, training: bool = False) -> Source:
     if name == GENERATED:
-        return Source(name, generate_problems(GENERATED_TEST_SIZE, reading.seed))
+        problems = generate_problems(config.max_test or GENERATED_TEST_SIZE, config.seed)
+        return Source(name, problems, splits=Splits([], [], problems))
     if name == ALICE:
         return alice()
     if name == TWO_PREMISE:
-        return two_premise(reading.seed)
+        return two_premise(config.seed)
     prefix, _, suffix = name.partition(":")
     if prefix == WINOCONTROL:
-        return winocontrol(load_source(suffix or "winobias", reading), reading.seed)
+        return winocontrol(load_source(suffix or "winobias", config), config.seed)
     if benchmark := named_benchmark(name):
-        name, parts = hub_parts(benchmark, suffix, reading.seed, training=training)
-        return _joined(name, [_read(*part, reading, benchmark) for part in parts], reading.seed)
+        return _read_hub(benchmark, suffix, config, training=training)
     path = _existing_path(name)
-    files = _read_folder(name, path, reading) if path.is_dir() else [_read_file(name, path, reading)]
-    return _joined(name, files, reading.seed)
+    files = _read_folder(name, path, config) if path.is_dir() else [_read_file(name, path, config)]
+    return _joined(name, files, config.seed)
 
 
 def _read(
-    origin: Origin, rows: Iterator[Row], reading: Reading, benchmark: Benchmark | None = None
+    origin: Origin, rows: Iterator[Row], config: DataConfig, benchmark: Benchmark | None = None
 ) -> Source:
     first = next(rows, None)
     if first is None:
         raise NoProblemsError(f"{origin.place}: holds no problems")
     benchmark = benchmark or recognised_benchmark(first)
-    problems = read_problems(origin, chain([first], rows), benchmark, reading.kind, reading.answer_base)
+    problems = read_problems(origin, chain([first], rows), benchmark, config.kind, config.answer_base)
     if not problems:
         raise InputError(f"{origin.place}: none of its problems can be used")
     return Source(origin.place, problems, benchmark, benchmark.variants_by if benchmark else None)
 
 
-def _read_file(name: str, path: Path, reading: Reading) -> Source:
-    origin = Origin(name, path.name.partition(".")[0], path.suffix[1:], on_hub=False, seed=reading.seed)
-    return _read(origin, read_file(path), reading)
+def _read_hub(benchmark: Benchmark, suffix: str, config: DataConfig, *, training: bool) -> Source:
+    """Each configuration and split that `benchmark:suffix` covers."""
+    if benchmark.hub_name is None:
+        raise InputError(
+            f"{benchmark.name} is not on the hub; name a file or folder from its authors instead"
+        )
+    subsets = benchmark.hub_configs
+    splits = (benchmark.train_split,) if training and benchmark.train_split else benchmark.test_splits
+    if suffix and benchmark.suffix_names == "config":
+        subsets = (suffix,)
+    elif suffix:
+        splits = (suffix,)
+    elif benchmark.suffix_names == "split" and len(splits) == 1:
+        [suffix] = splits
+    name = f"{benchmark.name}:{suffix}" if suffix else benchmark.name
+    parts = []
+    for subset, split in product(subsets, splits):
+        place = f"{name} ({subset or split})" if len(subsets) * len(splits) > 1 else name
+        origin = Origin(place, subset or "", split, on_hub=True, seed=config.seed)
+        parts.append(_read(origin, _hub_rows(benchmark, subset, split), config, benchmark))
+    return _joined(name, parts, config.seed)
 
 
-def _read_folder(name: str, folder: Path, reading: Reading) -> list[Source]:
+def _hub_rows(benchmark: Benchmark, subset: str | None, split: str) -> Iterator[Row]:
+    import datasets
+
+    try:
+        dataset = datasets.load_dataset(
+            benchmark.hub_name, subset, split=split, revision=benchmark.hub_revision
+        )
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot load the {split!r} split of {benchmark.hub_name} ({error}). "
+            "Without access to the hub, name a downloaded file instead"
+        ) from error
+    records = (cells for batch in dataset.with_format("arrow").iter(4096) for cells in batch.to_pylist())
+    return (Row(number, cells) for number, cells in enumerate(records, start=1))
+
+
+def _read_file(name: str, path: Path, config: DataConfig) -> Source:
+    origin = Origin(name, path.name.partition(".")[0], path.suffix[1:], on_hub=False, seed=config.seed)
+    return _read(origin, read_file(path), config)
+
+
+def _read_folder(name: str, folder: Path, config: DataConfig) -> list[Source]:
     files: list[Source] = []
     passed_over = []
     for path in sorted(path for path in folder.glob("*") if not path.name.startswith(".")):
         try:
-            files.append(_read_file(str(path), path, reading))
+            files.append(_read_file(str(path), path, config))
         except NoProblemsError:
             passed_over.append(path.name)
             continue

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 from manymodes.config.schema import DataConfig
 from manymodes.data.benchmarks import named_benchmark
-from manymodes.data.drawing import first, shuffled, whole_size
+from manymodes.data.drawing import first, mixed, shuffled
 from manymodes.data.generators.puzzles import generate_problems
-from manymodes.data.loading import GENERATED, GENERATED_TEST_SIZE, Reading, load_source
-from manymodes.data.mixtures import mixed
+from manymodes.data.loading import GENERATED, GENERATED_TEST_SIZE, load_source
 from manymodes.data.overlap import (
     Pool,
     check_overlap,
@@ -89,7 +88,7 @@ def _tested(source: Source, number: int, config: DataConfig) -> list[Problem]:
 def _share(name: str, config: DataConfig) -> Share:
     if name == GENERATED:
         return _generated_share(config)
-    source = load_source(name, _reading(config), training=True)
+    source = load_source(name, config, training=True)
     _refuse_evaluation_only(source, config)
     size = config.validation_size
     if source.splits and not config.test_size:
@@ -128,9 +127,7 @@ def _refuse_evaluation_only(train: Source, config: DataConfig) -> None:
 
 def _load_test(name: str, config: DataConfig) -> Source:
     """The source with its test problems alone, in the order of drawing."""
-    if name == GENERATED:
-        return Source(name, generate_problems(config.max_test or GENERATED_TEST_SIZE, config.seed))
-    source = load_source(name, _reading(config))
+    source = load_source(name, config)
     if source.splits:
         return replace(source, problems=source.splits.test)
     return replace(
@@ -153,7 +150,7 @@ def _divide(share: Share, config: DataConfig) -> tuple[list[Problem], ...]:
     wanted = share.validation_size
     if wanted is None:
         wanted = min(len(pool) // 10, MAX_DEFAULT_VALIDATION)
-    size = whole_size(pool, wanted, variants_by)
+    size = len(first(pool, wanted, variants_by))
     if len(pool) <= size:
         raise InputError(
             f"{share.source.name}: nothing is left to train on, with {len(pool)} problem(s) outside the test "
@@ -171,10 +168,6 @@ def _id_prefix(pool: list[Problem], test: list[Problem]) -> str:
     while any(prefix + problem.id in taken for problem in pool):
         prefix += "train/"
     return prefix
-
-
-def _reading(config: DataConfig) -> Reading:
-    return Reading(config.kind, config.answer_base, config.seed)
 
 
 def _problems(pool: Pool) -> list[Problem]:
