@@ -39,7 +39,7 @@ class Comparison:
         self, runs: Sequence[ReportedRun], model: str | None = None, show_settings: bool = True
     ) -> None:
         """Each run's last model, or the one named. A single run is compared with itself, model by model."""
-        check_same_problems(runs)
+        _check_same_problems(runs)
         arms, pooled = _arms(runs, model), []
         if len(arms) == 1 and len(runs) > 1:  # Seeds of one recipe are tested against each other.
             arms, pooled = [Arm([run], arms[0].model) for run in runs], arms
@@ -111,13 +111,10 @@ class Comparison:
         }
 
 
-def check_same_problems(runs: Sequence[ReportedRun]) -> None:
-    def contents(run: ReportedRun) -> dict[str, Any]:
-        return {each.id: (each.question, each.choices, each.answer) for each in run.problems}
-
-    ours = contents(runs[0])
+def _check_same_problems(runs: Sequence[ReportedRun]) -> None:
+    ours = runs[0].questions
     for other in runs[1:]:
-        if ours.keys() != (theirs := contents(other)).keys():
+        if ours.keys() != (theirs := other.questions).keys():
             cause = f"they have {len(ours)} and {len(theirs)}, with {len(ours.keys() & theirs)} in common"
         # Two files often both number their rows from 1.
         elif unlike := [id_ for id_ in sorted(ours) if ours[id_] != theirs[id_]]:

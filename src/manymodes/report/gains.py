@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from manymodes.errors import InputError
 from manymodes.evaluation.breakdown import IMPLICITNESS
-from manymodes.report.comparison import check_same_problems
 from manymodes.report.figures import WIDTH
 from manymodes.report.runs import ReportedRun, shown_models
 from manymodes.stats import compare
@@ -22,14 +20,10 @@ def cot_twin(run: ReportedRun, runs: Sequence[ReportedRun]) -> ReportedRun | Non
 
     def traits(each: ReportedRun, strategy: str) -> Any:
         model = each.models[-1]
-        return each.label(model), each.settings(model) | {"strategy": strategy}
+        return each.label(model), each.settings(model) | {"strategy": strategy}, each.questions
 
     for other in runs:
         if run.recipe.strategy != "cot" and traits(run, "cot") == traits(other, other.recipe.strategy):
-            try:
-                check_same_problems([run, other])
-            except InputError:
-                continue
             return other
     return None
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,11 @@ class ReportedRun(RunFolder):
         records = (path / "eval" / model / STAGE_FILE for model in self.models)
         if any(read_json(file).get("grader") != grader_version() for file in records if file.is_file()):
             self._regrade()
+
+    @cached_property
+    def questions(self) -> dict[str, Any]:
+        """What must be equal for two runs to be compared, by problem id."""
+        return {each.id: (each.question, each.choices, each.answer) for each in self.problems}
 
     def label(self, model: str) -> str:
         return model_label(self.summary, model)
