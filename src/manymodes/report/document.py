@@ -4,21 +4,24 @@ import base64
 import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
 from manymodes.errors import InputError
+from manymodes.records import Step
 from manymodes.report import figures
-from manymodes.report.answer_browser import browsed_answers
 from manymodes.report.comparison import Comparison
 from manymodes.report.gains import gain_against_cost, implicitness_maps
 from manymodes.report.runs import ReportedRun
 from manymodes.report.tables import FILTERED, breakdown_tables, experience_tables, style_tables
 from manymodes.runtime.files import write_bytes
 from manymodes.runtime.tables import Table
+from manymodes.store.answers import read_steps
 from manymodes.store.summary import results_note, results_rows
+from manymodes.strategies import posed
 
 PAGE = Path(__file__).with_name("page")
 MOST_PROBLEMS = 6000
@@ -74,7 +77,7 @@ def write_report(
     page = templates.get_template("report.html").render(
         **content,
         comparison=_comparison(runs),
-        answers=[browsed_answers(run, max(1, MOST_PROBLEMS // len(runs))) for run in runs],
+        answers=[_browsed_answers(run, max(1, MOST_PROBLEMS // len(runs))) for run in runs],
         colours=figures.STYLE_COLOURS,
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
@@ -108,6 +111,42 @@ def _comparison(runs: Sequence[ReportedRun]) -> Table | None:
     except InputError as refusal:
         return Table("No paired tests", [], f"{refusal}.")
     return Table("Side by side", comparison.table, comparison.note)
+
+
+def _browsed_answers(run: ReportedRun, most_problems: int) -> dict[str, Any]:
+    """What the browser of test answers shows, as JSON values.
+
+    Test problems are stored in random order, so the first ones are a fair sample.
+    """
+    problems: dict[str, dict[str, Any]] = {
+        each.id: {"id": each.id, "question": posed(each), "gold": each.answer, "answers": []}
+        for each in run.problems[:most_problems]
+    }
+    for model, answers in run.answers.items():
+        steps = read_steps(run.steps_file(model)) if model in run.summary.get("styles", {}) else {}
+        for each in answers[:most_problems]:
+            pieces = list(_pieces(each.text, steps.get(each.problem_id, ())))
+            problems[each.problem_id]["answers"].append(
+                {"outcome": each.outcome, "answer": each.answer, "pieces": pieces}
+            )
+    models = list(map(run.label, run.models))
+    return {
+        "name": run.name,
+        "models": models,
+        "total": len(run.problems),
+        "problems": list(problems.values()),
+    }
+
+
+def _pieces(text: str, steps: Sequence[Step]) -> Iterator[tuple[str, Sequence[str]]]:
+    """The whole text, cut where its styles change."""
+    shown = 0
+    for start, end, styles in steps:
+        if styles:
+            yield text[shown:start], ()
+            yield text[start:end], styles
+            shown = end
+    yield text[shown:], ()
 
 
 def _base64(content: bytes) -> str:
