@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -40,7 +39,9 @@ class Encoder:
 class StyleModel(nn.Module):
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
-        with _quietly_fetching(encoder.name):
+        verbosity = transformers_logging.get_verbosity()
+        transformers_logging.set_verbosity_error()  # It would list the weights that are left out on purpose.
+        try:
             self.tokenizer = Tokenizer.from_file(
                 hf_hub_download(encoder.name, "tokenizer.json", revision=encoder.commit)
             )
@@ -51,6 +52,10 @@ class StyleModel(nn.Module):
                 add_pooling_layer=False,
                 use_safetensors=True,
             )
+        except OSError as error:
+            raise InputError(f"cannot fetch {encoder.name}, which labels styles: {error}") from error
+        finally:
+            transformers_logging.set_verbosity(verbosity)
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(MOST_TOKENS)
         self.head = nn.Linear(self.bert.config.hidden_size, len(LABELS))
@@ -72,9 +77,9 @@ class StyleModel(nn.Module):
 class LearnedClassifier:
     """Loads its encoder when it is first needed, and remembers the steps that it has seen."""
 
-    def __init__(self, file: Path = SHIPPED_CLASSIFIER, device: torch.device | None = None) -> None:
+    def __init__(self, file: Path = SHIPPED_CLASSIFIER) -> None:
         self.file = file
-        self._device = device or torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._known: dict[str, Labels] = {}
         try:
             with safe_open(file, "pt") as stored:
@@ -122,18 +127,6 @@ def batches_by_length(rows: Sequence[list[int]], tokens: int) -> Iterator[list[i
             batch = []
         batch.append(index)
     yield batch
-
-
-@contextmanager
-def _quietly_fetching(name: str) -> Iterator[None]:
-    verbosity = transformers_logging.get_verbosity()
-    transformers_logging.set_verbosity_error()  # It would list the weights that are left out on purpose.
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"cannot fetch {name}, which labels styles: {error}") from error
-    finally:
-        transformers_logging.set_verbosity(verbosity)
 
 
 def _labels(chances: list[float]) -> Labels:
