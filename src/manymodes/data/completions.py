@@ -1,10 +1,10 @@
 """Grades a JSON Lines file of completions."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from manymodes.data.rows import is_missing
 from manymodes.records import Grade
 from manymodes.rewards.exact_match import grade
 from manymodes.runtime.parsing import check_backslashes
@@ -21,8 +21,7 @@ def grade_file(path: Path) -> Iterator[Grade]:
 def grade_row(row: dict[str, Any]) -> Grade:
     """What cannot be graded raises ValueError."""
     for name in ("completion", "gold", "kind"):
-        value = row.get(name)
-        if value is None or (isinstance(value, float) and math.isnan(value)):
+        if is_missing(row.get(name)):
             raise ValueError(f"`{name}` is missing")
     if not isinstance(row["completion"], str):
         raise ValueError("`completion` must be text")

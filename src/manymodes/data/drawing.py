@@ -1,7 +1,5 @@
 """Seeded orders of problems from one source or several, and cuts that keep variants together."""
 
-import hashlib
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,15 +8,16 @@ from random import Random
 from manymodes.data.overlap import Fingerprint, Pool
 from manymodes.data.source import Source
 from manymodes.records import Problem
+from manymodes.runtime.files import digest
 
 
 def shuffled(pool: Pool, seed: int, variants_by: str | None = None) -> Pool:
     """Ranked by a seeded hash of their content, whatever the order of the file. Variants are adjacent."""
 
-    def rank(pair: tuple[Fingerprint, Problem]) -> tuple[bytes, str]:
+    def rank(pair: tuple[Fingerprint, Problem]) -> tuple[str, str]:
         content, problem = pair
         key = problem.fields[variants_by] if variants_by else content
-        return hashlib.sha256(json.dumps([seed, key]).encode()).digest(), problem.id
+        return digest([seed, key]), problem.id
 
     return sorted(pool, key=rank)
 

@@ -2,7 +2,6 @@
 
 import ast
 import json
-import math
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any
 
-from manymodes.data.rows import CONTEXT_COLUMNS, QUESTION_HEADERS, Row, as_text
+from manymodes.data.rows import CONTEXT_COLUMNS, QUESTION_HEADERS, Row, as_text, is_missing
 from manymodes.records import OPTION_LETTERS
 from manymodes.runtime.parsing import check_backslashes, nested_texts
 
@@ -91,11 +90,9 @@ def with_context(row: Row, question: str) -> str:
 
 def read_options(value: Any) -> Options | None:
     """Options held in one column: a list of texts, or any of the usual labelled forms."""
+    if is_missing(value) or value in ("", []):
+        return None
     match value:
-        case None | "" | []:
-            return None
-        case float() if math.isnan(value):  # What pandas has in an empty cell.
-            return None
         case str():
             return read_options(_parse_cell(as_text(value, "options")))
         case {"label": list(labels), "text": list(texts)} if len(labels) == len(texts):

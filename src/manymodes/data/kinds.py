@@ -7,7 +7,7 @@ from math import gcd
 
 from manymodes.data.entries import Entry
 from manymodes.records import Kind
-from manymodes.rewards import check_gold
+from manymodes.rewards.numeric import parse_number
 
 _LATEX = re.compile(r"\\[a-zA-Z{]|\w\^")
 _FORMULA = re.compile(r"[\d+*/=<>]| - ")
@@ -41,7 +41,7 @@ class KindChooser:
             )
         if not self._has_latex and _is_no_arithmetic(gold):
             return "text"
-        if _is_number(gold):
+        if parse_number(gold):
             return "number"
         is_formula = _FORMULA.search(gold) and not _WORD.search(gold) and not _CODE_OR_DATE.fullmatch(gold)
         return "math" if is_formula or _LATEX.search(gold) else "text"
@@ -74,11 +74,3 @@ def _is_no_arithmetic(gold: str) -> bool:
         high, low = map(int, pressure.groups())
         return high > low and gcd(high, low) > 1
     return bool(_RANGE_OR_QUANTITY.fullmatch(gold))
-
-
-def _is_number(gold: str) -> bool:
-    try:
-        check_gold(gold, "number", None)
-    except ValueError:
-        return False
-    return True

@@ -1,7 +1,5 @@
 """From rows to problems, each with a checked gold answer, a kind and an id of its own."""
 
-import hashlib
-import json
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +13,8 @@ from manymodes.data.rows import Row
 from manymodes.data.unused import check_questions_differ, check_unused_columns
 from manymodes.records import Kind, Problem
 from manymodes.rewards import check_gold
-from manymodes.store.jsonl import blaming
+from manymodes.runtime.files import digest
+from manymodes.store.jsonl import MAX_ROW_BYTES, TOO_LONG, blaming
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +31,8 @@ def read_problems(
     entries: list[Entry] = []
     for row in rows:
         with blaming(source, row.number):
-            row.check_limits()
+            if sum(map(len, row.texts())) > MAX_ROW_BYTES:
+                raise ValueError(TOO_LONG)
             try:
                 entries += benchmark.read(row, origin) if benchmark else [read_entry(row)]
             except PublishedFlawError as flaw:
@@ -59,7 +59,8 @@ def _problem(entry: Entry, key: AnswerKey, kind: Kind) -> Problem:
     gold = key.letter(entry.answer, entry.options) if entry.options else entry.answer
     normal_gold = check_gold(gold, kind, choices)
     return Problem(
-        id=entry.id or _content_id(entry),
+        # Made ids come from the content, so they survive reordering and differ between files.
+        id=entry.id or digest([entry.question, choices])[:16],
         question=entry.question,
         answer=gold if kind == "text" else normal_gold,  # Normal text has lost its case and articles.
         kind=kind,
@@ -98,9 +99,3 @@ def with_unique_ids(problems: Iterable[Problem]) -> Iterator[Problem]:
             unique = f"{plain}#{repeats[plain] + 1}"
         used.add(unique)
         yield problem if unique == plain else replace(problem, id=unique)
-
-
-def _content_id(entry: Entry) -> str:
-    """Made ids come from the content, so they survive reordering and differ between files."""
-    content = json.dumps([entry.question, entry.options.texts if entry.options else None])
-    return hashlib.sha256(content.encode()).hexdigest()[:16]

@@ -9,7 +9,6 @@ from typing import Any, Self
 
 from manymodes.errors import InputError
 from manymodes.runtime.parsing import nested_texts
-from manymodes.store.jsonl import MAX_ROW_BYTES, TOO_LONG
 
 QUESTION_COLUMNS = ("question", "problem", "question text")
 QUESTION_HEADERS = (*QUESTION_COLUMNS, "questions")
@@ -42,10 +41,6 @@ class Row:
 
     def texts(self) -> list[str | bytes]:
         return nested_texts(self._cells)
-
-    def check_limits(self) -> None:
-        if sum(map(len, self.texts())) > MAX_ROW_BYTES:
-            raise ValueError(TOO_LONG)
 
     def has(self, *columns: str) -> bool:
         return all(column_key(column) in self._names for column in columns)
@@ -100,7 +95,7 @@ def as_text(value: Any, what: str) -> str:
         raise ValueError(f"the {what} must be text or a number, not a {type(value).__name__}")
     if isinstance(value, UnclearCell):
         raise ValueError(f"the {what} {value!r:.60} {value.doubt}")
-    return "" if _is_missing(value) else str(value).replace("\r\n", "\n").strip()
+    return "" if is_missing(value) else str(value).replace("\r\n", "\n").strip()
 
 
 @lru_cache(maxsize=64)
@@ -112,14 +107,13 @@ def _names_by_key(names: tuple[str, ...]) -> dict[str, list[str]]:
 
 
 def _as_json_value(value: Any) -> Any:
-    if _is_missing(value):
+    if is_missing(value):
         return None
-    if isinstance(value, UnclearCell):
-        return str(value)
-    if isinstance(value, str | int | float):
+    if type(value) in (str, int, float):  # Not isinstance: an UnclearCell becomes plain text below.
         return value
     return json.loads(json.dumps(value, default=str))  # Parquet also has dates and decimals.
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
+    """NaN is what pandas has in an empty cell."""
     return value is None or (isinstance(value, float) and math.isnan(value))
