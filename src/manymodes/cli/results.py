@@ -38,7 +38,7 @@ def compare(
     """Set runs side by side, with paired tests against the first."""
     comparison = api.compare(*runs, stage=stage)
     if table_format == "csv":
-        typer.echo(as_csv(comparison.data))
+        typer.echo(as_csv(comparison.rows))
     else:
         layout = as_markdown if table_format == "markdown" else as_plain
         typer.echo(f"{layout(comparison.table)}\n\n{comparison.note}")

@@ -59,11 +59,6 @@ class Comparison:
         self._baseline = "the first mean" if len(arms[0].runs) > 1 else "the first row"
 
     @property
-    def data(self) -> list[list[Any]]:
-        """Unrounded, with a header."""
-        return [list(self.rows[0]), *(list(row.values()) for row in self.rows)]
-
-    @property
     def table(self) -> Rows:
         shown = list(map(self._shown, self.rows))
         used = [name for name in shown[0] if any(row[name] for row in shown)]

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 Rows = Sequence[Sequence[str]]
@@ -25,7 +25,8 @@ def as_markdown(rows: Rows) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in _ruled(escaped))
 
 
-def as_csv(rows: Sequence[Sequence[object]]) -> str:
+def as_csv(records: Sequence[Mapping[str, object]]) -> str:
+    rows: list[Iterable[object]] = [records[0].keys(), *(record.values() for record in records)]
     output = io.StringIO()
     csv.writer(output, lineterminator="\n").writerows(map(_without_formula, row) for row in rows)
     return output.getvalue().removesuffix("\n")
