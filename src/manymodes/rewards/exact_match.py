@@ -1,7 +1,6 @@
 """Grades one completion against one gold answer."""
 
 from collections.abc import Sequence
-from typing import assert_never
 
 from manymodes.records import OPTION_LETTERS, Grade, Kind
 from manymodes.rewards.choices import ChoiceReader
@@ -87,8 +86,6 @@ def _reader(kind: Kind, gold: str, choices: Sequence[str] | None) -> Reader:
             return MathReader()
         case "text":
             return TextReader(gold)
-        case _:
-            assert_never(kind)
 
 
 def _grade_math(answers: list[str], gold: str) -> Grade:
