@@ -83,6 +83,7 @@ def run_grid(recipe: "str | Path | Recipe", *overrides: str, dry_run: bool = Fal
     return grid
 
 
+@explained()
 def report(
     *runs: str | Path,
     output: str | Path | None = None,
@@ -109,6 +110,7 @@ def compare(*runs: str | Path, stage: str | None = None, show_settings: bool = T
     return Comparison(open_runs(list(map(Path, runs))), stage and stage.removeprefix("sft+"), show_settings)
 
 
+@explained()
 def ask(
     run: str | Path,
     question: str,
@@ -156,7 +158,7 @@ def data(source: str | Path, kind: Kind | None = None, answer_base: Any = None) 
 
 
 def grade(completion: str, gold: str | float, kind: Kind, choices: Sequence[str] | None = None) -> Grade:
-    from manymodes.data.completions import grade_row
+    from manymodes.evaluation.completions import grade_row
 
     try:
         return grade_row({"completion": completion, "gold": gold, "kind": kind, "choices": choices})

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from manymodes.data.completions import grade_file
 from manymodes.errors import InputError
+from manymodes.evaluation.completions import grade_file
 from manymodes.records import Grade
 from manymodes.rewards import check_gold
 

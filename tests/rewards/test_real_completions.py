@@ -1,4 +1,4 @@
-from manymodes.data.completions import grade_file
+from manymodes.evaluation.completions import grade_file
 from manymodes.rewards import grade
 from manymodes.store.jsonl import read_jsonl
 

@@ -32,7 +32,7 @@ def grade(
     file: Annotated[Path, typer.Argument(help="JSON Lines with completion, gold, kind and choices.")],
 ) -> None:
     """Grade completions, printing a line for each."""
-    from manymodes.data.completions import grade_file
+    from manymodes.evaluation.completions import grade_file
 
     for result in grade_file(file):
         _emit(

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any
 
-from manymodes.data.rows import CONTEXT_COLUMNS, QUESTION_HEADERS, Row, as_text, is_missing
+from manymodes.data.rows import CONTEXT_COLUMNS, QUESTION_HEADERS, Row, as_text
 from manymodes.records import OPTION_LETTERS
-from manymodes.runtime.parsing import check_backslashes, nested_texts
+from manymodes.runtime.parsing import check_backslashes, is_missing, nested_texts
 
 ANSWER_COLUMNS = (
     *("answer", "correct answer", "correct option", "answer key", "correct", "gold", "label"),

@@ -1,14 +1,13 @@
 """A row of any file format, whose columns are found whatever their case and spacing."""
 
 import json
-import math
 import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Self
 
 from manymodes.errors import InputError
-from manymodes.runtime.parsing import nested_texts
+from manymodes.runtime.parsing import is_missing, nested_texts
 
 QUESTION_COLUMNS = ("question", "problem", "question text")
 QUESTION_HEADERS = (*QUESTION_COLUMNS, "questions")
@@ -112,8 +111,3 @@ def _as_json_value(value: Any) -> Any:
     if type(value) in (str, int, float):  # Not isinstance: an UnclearCell becomes plain text below.
         return value
     return json.loads(json.dumps(value, default=str))  # Parquet also has dates and decimals.
-
-
-def is_missing(value: Any) -> bool:
-    """NaN is what pandas has in an empty cell."""
-    return value is None or (isinstance(value, float) and math.isnan(value))

@@ -11,8 +11,7 @@ from manymodes.runtime.files import digest, write_json, write_text
 from manymodes.store.answers import write_rows
 from manymodes.store.run_folder import OTHER_SETS, PROBLEMS_FILE, SUMMARY_FILE, RunFolder
 from manymodes.store.summary import Summary
-from manymodes.styles.shift import shift
-from manymodes.styles.stage import stored_answers
+from manymodes.styles.shift import shift, styled_answers
 
 ENTRIES = {"merged": "export", "adapter": "export", "styles/drift": "style_drift"}
 """Where a result's place in the summary is not its stage's name."""
@@ -39,7 +38,7 @@ def summarise(plan: Plan) -> Summary:
     summary |= side_by_side(answers, context.splits.test, recipe.eval.by)
     if recipe.styles.track:
         labelled = {
-            model: stored_answers(plan.folder.answers_file(model), plan.folder.steps_file(model))
+            model: styled_answers(answers[model], plan.folder.steps_file(model))
             for model in summary["styles"]
         }
         pairs = combinations(labelled, 2)

@@ -17,6 +17,7 @@ from manymodes.store.jsonl import read_json
 from manymodes.store.run_folder import SUMMARY_FILE, RunFolder
 from manymodes.store.stage_folder import STAGE_FILE
 from manymodes.store.summary import model_label
+from manymodes.styles.shift import profile, styled_answers
 
 
 class ReportedRun(RunFolder):
@@ -48,6 +49,8 @@ class ReportedRun(RunFolder):
             samples = regraded_samples(self.answers_file(model).parent, self.problems, self.recipe)
             self.answers[model] = count_votes(samples, self.problems, weights)
             self.summary["eval"][model] = eval_result(self.answers[model])
+        for model, styles in self.summary.get("styles", {}).items():
+            styles |= profile(list(styled_answers(self.answers[model], self.steps_file(model)).values()))
         self.summary |= side_by_side(self.answers, self.problems, self.recipe.eval.by)
 
 

@@ -1,6 +1,7 @@
 """Limits and traps that JSON and YAML share. A fault raises ValueError, for the caller to place."""
 
 import json
+import math
 import re
 from typing import Any
 
@@ -29,3 +30,8 @@ def check_backslashes(text: str) -> None:
     if found := _ESCAPED_COMMAND.search(text):
         command = json.dumps(found[0]).strip('"{')
         raise ValueError(f"{command} was read as a control character; double its backslash: \\{command}")
+
+
+def is_missing(value: Any) -> bool:
+    """NaN is what pandas has in an empty cell."""
+    return value is None or (isinstance(value, float) and math.isnan(value))

@@ -84,11 +84,11 @@ class LearnedClassifier:
         try:
             with safe_open(file, "pt") as stored:
                 header = json.loads(stored.metadata()["manymodes"])
-        except (OSError, SafetensorError, KeyError, TypeError) as error:
+            if header["format"] > FORMAT_VERSION:
+                raise InputError(f"{file} has classifier format {header['format']}; upgrade manymodes")
+            self._encoder = Encoder(**header["encoder"])
+        except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"{file}: not a classifier that train-styles wrote ({error})") from error
-        if header["format"] > FORMAT_VERSION:
-            raise InputError(f"{file} has classifier format {header['format']}; upgrade manymodes")
-        self._encoder = Encoder(**header["encoder"])
 
     @torch.inference_mode()
     def __call__(self, steps: Sequence[str]) -> list[Labels]:

@@ -6,6 +6,7 @@ Every problem counts once, however long its answer, and problems are what is res
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from random import Random
 from statistics import fmean
 from typing import Any, Self
@@ -17,6 +18,7 @@ from scipy.stats import bootstrap
 
 from manymodes.records import STYLES, Labels, Step, Trajectory
 from manymodes.stats import accuracy_interval
+from manymodes.store.answers import read_steps
 from manymodes.styles.steps import reasoning_steps, shares
 
 Matrix = NDArray[np.float64]
@@ -42,6 +44,11 @@ class Answer:
     @property
     def styles(self) -> set[str]:
         return {style for styles in self.reasoning for style in styles}
+
+
+def styled_answers(trajectories: Sequence[Trajectory], steps_file: Path) -> dict[str, Answer]:
+    steps = read_steps(steps_file)
+    return {each.problem_id: Answer.of(each, steps[each.problem_id]) for each in trajectories}
 
 
 def mean_shares(answers: Sequence[Answer]) -> dict[str, float]:

@@ -17,7 +17,6 @@ from manymodes.runtime.files import file_digest
 from manymodes.store.answers import (
     STEPS_FILE,
     TRAJECTORIES_FILE,
-    read_steps,
     read_trajectories,
     validation_files,
     validation_step,
@@ -25,7 +24,7 @@ from manymodes.store.answers import (
 )
 from manymodes.store.stage_folder import Inputs
 from manymodes.styles.labeller import Labeller
-from manymodes.styles.shift import Answer, profile, shift
+from manymodes.styles.shift import Answer, profile, shift, styled_answers
 from manymodes.styles.steps import label_texts
 
 CHUNK = 2048
@@ -55,7 +54,7 @@ class Styles(Stage[dict[str, Any]]):
                 (folder / name).exists
             ):  # A judge's work is worth keeping through an interruption.
                 self._label(read_trajectories(file), folder / name)
-            answers[name] = stored_answers(file, folder / name)
+            answers[name] = styled_answers(read_trajectories(file), folder / name)
         return self._describe(answers)
 
     def _files(self, context: Context) -> dict[str, Path]:
@@ -118,11 +117,3 @@ def drift(answers: Mapping[int, Mapping[str, Answer]]) -> dict[str, Any]:
         {"step": step, "shares": mix["shares"], "intervals": mix["intervals"]} for step, mix in mixes.items()
     ]
     return {"n": len(first), "reasoned": len(steady), "points": points, "shift": shift(first, last)}
-
-
-def stored_answers(trajectories_file: Path, steps_file: Path) -> dict[str, Answer]:
-    steps = read_steps(steps_file)
-    return {
-        each.problem_id: Answer.of(each, steps[each.problem_id])
-        for each in read_trajectories(trajectories_file)
-    }

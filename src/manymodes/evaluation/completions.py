@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from manymodes.data.rows import is_missing
 from manymodes.records import Grade
 from manymodes.rewards.exact_match import grade
-from manymodes.runtime.parsing import check_backslashes
+from manymodes.runtime.parsing import check_backslashes, is_missing
 from manymodes.store.jsonl import blaming, read_jsonl
 
 
