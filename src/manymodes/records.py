@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 Kind = Literal["choice", "number", "math", "text"]
 
+SplitName = Literal["train", "validation", "test"]
+
 Messages = list[dict[str, str]]
 Scores = dict[str, float]
 """By reasoning type, from 0 to 1."""
@@ -39,6 +41,10 @@ class Problem:
     """Other wordings of the gold answer, which count as correct too."""
     variant_of: str | None = None
     """Equal for test problems that are wordings of one problem, and so are no independent evidence."""
+    passage: str | None = None
+    """The context that opens the question, which other problems may share."""
+    split: SplitName | None = None
+    """Where the data's own column puts it."""
 
 
 class Splits(NamedTuple):

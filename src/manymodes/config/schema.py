@@ -32,6 +32,7 @@ StageName = Literal["collect", "sft", "grpo", "eval", "export"]
 DtypeName = Literal["auto", "bfloat16", "float32"]
 Location = Annotated[str, AfterValidator(expanduser)]
 FolderName = Annotated[str, Field(pattern=r"^[\w+-][\w.+-]*$")]
+Role = Literal["question", "context", "options", "answer", "solution", "id", "split", "unused"]
 Sources = str | tuple[str, ...] | None
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -67,9 +68,11 @@ class Section(BaseModel):
 
 
 class DataConfig(Section):
-    train: Sources = None
+    train: Role = Literal["question", "context", "options", "answer", "solution", "id", "split", "unused"]
+Sources = None
     """A file, a folder, a benchmark (optionally `name:split`) or a generator. A list is a mixture."""
-    test: Sources = None
+    test: Role = Literal["question", "context", "options", "answer", "solution", "id", "split", "unused"]
+Sources = None
     """The same. Left out, it is the benchmark's test split, or `test_size` problems held out of `train`."""
     max_train: PositiveInt | None = 1500
     """At most this many training problems, validation slice aside, drawn by seed."""
@@ -82,6 +85,12 @@ class DataConfig(Section):
     """How answers without options are compared. Default: decided from the gold answers."""
     answer_base: Annotated[Literal[0, 1], BeforeValidator(int)] | None = None
     """Whether numeric answers count options from 0 or from 1, where the file leaves it open."""
+    columns: dict[Role, str | tuple[str, ...]] = {}
+    """The column for each role, where its name does not say. A dot reaches into a nested field."""
+    encoding: str = "utf-8-sig"
+    """Of text files."""
+    overlap: Literal["similar", "exact"] = "similar"
+    """What must not span two splits: also lightly edited questions and shared passages, or only repeats."""
     seed: int = 0
     """Draws the subsets. It is apart from the run's seed so that runs share their problems."""
 
@@ -179,6 +188,8 @@ class ReasonerConfig(ModelConfig):
 class CollectConfig(Section):
     trajectories: Location | None = None
     """Use ready-made trajectories: a JSON Lines file, or `solutions` for those that came with the data."""
+    giveaways: Literal["keep", "trim", "drop"] = "keep"
+    """What to do with ready-made trajectories that open by stating the answer."""
     also_sample: bool = False
     """Sample trajectories as well as taking the ready-made ones."""
     strategies: tuple[str, ...] = ()
@@ -374,6 +385,8 @@ class Recipe(Section):
     prompt: str | None = None
     """A template with `{question}` and optionally `{answer_format}`, in place of the strategy's."""
     system_prompt: str | None = None
+    prompt_by_kind: bool = False
+    """Ask for a number where the gold is one. That gives the answer's form away where forms are mixed."""
     max_prompt_tokens: PositiveInt = 2048
     max_new_tokens: PositiveInt = 1024
     data: DataConfig = DataConfig()
