@@ -10,10 +10,10 @@ gpus=$(nvidia-smi --list-gpus 2>/dev/null | grep -c '^GPU' || true)
 
 set_up() {
     local extras=$1 inputs
-    inputs=$(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)
+    inputs=$(cat "$root/pyproject.toml" "$root/constraints.txt" "$root/.python-version" | cksum)
     [[ $(cat "$venv/installed-$extras" 2>/dev/null) == "$inputs" ]] && return
     echo "Installing into $venv; the first time takes a few minutes." >&2
-    "${PYTHON:-python3}" -m venv "$venv"
+    "${PYTHON:-python$(<"$root/.python-version")}" -m venv "$venv"
     "$venv/bin/pip" install -qq --constraint "$root/constraints.txt" --editable "$root[$extras]" >&2
     echo "$inputs" >"$venv/installed-$extras"
 }

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar, get_origin
+from typing import Any, get_origin
 
 import yaml
 from pydantic import ValidationError
@@ -20,7 +20,6 @@ RECIPE_FILE = "recipe.yaml"
 MAX_RECIPE_BYTES = 2**20
 SHIPPED = Path(__file__).parent.parent / "recipes"
 
-AnySection = TypeVar("AnySection", bound=Section)
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +47,9 @@ def combine_layers(layers: Sequence[dict[str, Any]], place: str) -> Recipe:
     return validated(Recipe, reduce(_merge, layers), place)
 
 
-def validated(section: type[AnySection], settings: dict[str, Any], place: str) -> AnySection:
+def validated[AnySection: Section](
+    section: type[AnySection], settings: dict[str, Any], place: str
+) -> AnySection:
     try:
         return section.model_validate(settings)
     except ValidationError as error:

@@ -68,11 +68,9 @@ class Section(BaseModel):
 
 
 class DataConfig(Section):
-    train: Role = Literal["question", "context", "options", "answer", "solution", "id", "split", "unused"]
-Sources = None
+    train: Sources = None
     """A file, a folder, a benchmark (optionally `name:split`) or a generator. A list is a mixture."""
-    test: Role = Literal["question", "context", "options", "answer", "solution", "id", "split", "unused"]
-Sources = None
+    test: Sources = None
     """The same. Left out, it is the benchmark's test split, or `test_size` problems held out of `train`."""
     max_train: PositiveInt | None = 1500
     """At most this many training problems, validation slice aside, drawn by seed."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import TextIO
 
 from manymodes.data.entries import ANSWER_COLUMNS
 from manymodes.data.rows import QUESTION_HEADERS, Row, column_key
@@ -23,8 +23,6 @@ NO_HEADER = (
 DELIMITERS = ",;\t|"
 
 _DECLARED_DELIMITER = re.compile(r'"?sep=([^\w" ])"?[,;\t]*\n', re.IGNORECASE)
-
-Place = TypeVar("Place")
 
 
 def read_sheet(path: Path) -> Iterator[Row]:
@@ -69,7 +67,7 @@ def _records(path: Path, lines: Iterator[str], delimiter: str, first: int) -> It
         ) from error
 
 
-def find_header(candidates: Iterable[tuple[Place, Sequence[str]]]) -> Place | None:
+def find_header[Place](candidates: Iterable[tuple[Place, Sequence[str]]]) -> Place | None:
     """The first row that names a question and an answer, or else a question and any other column."""
     # Some benchmarks have their own name for the answer, but a title may be "Question, week 3".
     without_answer = None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from manymodes.models.chat import ChatFormat
 from manymodes.records import Completion, Messages, Prompt, RolloutGroup, Trajectory
@@ -16,7 +16,6 @@ from manymodes.store.jsonl import read_jsonl
 from manymodes.store.stage_folder import UNFINISHED
 from manymodes.strategies import Task
 
-T = TypeVar("T")
 Advance = Callable[[int], object]
 Rows = list[dict[str, Any]]
 
@@ -89,7 +88,7 @@ class Solver:
 
         return [Completion(**row) for row in self._in_chunks(folder, "reply", label, chats, 1, work)]
 
-    def _in_chunks(
+    def _in_chunks[T](
         self,
         folder: Path,
         name: str,

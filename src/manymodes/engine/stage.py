@@ -3,15 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from manymodes.engine.context import Context
 from manymodes.store.stage_folder import Inputs, StoredStage
 
-Result = TypeVar("Result", bound=Mapping[str, Any])
 
-
-class Stage(ABC, Generic[Result]):
+class Stage[Result: Mapping[str, Any]](ABC):
     name: str
     """Also its folder, and its place in the summary."""
     needs: tuple[str, ...] = ()

@@ -3,14 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from inspect import signature
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.attention.varlen import varlen_attn
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # torch 2.11 lets query heads share a key head without being asked, and has no such argument.
 GROUPED_QUERIES: Any = {"enable_gqa": True} if "enable_gqa" in signature(varlen_attn).parameters else {}
@@ -28,7 +26,7 @@ def has_flash_attention(states: Tensor) -> bool:
     return has_fast_kernels(states) and head_dim % 8 == 0 and head_dim <= WIDEST_FLASH_HEAD
 
 
-def fused(function: Function) -> Function:
+def fused[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiled where its first argument has fast kernels, so that it passes over memory once."""
     compiled = cache(lambda: torch.compile(function))
 

@@ -3,15 +3,13 @@
 import sys
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from accelerate import PartialState
 from accelerate.utils import gather_object
 from torch import Tensor
 from tqdm import tqdm
-
-T = TypeVar("T")
 
 
 def state() -> PartialState:
@@ -27,18 +25,18 @@ def process_count() -> int:
     return state().num_processes
 
 
-def own_share(items: Sequence[T]) -> Sequence[T]:
+def own_share[T](items: Sequence[T]) -> Sequence[T]:
     """This process's contiguous slice, which may be empty."""
     rank, count = state().process_index, process_count()
     return items[len(items) * rank // count : len(items) * (rank + 1) // count]
 
 
-def gather(items: list[T]) -> list[T]:
+def gather[T](items: list[T]) -> list[T]:
     """Every process's items, in the order that `own_share` dealt them."""
     return gather_object(items)
 
 
-def on_main(action: Callable[[], T]) -> T:
+def on_main[T](action: Callable[[], T]) -> T:
     """Run on the main process while the others wait, and give all of them its result."""
     return gather([action()] if is_main() else [])[0]
 
