@@ -51,6 +51,12 @@ def test_a_run_killed_during_grpo_goes_on_to_the_steps_of_an_unbroken_one():
     assert Path("killed/merged/model.safetensors").is_file()
 
 
+def test_a_stored_run_keeps_its_prompts_and_a_new_one_gets_todays():
+    for folder, slot in (("finished", "<number>"), ("new", "<answer>")):
+        context = Plan(load_recipe("recipe.yaml", [f"output={folder}"])).context
+        assert slot in context.strategy.messages(context.splits.test[0])[-1]["content"]
+
+
 def test_superseded_work_comes_back_with_its_settings():
     lines = Plan(load_recipe("finished", ["grpo.steps=2"])).lines
     assert lines["grpo"].startswith("reused from finished/superseded/grpo-")

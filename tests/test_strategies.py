@@ -2,9 +2,10 @@ import pytest
 from runs import run
 
 from manymodes.config.loading import load_recipe
+from manymodes.config.schema import Recipe
 from manymodes.errors import InputError
 from manymodes.records import Problem
-from manymodes.strategies import choose_strategy, collection_strategies
+from manymodes.strategies import choose_strategy, collection_strategies, with_written_examples
 from manymodes.strategies.catalogue import READING, REASONING
 
 PROBLEM = Problem("p", "Why?", "1", "number")
@@ -16,7 +17,7 @@ def prompt(name):
 
 
 def test_released_prompts_are_unchanged():
-    ending = 'Why?\n\nEnd with a line of the form "Answer: <number>".'
+    ending = 'Why?\n\nEnd with a line of the form "Answer: <answer>".'
     assert prompt("standard") == ending
     assert prompt("cot") == f"Think through the question step by step before you answer.\n\n{ending}"
 
@@ -51,3 +52,11 @@ def test_a_lot_prompt_goes_through_sft_grpo_and_the_export(recipe, tmp_path):
         > summary["eval"]["base"]["accuracy"]
     )
     assert "**observe**, **expand** and **echo**" in (tmp_path / "merged/README.md").read_text()
+
+
+@pytest.mark.parametrize("strategy", ["composite", "deductive"])
+def test_a_prompt_does_not_depend_on_the_gold_answer(strategy):
+    chosen = choose_strategy(Recipe(model="m", output="o", strategy=strategy))
+    golds = [("4", "number"), ("x+1", "math"), ("none", "text")]
+    problems = [Problem("p", "Solve 2y = 8.", *gold) for gold in golds]
+    assert len({str(with_written_examples(chosen, each, 3).messages(each)) for each in problems}) == 1

@@ -45,6 +45,8 @@ class Problem:
     """The context that opens the question, which other problems may share."""
     split: SplitName | None = None
     """Where the data's own column puts it."""
+    row: int | None = field(default=None, compare=False)
+    """In its file, for messages."""
 
 
 class Splits(NamedTuple):

@@ -64,7 +64,7 @@ def test_repeats_in_one_file_never_reach_two_splits(write, caplog):
     shouted = [row | {"question": row["question"].upper()} for row in sums(range(50))]
     splits = split(train=write(sums(range(50)) + shouted))
     assert sorted(int(problem.answer) for problem in everything(splits)) == list(range(1, 51))
-    assert "50 repeated" in caplog.text
+    assert "left out 50 problem(s) that repeat" in caplog.text
 
 
 def test_overlap_is_refused_whatever_the_spelling_and_option_order(write):
@@ -81,7 +81,7 @@ def test_overlap_is_refused_whatever_the_spelling_and_option_order(write):
         "answer": "A",
     }
     train, test = write([ours, *sums(range(40))], "a.jsonl"), write([theirs, *sums(range(40, 80))], "b.jsonl")
-    with pytest.raises(InputError, match="ours = theirs"):
+    with pytest.raises(InputError, match=r"ours\W* = .*theirs"):
         split(train=train, test=test, max_train=1, max_test=1)
 
 
@@ -123,3 +123,102 @@ def test_ids_are_unique_across_two_files(write, numbered):
 def test_impossible_settings_are_refused(write, settings, cause):
     with pytest.raises(InputError, match=cause):
         split(**{"train": write(sums(range(10)))} | settings)
+
+
+def capitals(wording, numbers=range(30)):
+    return [{"question": wording.format(n=n, place=n + 7), "answer": f"Town{n}"} for n in numbers]
+
+
+CAPITAL = "What is the capital of the province numbered {n}?"
+
+
+@pytest.mark.parametrize(
+    "wording",
+    [
+        "{place}. " + CAPITAL,
+        "Q{place}) " + CAPITAL,
+        "Question {place}: " + CAPITAL,
+        CAPITAL.replace("capital", "captial"),
+        CAPITAL.replace("What is", "Name"),
+        CAPITAL + " Be brief.",
+    ],
+)
+def test_renumbered_or_lightly_edited_questions_never_reach_two_splits(write, wording):
+    ours, theirs = capitals(CAPITAL), capitals(wording)
+    files = {"train": write(ours, "a.jsonl"), "test": write(theirs, "b.jsonl")}
+    with pytest.raises(InputError, match=r"30 test problem.*near copies"):
+        split(**files)
+    assert sizes(split(**files, overlap="exact"))[2] == 30
+    answers = [{each.answer for each in part} for part in split(train=write(ours + theirs, "c.jsonl"))]
+    assert sum(map(len, answers)) == 30
+    assert all(answers)
+
+
+def test_a_few_near_copies_leave_the_training_set_by_name(write, caplog):
+    test = capitals(CAPITAL, range(29, 60))
+    splits = split(train=write(capitals("1. " + CAPITAL), "a.jsonl"), test=write(test, "b.jsonl"))
+    assert "Town29" not in {each.answer for each in splits.train + splits.validation}
+    assert "left out 1 problem(s) that repeat a test question: row 30" in caplog.text
+
+
+def test_a_changed_wrong_option_makes_no_new_problem(write):
+    def rows(last):
+        return [
+            {"question": f"{n} squared?", "options": [n * n, -1, last], "answer": "A"} for n in range(2, 20)
+        ]
+
+    with pytest.raises(InputError, match="18 test problem"):
+        split(train=write(rows(-2), "a.jsonl"), test=write(rows(-3), "b.jsonl"))
+
+
+@pytest.mark.parametrize(("passages", "apart"), [(20, True), (1, False)])
+def test_a_passage_stays_on_one_side_unless_all_have_it(write, passages, apart):
+    rows = [row | {"context": f"Story {'x' * (n % passages)}."} for n, row in enumerate(sums(range(100)))]
+    seen = [{each.passage for each in part} for part in split(train=write(rows))]
+    assert all(seen)
+    assert (sum(map(len, seen)) == passages) == apart
+
+
+def test_a_split_column_is_honoured(write):
+    names = ["test"] * 10 + ["validation"] * 3 + ["train"] * 17
+    path = write([row | {"split": name} for row, name in zip(sums(range(30)), names, strict=True)])
+    splits = split(train=path)
+    assert [{each.split for each in part} for part in splits] == [{"train"}, {"validation"}, {"test"}]
+    assert sizes(splits) == (17, 3, 10)
+    assert split(test=path).test == splits.test
+    assert split(train=path, test=write(sums(range(50, 60)), "b.jsonl")).train == splits.train
+    with pytest.raises(InputError, match="split column says what to test on"):
+        split(train=path, test_size=5)
+
+
+def test_questions_that_differ_by_case_or_a_prime_are_all_kept(write):
+    pairs = {
+        "Is Tt dominant?": "yes",
+        "Is tt dominant?": "no",
+        "g'(0)?": 0,
+        "g(0)?": 0,
+        "Charge of NO?": 0,
+        "Charge of No?": 0,
+    }
+    rows = [{"question": question, "answer": answer} for question, answer in pairs.items()]
+    assert sum(sizes(split(train=write(rows + sums(range(20)))))) == 26
+
+
+def test_one_question_with_two_answers_is_refused_with_both_rows(write):
+    rows = [*sums(range(20)), {"question": "What is 3 + 1", "answer": 5}]
+    with pytest.raises(InputError, match=r"(row 4 .* row 21|row 21 .* row 4) .*correct or remove one"):
+        split(train=write(rows))
+
+
+def test_the_cases_of_leaking_splits(benchmark_data):
+    cases = benchmark_data.parent / "cases/splits"
+    for name in ("numbered", "distractor"):
+        with pytest.raises(InputError, match="also in the training data"):
+            split(train=str(cases / f"{name}_train.csv"), test=str(cases / f"{name}_test.csv"))
+    assert sizes(split(train=str(cases / "split_col.csv"))) == (36, 4, 10)
+    assert sum(sizes(split(train=str(cases / "case_dups.csv")))) == 14
+    with pytest.raises(InputError, match="correct or remove one"):
+        split(train=str(cases / "conflict_dup.csv"))
+    train, validation, test = split(train=str(benchmark_data / "agieval/lsat-ar.jsonl"))
+    openings = [{each.question[:120] for each in part} for part in (train + validation, test)]
+    assert openings[0].isdisjoint(openings[1])

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from manymodes.collect.giveaways import without_giveaway
 from manymodes.engine.context import Context
 from manymodes.errors import InputError
 from manymodes.records import UNTYPED, Completion, Problem, Trajectory, known_type, reasoning_of
@@ -19,33 +20,44 @@ Written = tuple[Problem, str, bool, str | None]
 log = logging.getLogger(__name__)
 
 
-def load_ready_made(name: str, context: Context, strategies: Sequence[Strategy]) -> list[Trajectory]:
-    """Where a run collects with several `strategies`, each trajectory is filed under one."""
+def load_ready_made(
+    name: str, context: Context, strategies: Sequence[Strategy]
+) -> tuple[list[Trajectory], int]:
+    """Where a run collects with several `strategies`, each trajectory is filed under one.
+
+    Also gives how many opened by stating the answer.
+    """
     problems, chat, grader = context.collected, context.source.chat, context.grader
     names = {reasoning_of(each.name): each.name for each in strategies} | {
         each.name: each.name for each in strategies
     }
     texts = _solutions(problems) if name == SOLUTIONS else _rows(Path(name), problems, names)
-    trajectories = []
+    trajectories, giveaways, treatment = [], 0, context.recipe.collect.giveaways
     for problem, text, finished, claimed in texts:
+        if (rest := without_giveaway(text, problem)) != text and rest:
+            giveaways += 1
+            is_only_the_answer = not without_giveaway(rest, problem)
+            if treatment == "drop" or (treatment == "trim" and is_only_the_answer):
+                continue
+            text = _with_answer_line(rest, problem) if treatment == "trim" and finished else text
         completion = Completion(text, finished, len(chat.completion_ids(text, finished)))
         strategy = names.get(claimed or UNTYPED, UNTYPED) if names else None
         trajectories.append(Trajectory.of(problem, completion, grader.grade(problem, completion), strategy))
     if not trajectories:
         raise InputError(f"collect.trajectories: {name} has nothing for any of the training problems")
-    return trajectories
+    return trajectories, giveaways
 
 
 def _solutions(problems: Sequence[Problem]) -> Iterator[Written]:
     for problem in problems:
         if text := (problem.solution or "").strip():
-            ends_as_asked = text.splitlines()[-1].lower().startswith("answer:")
-            yield (
-                problem,
-                text if ends_as_asked else f"{text}\nAnswer: {problem.answer}",
-                True,
-                known_type(problem),
-            )
+            yield problem, _with_answer_line(text, problem), True, known_type(problem)
+
+
+def _with_answer_line(text: str, problem: Problem) -> str:
+    return (
+        text if text.splitlines()[-1].lower().startswith("answer:") else f"{text}\nAnswer: {problem.answer}"
+    )
 
 
 def _rows(path: Path, problems: Sequence[Problem], strategies: Collection[str]) -> Iterator[Written]:

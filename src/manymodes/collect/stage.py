@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 class Collect(Stage[CollectResult]):
     name = "collect"
+    _giveaways = 0
 
     def __init__(self, recipe: Recipe) -> None:
         self.samples = not recipe.collect.trajectories or recipe.collect.also_sample
@@ -40,7 +41,8 @@ class Collect(Stage[CollectResult]):
             self.check_prompts(context)
             count += len(self.tasks(context, context.collected)) * config.samples
             authors.append(self.author.model)
-        return f"{count} trajectories from {' and '.join(authors)}"
+        giveaways = f"; {self._giveaways} open with the answer (collect.giveaways={config.giveaways})"
+        return f"{count} trajectories from {' and '.join(authors)}{giveaways if self._giveaways else ''}"
 
     def inputs(self, context: Context) -> Inputs:
         inputs: Inputs = {"problems": context.digest(context.collected)}
@@ -48,7 +50,9 @@ class Collect(Stage[CollectResult]):
             inputs["trajectories"] = text_digest(ready)
         if self.samples:
             inputs |= context.sampling_inputs(self.author)
-            inputs |= section_inputs(context.recipe, "collect", "teacher", "max_problems", "trajectories")
+            inputs |= section_inputs(
+                context.recipe, "collect", "teacher", "max_problems", "trajectories", "giveaways"
+            )
         return inputs
 
     def run(self, context: Context, folder: Path) -> CollectResult:
@@ -82,5 +86,5 @@ class Collect(Stage[CollectResult]):
 
     def _ready_made(self, context: Context) -> list[Trajectory]:
         if (name := context.recipe.collect.trajectories) and not context.ready_made:
-            context.ready_made = load_ready_made(name, context, self.strategies)
+            context.ready_made, self._giveaways = load_ready_made(name, context, self.strategies)
         return context.ready_made

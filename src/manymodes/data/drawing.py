@@ -1,33 +1,51 @@
 """Seeded orders of problems from one source or several, and cuts that keep variants together."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from manymodes.data.overlap import Fingerprint, Pool
+from manymodes.data.similarity import fingerprint
 from manymodes.data.source import Source
 from manymodes.records import Problem
 from manymodes.runtime.files import digest
 
+Groups = list[list[Problem]]
+"""Problems that no split or limit may part."""
 
-def shuffled(pool: Pool, seed: int, variants_by: str | None = None) -> Pool:
+
+def shuffled(problems: Sequence[Problem], seed: int, variants_by: str | None = None) -> list[Problem]:
     """Ranked by a seeded hash of their content, whatever the order of the file. Variants are adjacent."""
 
-    def rank(pair: tuple[Fingerprint, Problem]) -> tuple[str, str]:
-        content, problem = pair
-        key = problem.fields[variants_by] if variants_by else content
-        return digest([seed, key]), problem.id
+    def rank(problem: Problem) -> tuple[str, str]:
+        return digest(
+            [seed, problem.fields[variants_by] if variants_by else fingerprint(problem)]
+        ), problem.id
 
-    return sorted(pool, key=rank)
+    return sorted(problems, key=rank)
 
 
-def first(problems: list[Problem], limit: int | None, variants_by: str | None) -> list[Problem]:
-    """The first problems that fit the limit without parting variants; at least one set of them."""
-    if variants_by and limit and limit < len(problems):
-        keys = [problem.fields[variants_by] for problem in problems]
-        limit = keys.index(keys[limit]) or keys.count(keys[0])
-    return problems[:limit]
+def grouped(problems: Sequence[Problem], keys: Iterable[Hashable]) -> Groups:
+    """In the order of each group's first problem."""
+    groups = defaultdict(list)
+    for problem, key in zip(problems, keys, strict=True):
+        groups[key].append(problem)
+    return list(groups.values())
+
+
+def variants(problems: Sequence[Problem], variants_by: str | None) -> Groups:
+    return grouped(problems, (each.fields[variants_by] if variants_by else each.id for each in problems))
+
+
+def first(groups: Groups, limit: int | None) -> list[Problem]:
+    """The first whole groups that fit the limit; at least one, unless the limit is 0."""
+    taken: list[Problem] = []
+    for group in groups if limit != 0 else ():
+        if taken and limit and len(taken) + len(group) > limit:
+            break
+        taken += group
+    return taken
 
 
 def interleaved(parts: Mapping[str, list[Problem]], seed: int) -> list[Problem]:

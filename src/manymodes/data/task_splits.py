@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from manymodes.data.benchmarks.bbh import PAPER_TASKS, TEST_SIZE, VALIDATION_SIZE
 from manymodes.data.drawing import interleaved, shuffled
-from manymodes.data.overlap import keyed
+from manymodes.data.similarity import fingerprint
 from manymodes.data.source import Source
 from manymodes.records import Problem, Splits
 
@@ -36,6 +36,5 @@ def with_paper_splits(source: Source, seed: int) -> Source:
 
 def _repeats_last(problems: list[Problem], seed: int) -> list[Problem]:
     """A problem that is published twice then lands in training both times, and the sizes stay the paper's."""
-    pool = shuffled(keyed(problems), seed)
-    copies = Counter(key for key, _ in pool)
-    return [problem for _, problem in sorted(pool, key=lambda pair: copies[pair[0]] > 1)]
+    copies = Counter(map(fingerprint, problems))
+    return sorted(shuffled(problems, seed), key=lambda problem: copies[fingerprint(problem)] > 1)

@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from manymodes.config.loading import load_recipe
 from manymodes.config.schema import SamplerConfig, StylesConfig
 from manymodes.engine.context import Context
 from manymodes.engine.stage import Stage
@@ -28,7 +27,7 @@ STAND_IN_GOLD: dict[Kind, str] = {"choice": "A", "number": "0", "math": "0", "te
 def ask(
     run: RunFolder, question: str, choices: Sequence[str], kind: Kind | None, remote: bool
 ) -> dict[str, Any]:
-    recipe = load_recipe(run.path)
+    recipe = run.recipe
     if (recipe.endpoint or (recipe.typed.reasoner and recipe.typed.reasoner.base_url)) and not remote:
         raise InputError(
             f"{run.path} answers through an endpoint; add --remote to send it the question and the key"

@@ -5,16 +5,16 @@ import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from functools import cache
 from pathlib import Path
 
 from manymodes.config.grid import Cell, grid_cells
-from manymodes.config.schema import Recipe
+from manymodes.config.schema import DataConfig, Recipe
 from manymodes.data import load_splits
 from manymodes.engine.samplers import release_memory
 from manymodes.errors import ManymodesError, explained
 from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.runner import execute
+from manymodes.records import Splits
 from manymodes.runtime.distributed import gather, is_main, process_count
 from manymodes.store.run_folder import RunFolder
 
@@ -31,7 +31,7 @@ class Grid:
         self.finished: list[Cell] = []
         self.plans: dict[str, dict[str, str]] = {}
         """For the first seed of each cell, what is done with each stage."""
-        self._load_splits = cache(load_splits)
+        self._loaded: dict[str, Splits] = {}
         first_seeds: dict[tuple[str, ...], Cell] = {}
         for cell in self.cells:
             first = first_seeds.setdefault((cell.data, cell.strategy, cell.method), cell)
@@ -84,9 +84,14 @@ class Grid:
         siblings = [
             RunFolder(file.parent) for file in sorted((self.folder.path / cell.data).glob("*/*/*/run.json"))
         ]
-        plan = Plan(cell.recipe, splits=self._load_splits(cell.recipe.data), siblings=siblings)
+        plan = Plan(cell.recipe, load_splits=self._splits, siblings=siblings)
         plan.footprint.check(plan.context.recipe)
         return plan
+
+    def _splits(self, data: DataConfig) -> Splits:
+        if (key := data.model_dump_json()) not in self._loaded:
+            self._loaded[key] = load_splits(data)
+        return self._loaded[key]
 
     @contextmanager
     def _surviving(self, cell: Cell) -> Iterator[None]:

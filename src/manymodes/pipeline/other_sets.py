@@ -2,10 +2,8 @@
 
 import re
 from contextlib import nullcontext
-from dataclasses import asdict
 from pathlib import Path
 
-from manymodes.config.loading import load_recipe
 from manymodes.config.schema import DataConfig, Recipe, StageName, WandbConfig
 from manymodes.config.settings import section_inputs
 from manymodes.data import load_other_test, load_splits
@@ -17,12 +15,14 @@ from manymodes.runtime.distributed import is_main
 from manymodes.runtime.files import digest, write_json
 from manymodes.store.run_folder import OTHER_SETS, SUMMARY_FILE, RunFolder
 from manymodes.store.summary import TRAINING_STAGES, Summary
+from manymodes.strategies import posed
 
 
 def plan_for(recipe: Recipe, only: StageName | None) -> Plan:
     """Where a run is given another `data.test`, the plan is to score that."""
     folder = RunFolder(recipe.output)
-    stored = load_recipe(folder.path) if folder.summary else recipe
+    recipe = folder.continued(recipe)
+    stored = folder.recipe if folder.summary else recipe
     scoring = only == "eval" or (only is None and any(name in folder.summary for name in TRAINING_STAGES))
     if not scoring or not _is_other_set(recipe.data, stored.data, folder):
         return Plan(recipe, only)
@@ -42,7 +42,9 @@ def plan_for(recipe: Recipe, only: StageName | None) -> Plan:
         "eval": recipe.eval.model_copy(update={"by": ()} if recipe.eval.by == stored.eval.by else {}),
         "wandb": WandbConfig(),
     }
-    return Plan(trained.recipe.model_copy(update=own), "eval", Splits([], [], test), trained=trained)
+    return Plan(
+        trained.recipe.model_copy(update=own), "eval", lambda _: Splits([], [], test), trained=trained
+    )
 
 
 def _is_other_set(data: DataConfig, stored: DataConfig, folder: RunFolder) -> bool:
@@ -52,7 +54,7 @@ def _is_other_set(data: DataConfig, stored: DataConfig, folder: RunFolder) -> bo
         return True
     # The run's own test file may have moved.
     test = load_splits(data.model_copy(update={"train": None})).test
-    return digest(list(map(asdict, test))) != digest(list(map(asdict, folder.problems)))
+    return [(p.id, posed(p), p.answer) for p in test] != [(p.id, posed(p), p.answer) for p in folder.problems]
 
 
 def score(plan: Plan, trained: Plan) -> Summary:

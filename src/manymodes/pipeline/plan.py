@@ -1,11 +1,11 @@
 """What a command will reuse, redo and refuse. All of it is settled before any weights load."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from manymodes.config.schema import Recipe, StageName
+from manymodes.config.schema import DataConfig, Recipe, StageName
 from manymodes.data import load_splits
 from manymodes.engine.context import Context
 from manymodes.engine.stage import Stage
@@ -25,25 +25,27 @@ class Plan:
         self,
         recipe: Recipe,
         only: StageName | None = None,
-        splits: Splits | None = None,
+        load_splits: Callable[[DataConfig], Splits] = load_splits,
         siblings: Sequence[RunFolder] = (),
         trained: "Plan | None" = None,
     ) -> None:
         """With `only`, that command alone may work. What one of the `siblings` has finished is copied.
 
-        With `trained`, that run's models are scored on these splits' test problems.
+        With `trained`, that run's models are scored on the test problems.
         """
         self.folder, self.trained, self._siblings = RunFolder(recipe.output), trained, siblings
         if "scores_of" in self.folder.header and not trained:
             raise InputError(f"{recipe.output} only holds scores; give the folder of the run that was scored")
         self.commands = {only} if only else {"run", *recipe.stages, *(["collect"] if recipe.collects else [])}
-        self.recipe = recipe = recipe if trained else with_stored_stages(recipe, self.folder)
+        self.recipe = recipe = (
+            recipe if trained else with_stored_stages(self.folder.continued(recipe), self.folder)
+        )
         if only and only not in recipe.stages and not (only == "collect" and recipe.collects):
             raise InputError(f"{only} is not among this recipe's stages: {', '.join(recipe.stages)}")
         if (recipe.adapters or recipe.collects) and not recipe.data.train:
             raise InputError("data.train must be set, unless stages is only eval")
         commits = (trained or self).folder.header.get("commits", {})
-        self.context = Context(recipe, splits or load_splits(recipe.data), commits)
+        self.context = Context(recipe, load_splits(recipe.data), commits)
         check_columns(recipe.eval.by, self.context.splits.test)
 
         self.stages = [stage for stage in stages_for(recipe) if stage.uses_test_set or not trained]

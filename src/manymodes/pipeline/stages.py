@@ -4,7 +4,6 @@ from typing import Any
 
 from manymodes.collect.stage import Collect
 from manymodes.config.conflicts import conflicts
-from manymodes.config.loading import load_recipe
 from manymodes.config.schema import STAGES, Recipe
 from manymodes.engine.stage import Stage
 from manymodes.errors import InputError
@@ -51,7 +50,7 @@ def with_stored_stages(recipe: Recipe, folder: RunFolder) -> Recipe:
     """Leaving a stage out keeps it from working, and does not take it from a run that has it."""
     if not folder.summary:
         return recipe
-    stages = {*recipe.stages, *load_recipe(folder.path).stages}
+    stages = {*recipe.stages, *folder.recipe.stages}
     exports_last = "export" in recipe.stages and recipe.export.model == "last"
     for left_out, other, matters, advice in (
         ("sft", "grpo", "grpo" in recipe.stages, "choose another output for GRPO alone"),

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from manymodes.config.loading import load_recipe
 from manymodes.config.settings import deciding_settings
 from manymodes.errors import InputError
 from manymodes.evaluation.results import eval_result, regraded_samples, side_by_side
@@ -23,7 +22,7 @@ from manymodes.styles.shift import profile, styled_answers
 class ReportedRun(RunFolder):
     def __init__(self, path: Path, name: str) -> None:
         super().__init__(path)
-        self.name, self.recipe, self.models = name, load_recipe(path), list(self.summary["eval"])
+        self.name, self.models = name, list(self.summary["eval"])
         self.answers = {model: read_trajectories(self.answers_file(model)) for model in self.models}
         records = (path / "eval" / model / STAGE_FILE for model in self.models)
         if any(read_json(file).get("grader") != grader_version() for file in records if file.is_file()):

@@ -112,7 +112,8 @@ class VllmSampler:
         if self._engine is None:
             return
         if self._launched:
-            # A full shutdown would also destroy the process group that the trainer is using.
+            # A full shutdown, also that by its finalizer, would destroy the trainer's process group.
+            self._engine.engine_core._finalizer.detach()
             self._engine.model_executor.shutdown()
         else:
             self._engine.engine_core.shutdown()

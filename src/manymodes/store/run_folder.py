@@ -12,14 +12,14 @@ from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
-from manymodes.config.loading import RECIPE_FILE
+from manymodes.config.loading import RECIPE_FILE, load_recipe
 from manymodes.config.schema import Recipe
 from manymodes.errors import InputError
 from manymodes.records import Problem
 from manymodes.runtime.files import whole_folder, write_json
 from manymodes.store.answers import STEPS_FILE, TRAJECTORIES_FILE
 from manymodes.store.jsonl import read_json, read_jsonl
-from manymodes.store.migration import upgraded_header, upgraded_stage
+from manymodes.store.migration import upgraded_header, upgraded_recipe, upgraded_stage
 from manymodes.store.stage_folder import STAGE_FILE, StoredStage
 from manymodes.store.summary import Summary
 
@@ -50,6 +50,21 @@ class RunFolder:
     def summary(self) -> Summary:
         """Empty before the first command."""
         return read_json(self.path / SUMMARY_FILE) if (self.path / SUMMARY_FILE).is_file() else {}
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return upgraded_recipe(load_recipe(self.path))
+
+    def continued(self, recipe: Recipe) -> Recipe:
+        """A run keeps its way of prompting and of splitting, unless the recipe asks for another."""
+        if not self.summary:
+            return recipe
+        if "overlap" not in recipe.data.model_fields_set:
+            data = recipe.data.model_copy(update={"overlap": self.recipe.data.overlap})
+            recipe = recipe.model_copy(update={"data": data})
+        if "prompt_by_kind" not in recipe.model_fields_set:
+            recipe = recipe.model_copy(update={"prompt_by_kind": self.recipe.prompt_by_kind})
+        return recipe
 
     @cached_property
     def problems(self) -> list[Problem]:

@@ -70,4 +70,4 @@ def _named(name: str, recipe: Recipe, setting: str) -> Strategy:
     # Instructions come first, so that all problems share them as a prefix.
     instruction = " ".join(filter(None, ((READING | REASONING)[part] for part in (*reading, last))))
     template = f"{instruction}\n\n{{question}}\n\n{{answer_format}}".lstrip()
-    return Strategy(name, template, last == "standard", recipe.system_prompt)
+    return Strategy(name, template, last == "standard", recipe.system_prompt, by_kind=recipe.prompt_by_kind)

@@ -4,10 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from manymodes.records import OPTION_LETTERS, Kind, Messages, Problem
+from manymodes.records import OPTION_LETTERS, Messages, Problem
 
 PLACEHOLDER = re.compile(r"\{(question|answer_format)\}")
-ANSWER_SLOTS: dict[Kind, str] = {"choice": "letter", "number": "number", "math": "answer", "text": "answer"}
 
 
 class Worked(NamedTuple):
@@ -25,11 +24,20 @@ class Strategy:
     system_prompt: str | None = None
     examples: tuple[Worked, ...] = ()
     """Shown as earlier turns of the chat."""
+    by_kind: bool = False
+    """Let the prompt depend on the form of the gold answer."""
 
     def messages(self, problem: Problem) -> Messages:
+        slot = (
+            "letter"
+            if problem.choices
+            else "number"
+            if self.by_kind and problem.kind == "number"
+            else "answer"
+        )
         values = {
             "question": posed(problem),
-            "answer_format": f'End with a line of the form "Answer: <{ANSWER_SLOTS[problem.kind]}>".',
+            "answer_format": f'End with a line of the form "Answer: <{slot}>".',
         }
         turns = [("system", self.system_prompt)] if self.system_prompt else []
         for question, solution in self.examples:

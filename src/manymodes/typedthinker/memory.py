@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from manymodes.data.overlap import fingerprint
+from manymodes.data.similarity import fingerprint
 from manymodes.errors import InputError
 from manymodes.records import TYPES, Problem, Trajectory, reasoning_of
 from manymodes.runtime.distributed import state

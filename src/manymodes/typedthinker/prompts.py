@@ -1,7 +1,7 @@
 """Which types a problem is put in, and with which examples."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from manymodes.config.schema import ModelConfig, Recipe, TypedConfig
 from manymodes.engine.context import Context
@@ -16,10 +16,17 @@ from manymodes.typedthinker.memory import Memory, embed, key_of
 from manymodes.typedthinker.meta_thinker import REPLY_TOKENS, best_type
 from manymodes.typedthinker.type_prediction import CHECK, SELECT
 
+WORDING = ("name", "template", "distilled", "system_prompt", "examples")
+
 
 def prompt_inputs(recipe: Recipe) -> Inputs:
-    wording = digest([list(map(asdict, collection_strategies(recipe))), written_examples(), CHECK])
-    return {"typed prompts": wording, "typed.shots": recipe.typed.shots}
+    strategies = [{name: getattr(each, name) for name in WORDING} for each in collection_strategies(recipe)]
+    wording = digest([strategies, written_examples(), CHECK])
+    return {
+        "typed prompts": wording,
+        "typed.shots": recipe.typed.shots,
+        "prompt_by_kind": recipe.prompt_by_kind,
+    }
 
 
 def written_tasks(recipe: Recipe, choices: Sequence[tuple[Problem, str]], shots: int) -> list[Task]:
