@@ -65,7 +65,6 @@ def test_text_overrides_are_taken_as_typed(text):
         ("seed: 1\nseed: 2", "line 3: seed is set twice"),
         ("seed: [", "line 2"),
         ("seed: !!python/name:os.getpid", "could not determine a constructor"),
-        ("stages: [eval, export]", "export needs a trained adapter"),
         ("wandb: {project: off}", "to switch it off, set it to null"),
         ("extends: bad.yaml", "extends itself"),
         ("extends: gone.yaml", "no such recipe file"),

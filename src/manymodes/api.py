@@ -51,9 +51,9 @@ def run(
     plan.footprint.check(plan.context.recipe)
     if dry_run:
         return {"plan": described}
-    summary = score(plan, plan.trained) if plan.trained else execute(plan)
+    summary = score(plan, plan.parent) if plan.parent else execute(plan)
     log.info("Results are in %s", plan.folder.path / "summary.json")
-    for each in (plan.trained, plan) if is_main() else ():
+    for each in (plan.parent, plan) if is_main() else ():
         if each and any(name.startswith("eval/") for name in each.context.finished):
             log.info("The report is %s", report(each.folder.path))
     return summary

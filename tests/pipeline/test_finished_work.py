@@ -13,6 +13,7 @@ from runs import read_rows, write_rows
 
 from manymodes import api
 from manymodes.cli import main
+from manymodes.config.loading import dump_recipe, load_recipe
 from manymodes.models.source import ModelSource
 from manymodes.rl.loop import GrpoLoop
 
@@ -54,7 +55,7 @@ def reward(tmp_path, monkeypatch):
         sys.modules.pop(name, None)
 
 
-@pytest.mark.parametrize("stages", ["eval", "sft,eval", "collect"])
+@pytest.mark.parametrize("stages", ["eval", "sft,eval", "collect", "eval,export"])
 def test_fewer_stages_take_nothing_from_a_finished_run(finished, copy, command, no_training, stages):
     assert command("run", copy, f"stages={stages}")[0] == 0
     assert summary_of(copy) == finished[1]
@@ -73,6 +74,35 @@ def test_fewer_stages_take_nothing_from_a_finished_run(finished, copy, command, 
 def test_stages_that_would_change_what_a_run_is_are_refused(finished, copy, command, settings, message):
     assert message in str(command("run", copy, *settings)[0])
     assert summary_of(copy) == finished[1]
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_text("{")])
+def test_the_summary_and_the_stages_come_back_from_the_stages_own_records(
+    finished, copy, command, no_training, damage
+):
+    damage(copy / "summary.json")
+    (copy / "recipe.yaml").write_text(dump_recipe(load_recipe(copy, ["stages=eval"])))
+    (copy / "other_sets/plots").mkdir(parents=True)
+    assert command("run", copy)[0] == 0
+    assert summary_of(copy) == finished[1]
+
+
+def test_other_decoding_leaves_the_export_until_a_command_may_write_it_again(finished, copy, command):
+    assert command("eval", copy, "eval.temperature=0")[0] == 0
+    assert summary_of(copy)["export"] == finished[1]["export"]
+    assert command("run", copy)[0] == 0
+    assert "do_sample" not in (copy / "merged/generation_config.json").read_text()
+
+
+def test_another_test_set_never_trains_or_scores_a_superseded_model(recipe, copy, other, command):
+    assert "only for scoring" in command("sft", copy, f"data.test={other}", "data.test_size=null")[0]
+    assert command("run", copy, "grpo.steps=2")[0] == 0
+    assert "trained otherwise" in command("eval", recipe, f"output={copy}", f"data.test={other}")[0]
+
+
+def test_a_report_never_outlives_its_results(copy, command):
+    assert command("run", copy)[0] == command("collect", copy, "seed=1")[0] == 0
+    assert [file.parent.name for file in copy.rglob("report.html")] == ["results-1"]
 
 
 def test_the_sft_model_of_a_finished_run_can_be_exported(finished, copy, command, no_training):
@@ -206,7 +236,7 @@ def test_the_plan_says_what_is_reused_or_redone_and_why(copy, command):
     assert not (copy / "superseded").exists()
 
 
-def test_grpo_that_only_harms_keeps_its_start_and_says_so(copy, command, reward):
+def test_grpo_that_only_harms_keeps_its_start_and_says_so(copy, command, reward, monkeypatch):
     code = "def score(completions, **_):\n    return [c[0]['content'][-1:] == 'A' for c in completions]"
     status, table = command("run", copy, reward(contrary=code))
     summary = summary_of(copy)
@@ -215,6 +245,9 @@ def test_grpo_that_only_harms_keeps_its_start_and_says_so(copy, command, reward)
     assert summary["eval"]["grpo"]["accuracy"] == summary["eval"]["sft"]["accuracy"]
     for text in (table, (copy / "report.html").read_text(), (copy / "merged/README.md").read_text()):
         assert "so the SFT model is kept" in text
+    monkeypatch.delattr(GrpoLoop, "step")
+    assert command("run", copy, "grpo.keep=last")[0] == 0
+    assert (summary_of(copy)["grpo"]["best_step"], summary_of(copy)["grpo"]["validation_accuracy"]) == (8, 0)
 
 
 def test_a_run_that_a_guard_stopped_exports_its_best_model_and_can_still_go_on(copy, command, monkeypatch):

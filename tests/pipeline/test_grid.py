@@ -47,6 +47,9 @@ def test_cells_share_stages_equal_single_runs_and_are_reused(grid, command, fini
 
     monkeypatch.delattr(ModelSource, "load")
     assert command(*settings) == (0, table)
+    monkeypatch.undo()
+    assert command("run", tmp_path / "grid/problems/composite/sft/seed-0", "stages=sft,grpo,eval")[0] == 0
+    assert table_rows(command(*settings)[1]) == table_rows(table)
 
 
 def test_a_failed_cell_stops_no_other_and_is_tried_again(grid, command, tmp_path, monkeypatch):

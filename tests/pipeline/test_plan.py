@@ -29,6 +29,7 @@ def qwen_7b(tmp_path_factory):
     ("overrides", "message"),
     [
         (["max_prompt_tokens=19"], r"exceed max_prompt_tokens=19: the prompt of problem p\d+ has 22 tokens"),
+        (["stages=eval,export"], "export needs a trained adapter"),
         (["max_new_tokens=5000"], "reads 4096 tokens"),
         (["lora.target_modules=q_proj,lm_head"], "have no lm_head"),
         (["strategy=compsite"], "not one of direct, cot, composite, standard"),

@@ -28,8 +28,8 @@ class Collect(Stage[CollectResult]):
     _giveaways = 0
 
     def __init__(self, recipe: Recipe) -> None:
-        self.samples = not recipe.collect.trajectories or recipe.collect.also_sample
-        self.commands = ("collect",) if self.samples else ("collect", "sft")
+        self.is_sampled = not recipe.collect.trajectories or recipe.collect.also_sample
+        self.commands = ("collect",) if self.is_sampled else ("collect", "sft")
         self.strategies = collection_strategies(recipe)
         distilled = choose_strategy(recipe).distilled and not self.strategies
         self.author = recipe.collect.teacher or (TeacherConfig() if distilled else recipe.own_model)
@@ -37,7 +37,7 @@ class Collect(Stage[CollectResult]):
     def check(self, context: Context) -> str:
         config, count = context.recipe.collect, len(self._ready_made(context))
         authors = [config.trajectories] if config.trajectories else []
-        if self.samples:
+        if self.is_sampled:
             self.check_prompts(context)
             count += len(self.tasks(context, context.collected)) * config.samples
             authors.append(self.author.model)
@@ -48,7 +48,7 @@ class Collect(Stage[CollectResult]):
         inputs: Inputs = {"problems": context.digest(context.collected)}
         if ready := self._ready_made(context):
             inputs["trajectories"] = text_digest(ready)
-        if self.samples:
+        if self.is_sampled:
             inputs |= context.sampling_inputs(self.author)
             inputs |= section_inputs(
                 context.recipe, "collect", "teacher", "max_problems", "trajectories", "giveaways"
@@ -56,7 +56,10 @@ class Collect(Stage[CollectResult]):
         return inputs
 
     def run(self, context: Context, folder: Path) -> CollectResult:
-        trajectories = [*self._ready_made(context), *(self.sample(context, folder) if self.samples else ())]
+        trajectories = [
+            *self._ready_made(context),
+            *(self.sample(context, folder) if self.is_sampled else ()),
+        ]
         on_main(lambda: write_trajectories(folder / TRAJECTORIES_FILE, trajectories))
         if self.author != context.recipe.own_model:
             context.samplers.close()

@@ -8,12 +8,8 @@ if TYPE_CHECKING:
 
 
 def conflicts(recipe: "Recipe") -> Iterator[str]:
-    stages, collect, grid = set(recipe.stages), recipe.collect, recipe.grid
+    collect, grid = recipe.collect, recipe.grid
     trains = bool(recipe.adapters)
-    if "export" in stages and not trains:
-        yield "export needs a trained adapter: add sft or grpo to stages, or drop export"
-    if recipe.export.model == "sft" and "sft" not in stages:
-        yield "export.model=sft needs sft among the stages"
     if collect.trajectories and collect.teacher and not collect.also_sample:
         yield "set collect.trajectories or collect.teacher, not both"
     if any(name.endswith("standard") for name in collect.strategies) and not collect.teacher:

@@ -238,6 +238,8 @@ class GrpoConfig(TrainingConfig):
     beta: NonNegativeFloat = 0.0
     """Weight of the KL penalty towards the model that GRPO starts from."""
     mask_truncated_completions: bool = False
+    keep: Literal["best", "last"] = "best"
+    """The best on the validation problems, the start included, or the last. A change repeats no training."""
     eval_steps: PositiveInt = 100
     max_tied_groups: PositiveInt = 200
     """Stop after this many tied groups in a row."""

@@ -21,9 +21,9 @@ REWARD_COLUMNS = ("id", "question", "answer", "kind", "choices", "solution", "fi
 
 
 class Context:
-    def __init__(self, recipe: Recipe, splits: Splits, commits: Mapping[str, str]) -> None:
+    def __init__(self, recipe: Recipe, splits: Splits, folder: RunFolder, commits: Mapping[str, str]) -> None:
         """`commits` pins hub models by name, so that an upload cannot restart a run."""
-        self.recipe, self.splits, self.folder = recipe, splits, RunFolder(recipe.output)
+        self.recipe, self.splits, self.folder = recipe, splits, folder
         self.strategy, self.grader = choose_strategy(recipe), Grader(recipe.reward)
         self.samplers = Samplers(recipe, self.grader, commits)
         self.source = self.samplers.source(recipe.own_model)

@@ -18,6 +18,8 @@ class Stage[Result: Mapping[str, Any]](ABC):
     """Those that may do its work."""
     products = "*"
     """A glob of the files that must stay as they were written."""
+    incidental: tuple[str, ...] = ()
+    """Inputs that outdate its work only for a command that may redo it."""
     trains = False
     uses_test_set = False
     """It is done again for each other test set."""
@@ -25,7 +27,10 @@ class Stage[Result: Mapping[str, Any]](ABC):
     """Its failure ends the command with a warning, so such stages come last."""
 
     def check(self, context: Context) -> str:
-        """Refuse what cannot work, before any weights load. Gives the plan's description of the work."""
+        """Refuse what cannot work, before any weights load. Gives the plan's description of the work.
+
+        A stage that samples calls `context.samplers.check` here, which sizes the sampler for its prompts.
+        """
         return ""
 
     @abstractmethod

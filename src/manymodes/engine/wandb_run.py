@@ -11,8 +11,8 @@ from manymodes.runtime.distributed import is_main
 from manymodes.runtime.files import write_json
 from manymodes.store.answers import read_trajectories
 from manymodes.store.jsonl import read_json
-from manymodes.store.run_folder import RunFolder
-from manymodes.store.summary import TRAINING_STAGES, Summary
+from manymodes.store.run_folder import METRICS_FILE, RunFolder
+from manymodes.store.summary import Summary
 
 LEDGER_FILE = "wandb.json"
 PATIENCE_SECONDS, STEPS_BETWEEN_NOTES = 120, 50
@@ -30,6 +30,7 @@ class WandbRun:
     @contextmanager
     def connected(self, recipe: Recipe, folder: RunFolder) -> Iterator[None]:
         self._config, self._folder = recipe.wandb, folder
+        self._axes: dict[str, Any] = {}
         if recipe.wandb.project is not None and is_main():
             with self._never_fatal():
                 self._connect(recipe)
@@ -48,6 +49,8 @@ class WandbRun:
         known = self._stages.setdefault(stage, {"sent": -1})
         if row["step"] > known["sent"]:  # A resumed run takes the steps since its checkpoint again.
             with self._never_fatal():
+                if stage not in self._axes:
+                    self._axes[stage] = self._run.define_metric(f"{stage}/*", step_metric=f"{stage}/step")
                 self._run.log({f"{stage}/{name}": value for name, value in row.items()})
                 known["sent"] = row["step"]
                 if row["step"] % STEPS_BETWEEN_NOTES == 0:
@@ -69,7 +72,7 @@ class WandbRun:
             resume="allow",
             name=config.name or folder.name,
             group=config.group or folder.name,
-            job_type="+".join(stage for stage in TRAINING_STAGES if stage in recipe.stages) or "prompt",
+            job_type="+".join(recipe.adapters) or "prompt",
             dir=folder,
             # W&B reads a dot in a key as nesting.
             config={key.replace(".", "/"): value for key, value in shareable_settings(recipe).items()},
@@ -84,13 +87,11 @@ class WandbRun:
                 finish_timeout=PATIENCE_SECONDS,
             ),
         )
-        for stage in TRAINING_STAGES:
-            self._run.define_metric(f"{stage}/*", step_metric=f"{stage}/step")
         self._catch_up()
 
     def _catch_up(self) -> None:
         """Send the stored steps that W&B lacks."""
-        for stage in TRAINING_STAGES:
+        for stage in (file.parent.name for file in sorted(self._folder.path.glob(f"*/{METRICS_FILE}"))):
             for row in self._folder.metrics(stage):
                 self.log(stage, row)
 

@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 
 
 class Export(Stage[ExportResult]):
+    incidental = ("eval.max_new_tokens", "eval.temperature", "eval.samples", "token limit", "export.dtype")
+
     def __init__(self, recipe: Recipe, merge: bool) -> None:
         """The form that the recipe does not ask for is never written, but must not go stale either."""
         self.name, self._merge = "merged" if merge else "adapter", merge

@@ -27,29 +27,29 @@ class Plan:
         only: StageName | None = None,
         load_splits: Callable[[DataConfig], Splits] = load_splits,
         siblings: Sequence[RunFolder] = (),
-        trained: "Plan | None" = None,
+        parent: "Plan | None" = None,
     ) -> None:
         """With `only`, that command alone may work. What one of the `siblings` has finished is copied.
 
-        With `trained`, that run's models are scored on the test problems.
+        With `parent`, that run's models are scored on the test problems.
         """
-        self.folder, self.trained, self._siblings = RunFolder(recipe.output), trained, siblings
-        if "scores_of" in self.folder.header and not trained:
+        self.folder, self.parent, self._siblings = RunFolder(recipe.output), parent, siblings
+        if "scores_of" in self.folder.header and not parent:
             raise InputError(f"{recipe.output} only holds scores; give the folder of the run that was scored")
         self.commands = {only} if only else {"run", *recipe.stages, *(["collect"] if recipe.collects else [])}
         self.recipe = recipe = (
-            recipe if trained else with_stored_stages(self.folder.continued(recipe), self.folder)
+            recipe if parent else with_stored_stages(self.folder.continued(recipe), self.folder)
         )
         if only and only not in recipe.stages and not (only == "collect" and recipe.collects):
             raise InputError(f"{only} is not among this recipe's stages: {', '.join(recipe.stages)}")
         if (recipe.adapters or recipe.collects) and not recipe.data.train:
             raise InputError("data.train must be set, unless stages is only eval")
-        commits = (trained or self).folder.header.get("commits", {})
-        self.context = Context(recipe, load_splits(recipe.data), commits)
+        commits = (parent or self).folder.header.get("commits", {})
+        self.context = Context(recipe, load_splits(recipe.data), self.folder, commits)
         check_columns(recipe.eval.by, self.context.splits.test)
 
-        self.stages = [stage for stage in stages_for(recipe) if stage.uses_test_set or not trained]
-        self.inherited = trained.apart_from_test_set() if trained else {}
+        self.stages = [stage for stage in stages_for(recipe) if stage.uses_test_set or not parent]
+        self.inherited = parent.apart_from_test_set() if parent else {}
         self.context.finished = dict(self.inherited)
         self.work: dict[str, Stage[Any]] = {}
         self.outdated: dict[str, str] = {}
@@ -81,8 +81,9 @@ class Plan:
                 known.append(stored)
         inputs = stage.inputs(self.context)
         for stored in sorted(filter(None, known), key=lambda each: each.result is None):
-            if not stored.changes(inputs) and not stored.damage:
-                return replace(stored, inputs=inputs)
+            kept = {} if self.may_run(stage) else {key: stored.inputs.get(key) for key in stage.incidental}
+            if not stored.changes(inputs | kept) and not stored.damage:
+                return replace(stored, inputs=inputs | kept)
         return None
 
     def _decide(self, stage: Stage[Any]) -> str:

@@ -50,7 +50,9 @@ def summarise(plan: Plan) -> Summary:
 def other_sets(plan: Plan) -> Summary:
     """The results on other test sets, where they are those of the run's present models."""
     found: dict[str, Summary] = {}
-    for folder in map(RunFolder, sorted(plan.folder.path.glob(f"{OTHER_SETS}/*/"))):
+    for folder in (
+        RunFolder(file.parent) for file in sorted(plan.folder.path.glob(f"{OTHER_SETS}/*/run.json"))
+    ):
         if folder.summary and folder.header["scores_of"].items() <= model_digests(plan).items():
             found[folder.path.name] = {
                 "eval": folder.summary["eval"],

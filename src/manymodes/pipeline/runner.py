@@ -46,7 +46,7 @@ def execute(plan: Plan) -> Summary:
 def _arrange(plan: Plan) -> dict[str, StoredStage]:
     """Afterwards, each stage's folder is absent or holds work with its present inputs."""
     context, folder = plan.context, plan.folder
-    if plan.outdated and folder.summary:
+    if plan.outdated and folder.has_run:
         folder.keep_results()
     context.finished, run_id = dict(plan.inherited), folder.header.get("id")
     for stage in plan.stages:
@@ -73,7 +73,7 @@ def _run(plan: Plan, stage: Stage[Any]) -> None:
         found = found if plan.is_finished(stage, found) else replace(found, result=None, files={})
         return plan.folder.place(stage.name, found)
 
-    if (stored := on_main(begin)).result is None:
+    if (stored := on_main(begin, (ManymodesError,))).result is None:
         started = time.perf_counter()
         result = {**stage.run(context, stored.path), "seconds": round(time.perf_counter() - started, 1)}
         stored = on_main(partial(_finish, stage, stored, result))

@@ -18,6 +18,8 @@ from manymodes.typedthinker.collection import TypedCollect
 from manymodes.typedthinker.reasoner import Reasoner, Remember, TypedEvaluation
 from manymodes.typedthinker.selection import MetaThinker, TypeChoice
 
+FOLDERS = (("sft", "sft"), ("grpo", "grpo"), ("export", "merged"), ("export", "adapter"))
+
 
 def stages_for(recipe: Recipe) -> list[Stage[Any]]:
     typed, adapters = recipe.is_typed, recipe.adapters
@@ -48,22 +50,37 @@ def stages_for(recipe: Recipe) -> list[Stage[Any]]:
 
 def with_stored_stages(recipe: Recipe, folder: RunFolder) -> Recipe:
     """Leaving a stage out keeps it from working, and does not take it from a run that has it."""
-    if not folder.summary:
-        return recipe
-    stages = {*recipe.stages, *folder.recipe.stages}
-    exports_last = "export" in recipe.stages and recipe.export.model == "last"
-    for left_out, other, matters, advice in (
-        ("sft", "grpo", "grpo" in recipe.stages, "choose another output for GRPO alone"),
-        ("grpo", "export", exports_last, "set export.model=sft for the SFT model"),
-    ):
-        if matters and left_out not in recipe.stages:
-            if left_out in folder.summary:
-                raise InputError(
-                    f"{folder.path} has finished {left_out}, which this {other} would leave out. "
-                    f"Add {left_out} to stages, which reuses it, or {advice}"
-                )
-            stages.discard(left_out)
+    stages: set[str] = set(recipe.stages)
+    if folder.has_run:
+        stages |= {*folder.recipe.stages, *(name for name, place in FOLDERS if folder.has(place))}
+        stages -= _left_out(recipe, folder)
     whole = recipe.model_copy(update={"stages": tuple(name for name in STAGES if name in stages)})
     for conflict in conflicts(whole):
         raise InputError(f"{folder.path} holds another kind of run ({conflict}); choose another output")
+    if "export" in stages and not whole.adapters:
+        raise InputError("export needs a trained adapter: add sft or grpo to stages, or drop export")
+    if recipe.export.model == "sft" and "sft" not in stages:
+        raise InputError("export.model=sft needs sft among the stages")
     return whole
+
+
+def _left_out(recipe: Recipe, folder: RunFolder) -> set[str]:
+    """The stages that would change what those asked for mean. Where they hold work, the user must choose."""
+    asked, left_out = set(recipe.stages), set()
+    grpo_stages = filter(None, [folder.stage("grpo", recipe), *folder.superseded("grpo", recipe)])
+    grpo_alone = any(not each.inputs["adapters"] for each in grpo_stages)
+    if "sft" not in asked and ("grpo" in asked or (grpo_alone and "sft" not in folder.recipe.stages)):
+        if folder.has("sft") and not grpo_alone:
+            raise InputError(
+                f"{folder.path} has an sft stage, which this grpo would leave out. "
+                "Add sft to stages, which reuses it, or choose another output for GRPO alone"
+            )
+        left_out.add("sft")
+    if {"sft", "export"} <= asked and "grpo" not in asked and recipe.export.model == "last":
+        if folder.has("grpo") and "grpo" in folder.recipe.stages:
+            raise InputError(
+                f"{folder.path} has a grpo stage, which this export would leave out. "
+                "Add grpo to stages, which reuses it, or set export.model=sft for the SFT model"
+            )
+        left_out.add("grpo")
+    return left_out

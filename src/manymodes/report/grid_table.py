@@ -41,7 +41,7 @@ def _results(cell: Cell) -> dict[str, Any]:
     summary = RunFolder(cell.recipe.output).summary
     if not summary["eval"]:
         return {}
-    model, data = list(summary["eval"])[-1], cell.recipe.data
+    model, data = ["base", *cell.recipe.adapters][-1], cell.recipe.data
     sources = (
         summary["breakdowns"][model]["by"].get("source", {})
         if len(data.test_sources or data.train_sources) > 1

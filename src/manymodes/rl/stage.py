@@ -59,20 +59,23 @@ class Grpo(Stage[GrpoResult]):
         shorter = (
             each
             for each in context.folder.superseded(self.name, recipe)
-            if each.changes(inputs) == ["grpo.steps"] and each.inputs["grpo.steps"] < recipe.grpo.steps
+            if set(each.changes(inputs)) <= {"grpo.steps", "grpo.keep"}
+            and each.inputs["grpo.steps"] <= recipe.grpo.steps
         )
         on_main(lambda: continue_from(shorter, folder))
         loop = GrpoLoop(recipe, context.source, context.adapter(self.needs), context.samplers.solver())
         try:
             loop.train(context.splits, folder, context.wandb, self._observe)
         except GuardError as stop:
-            return self._keep_best(context, loop, folder) | {"stopped": str(stop)}
-        return self._keep_best(context, loop, folder)
+            return self._keep(context, loop, folder, "best") | {"stopped": str(stop)}
+        return self._keep(context, loop, folder, recipe.grpo.keep)
 
-    def _keep_best(self, context: Context, loop: GrpoLoop, folder: Path) -> GrpoResult:
-        best = loop.state.best
-        start = on_main(lambda: context.folder.metrics(self.name)[0].get("validation/accuracy"))
-        if not best.step or (start is not None and (best.accuracy or 0) <= start):
+    def _keep(self, context: Context, loop: GrpoLoop, folder: Path, keep: str) -> GrpoResult:
+        best, steps = loop.state.best, on_main(lambda: context.folder.metrics(self.name))
+        start, last = (steps[place].get("validation/accuracy") for place in (0, -1))
+        if keep == "last":
+            best = Best(loop.state.global_step, last, trained_adapter(loop.policy.model))
+        elif not best.step or (start is not None and (best.accuracy or 0) <= start):
             best = Best(0, start, trained_adapter(loop.policy.model).map(torch.zeros_like))
         return {
             "weights": publish_adapter(best.adapter, context.source, folder),

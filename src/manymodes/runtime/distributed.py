@@ -36,9 +36,20 @@ def gather[T](items: list[T]) -> list[T]:
     return gather_object(items)
 
 
-def on_main[T](action: Callable[[], T]) -> T:
-    """Run on the main process while the others wait, and give all of them its result."""
-    return gather([action()] if is_main() else [])[0]
+def on_main[T](action: Callable[[], T], shared: tuple[type[Exception], ...] = ()) -> T:
+    """Run on the main process while the others wait, and give all of them its result.
+
+    Errors of the `shared` types are raised in every process. Any other ends this one alone.
+    """
+    outcome: list[Any] = []
+    try:
+        outcome = [(action(), None)] if is_main() else []
+    except shared as error:
+        outcome = [(None, error)]
+    result, failure = gather(outcome)[0]
+    if failure:
+        raise failure
+    return result
 
 
 def progress(label: str, total: int, done: int = 0, unit: str = "step", keep: bool = True) -> Any:

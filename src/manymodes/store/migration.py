@@ -15,7 +15,7 @@ from manymodes.store.stage_folder import UNKNOWN, fingerprints
 
 # Format 2 left these out at their defaults. Each is under an input that only its stages have.
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "grpo.steps": {"grpo.steps_per_generation": 1, "grpo.rest_tied_problems": False},
+    "grpo.steps": {"grpo.steps_per_generation": 1, "grpo.rest_tied_problems": False, "grpo.keep": "best"},
     "collect.samples": {"collect.also_sample": False, "collect.strategies": []},
     "eval.temperature": {"eval.samples": 1},
     "typed prompts": {"prompt_by_kind": True},

@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
@@ -25,6 +25,7 @@ from manymodes.store.summary import Summary
 
 FORMAT_VERSION = 3
 SUMMARY_FILE, PROBLEMS_FILE, METRICS_FILE = "summary.json", "test_problems.jsonl", "metrics.jsonl"
+REPORT_FILE = "report.html"
 SUPERSEDED, OTHER_SETS = "superseded", "other_sets"
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,14 @@ class RunFolder:
         elif self.path.is_file() or any(self.path.glob("[!.]*")):
             raise InputError(f"{path} holds other files and is not a {kind} folder; choose another output")
 
+    @property
+    def has_run(self) -> bool:
+        return (self.path / RECIPE_FILE).is_file()
+
+    def has(self, name: str) -> bool:
+        """Whether that stage has begun."""
+        return (self.path / name / STAGE_FILE).is_file()
+
     @cached_property
     def summary(self) -> Summary:
         """Empty before the first command."""
@@ -57,7 +66,7 @@ class RunFolder:
 
     def continued(self, recipe: Recipe) -> Recipe:
         """A run keeps its way of prompting and of splitting, unless the recipe asks for another."""
-        if not self.summary:
+        if not self.has_run:
             return recipe
         if "overlap" not in recipe.data.model_fields_set:
             data = recipe.data.model_copy(update={"overlap": self.recipe.data.overlap})
@@ -123,10 +132,12 @@ class RunFolder:
         log.warning("%s: the earlier work moved to %s", name, shelf)
 
     def keep_results(self) -> None:
-        """Copy the recipe and its summary to the shelf, before another recipe's take their place."""
+        """Put the recipe and its results on the shelf, before another recipe's take their place."""
         with whole_folder(shelf := self._new_shelf("results")) as folder:
-            for name in (RECIPE_FILE, SUMMARY_FILE):
-                shutil.copy(self.path / name, folder)
+            for name in (RECIPE_FILE, SUMMARY_FILE, REPORT_FILE):
+                with suppress(FileNotFoundError):
+                    shutil.copy(self.path / name, folder)
+        (self.path / REPORT_FILE).unlink(missing_ok=True)
         log.warning("The earlier recipe and results are in %s", shelf)
 
     def place(self, name: str, stored: StoredStage) -> StoredStage:

@@ -6,11 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from manymodes.engine.context import Context
 from manymodes.engine.stage import Stage
-from manymodes.errors import ManymodesError
+from manymodes.errors import ManymodesError, explained
 from manymodes.records import Labels, Trajectory
 from manymodes.runtime.distributed import on_main
 from manymodes.runtime.files import file_digest
@@ -78,18 +76,11 @@ class Styles(Stage[dict[str, Any]]):
 
     def _classify(self, steps: Sequence[str]) -> list[Labels | None]:
         """On the main process, in chunks so that the others do not time out waiting."""
-
-        def attempt(start: int) -> Sequence[Labels | None] | str:
-            try:
-                return self._labeller(steps[start : start + CHUNK])
-            except (ManymodesError, torch.OutOfMemoryError) as error:
-                return str(error)
-
         labels: list[Labels | None] = []
         for start in range(0, len(steps), CHUNK):
-            if isinstance(found := on_main(partial(attempt, start)), str):
-                raise ManymodesError(found)
-            labels += found
+            labels += on_main(
+                partial(explained()(self._labeller), steps[start : start + CHUNK]), (ManymodesError,)
+            )
         return labels
 
 

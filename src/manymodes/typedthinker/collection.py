@@ -41,7 +41,7 @@ class TypedCollect(Collect):
             "typed.check": context.recipe.typed.check,
             "classifier": self._classifier and file_digest(self._classifier.file),
         }
-        return super().inputs(context) | (prompt_inputs(context.recipe) | checking if self.samples else {})
+        return super().inputs(context) | (prompt_inputs(context.recipe) | checking if self.is_sampled else {})
 
     def run(self, context: Context, folder: Path) -> CollectResult:
         result = super().run(context, folder)
