@@ -1,10 +1,10 @@
-"""Models that need no download: Qwen2 with random weights, and a tokenizer for the generated problems."""
+"""Models that need no download: real shapes with random weights, and a tokenizer for the generated problems."""
 
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, Qwen2Config, Qwen2Tokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, Qwen2Tokenizer
 
 from manymodes.data.generators.puzzles import generate_problems
 from manymodes.runtime.distributed import state
@@ -30,6 +30,24 @@ def shape(layers: int, width: int, inner: int, heads: int, key_heads: int, **mor
 SHAPES = {
     "qwen2.5-7b": shape(28, 3584, 18944, 28, 4, vocab_size=152064),
     "qwen2.5-0.5b-4-layers": shape(4, 896, 4864, 14, 2, vocab_size=151936, tie_word_embeddings=True),
+    "gemma3-1b-6-layers": shape(
+        6, 1152, 6912, 4, 1, model_type="gemma3_text", vocab_size=262144, sliding_window=512
+    ),
+    "smollm3-3b-4-layers": shape(4, 2048, 11008, 16, 4, model_type="smollm3", vocab_size=128256),
+    "qwen3-30b-a3b-1-layer": shape(
+        1, 2048, 6144, 32, 4, model_type="qwen3_moe", vocab_size=151936, head_dim=128
+    ),
+    "qwen3.5-0.8b-4-layers": shape(
+        4,
+        1024,
+        3584,
+        8,
+        2,
+        model_type="qwen3_5_text",
+        vocab_size=248320,
+        linear_num_value_heads=16,
+        tie_word_embeddings=True,
+    ),
     "tiny": shape(2, 64, 128, 4, 2, vocab_size=1024),
 }
 
@@ -52,7 +70,10 @@ def word_tokenizer() -> Any:
 def random_model(settings: dict[str, Any], dtype: torch.dtype) -> Any:
     torch.manual_seed(0)
     with state().device:
-        return AutoModelForCausalLM.from_config(Qwen2Config(eos_token_id=0, **settings), dtype=dtype)
+        return AutoModelForCausalLM.from_config(
+            AutoConfig.for_model(**{"model_type": "qwen2", "eos_token_id": 0, "pad_token_id": 0} | settings),
+            dtype=dtype,
+        )
 
 
 def model_named(name: str, scratch: Path) -> str:

@@ -14,6 +14,8 @@ from peft import LoraConfig
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 
 from manymodes.config.schema import Recipe, TrainingConfig
+from manymodes.engine.lora import lora_targets
+from manymodes.models.source import ModelSource
 from manymodes.records import Example
 
 Setting = dict[str, Any]
@@ -146,7 +148,7 @@ def _prepare(recipe: Recipe, stage: TrainingConfig, setting: Setting) -> tuple[d
     lora = {
         "r": recipe.lora.r,
         "lora_alpha": recipe.lora.alpha,
-        "target_modules": list(recipe.lora.target_modules),
+        "target_modules": lora_targets(recipe, ModelSource(recipe.model)),
     }
     dtype = getattr(torch, recipe.dtype)
     if setting.pop("unsloth", False):

@@ -14,7 +14,6 @@ data:
 lora:
   r: 32
   alpha: 64
-  target_modules: [q_proj, k_proj, v_proj, o_proj, gate_proj, up_proj, down_proj]
 
 collect:
   samples: 4  # ours

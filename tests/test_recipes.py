@@ -30,7 +30,7 @@ def test_the_paper_recipe_has_the_papers_settings():
         "composite",
         1500,
     )
-    assert (recipe.lora.r, recipe.lora.alpha, len(recipe.lora.target_modules)) == (32, 64, 7)
+    assert (recipe.lora.r, recipe.lora.alpha, recipe.lora.target_modules) == (32, 64, None)
     assert (recipe.sft.batch_size, recipe.sft.epochs, recipe.grpo.steps) == (8, 12, 1500)
     assert {(stage.learning_rate, stage.weight_decay) for stage in (recipe.sft, recipe.grpo)} == {
         (1e-4, 0.001)

@@ -4,11 +4,13 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from manymodes.config.schema import PROJECTIONS, Recipe
+from manymodes.config.schema import Recipe
+from manymodes.engine.lora import linear_layers
 from manymodes.models.adapter import Adapter, Factors
 from manymodes.models.fast_llama import ARCHITECTURES
 from manymodes.models.source import ModelSource
 
+PROJECTIONS = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
 TEMPLATE = (
     "{{ bos_token or '' }}{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|end|>{% endfor %}"
     "{% if add_generation_prompt %}<|assistant|>{% endif %}"
@@ -71,8 +73,7 @@ def random_adapter(source, seed=0, rank=4, size=0.1):
     return Adapter(
         {
             name: Factors(draw(rank, module.in_features), draw(module.out_features, rank))
-            for name, module in source.skeleton.named_modules()
-            if name.endswith(PROJECTIONS)
+            for name, module in linear_layers(source).items()
         }
     )
 

@@ -4,12 +4,12 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tiny import make_model, merged, plain_logprobs, random_adapter, recipe_for
+from tiny import PROJECTIONS, make_model, merged, plain_logprobs, random_adapter, recipe_for
 
-from manymodes.config.schema import PROJECTIONS
 from manymodes.engine.lora import frozen_policy, trainable_policy, trained_adapter
 from manymodes.models import policy as policy_module
 from manymodes.models.adapter import Adapter
+from manymodes.models.flat import Head
 from manymodes.models.policy import ChunkedLogprobs, micro_batches
 from manymodes.models.tree import PrefixTree
 from manymodes.pipeline.footprint import activation_bytes
@@ -62,7 +62,7 @@ def test_chunked_logprobs_and_gradients_equal_the_plain_ones(monkeypatch):
     targets, weights = torch.randint(50, (700,)), torch.randn(700)
     saved = []
     with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.shape) or t, lambda t: t):
-        chunked = ChunkedLogprobs.apply(hidden, head, targets, 0.7)
+        chunked = ChunkedLogprobs.apply(hidden, Head(head), targets, 0.7)
     plain = (hidden @ head.T / 0.7).log_softmax(-1)[range(700), targets]
     torch.testing.assert_close(chunked, plain)
     torch.testing.assert_close(*(torch.autograd.grad(each @ weights, hidden)[0] for each in (chunked, plain)))
@@ -75,7 +75,7 @@ def test_chunked_logprobs_and_gradients_equal_the_plain_ones(monkeypatch):
         ("qwen3", {"head_dim": 32}, True),
         ("mistral", {"sliding_window": None}, True),
         ("llama", {"attention_dropout": 0.5}, True),
-        ("gemma2", {"head_dim": 16, "sliding_window": 4, "final_logit_softcapping": 2.0}, False),
+        ("gemma2", {"head_dim": 16, "sliding_window": 4, "final_logit_softcapping": 2.0}, True),
         ("granite", {"logits_scaling": 4.0}, False),
     ],
 )
@@ -84,7 +84,7 @@ def test_other_architectures_score_like_their_own_forward(architecture, shape, s
     adapter = random_adapter(source)
     policy = trainable_policy(source, adapter, recipe_for(source))
     batch = [Example(tuple(range(20)), (member, 5, 6, 7)) for member in range(3)]
-    assert bool(policy.fast_llama) == shares
+    assert bool(policy.flat) == shares
     for example, logprobs in zip(batch, policy.logprobs(batch), strict=True):
         expected = plain_logprobs(merged(source, adapter), example.prompt_ids, example.completion_ids)
         torch.testing.assert_close(logprobs, expected, atol=1e-4, rtol=0)
@@ -157,7 +157,7 @@ def test_the_networks_gradient_is_that_of_the_models_own_layers(
         policy.backward(batch, lambda index, logprobs: (index - 0.7) * logprobs.sum())
         return [parameter.grad for parameter in parameters]
 
-    for ours, plain in zip(gradients(policy), gradients(replace(policy, fast_llama=None)), strict=True):
+    for ours, plain in zip(gradients(policy), gradients(replace(policy, flat=None)), strict=True):
         assert (ours - plain).norm() <= tolerance * plain.norm()
 
 

@@ -7,11 +7,10 @@ import pytest
 import torch
 from datasets import Dataset
 from peft import LoraConfig
-from tiny import make_model, merged, plain_logprobs, random_adapter, recipe_for
+from tiny import PROJECTIONS, make_model, merged, plain_logprobs, random_adapter, recipe_for
 from transformers import TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
-from manymodes.config.schema import PROJECTIONS
 from manymodes.engine.lora import frozen_policy, trainable_policy
 from manymodes.records import Grade, Problem, RolloutGroup
 from manymodes.rl.objective import compute_gradients

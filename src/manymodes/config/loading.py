@@ -103,7 +103,8 @@ def _parse_override(override: str) -> dict[str, Any]:
         raise InputError(f"{override!r}: an override is written key=value, such as grpo.steps=100")
     annotation = dict(setting_types(Recipe)).get(key)
     value: Any
-    if get_origin(annotation) is tuple or (annotation == Sources and _lists_sources(text)):
+    is_list = key == "lora.target_modules" and text != "null"
+    if is_list or get_origin(annotation) is tuple or (annotation == Sources and _lists_sources(text)):
         is_yaml = text.startswith("[")
         value = parse_yaml(text, override) if is_yaml else [item.strip() for item in text.split(",")]
     elif takes_text(annotation):

@@ -40,7 +40,6 @@ STORED = "stored"
 SWITCHES = (bool, bool | None)
 STAGES: tuple[StageName, ...] = get_args(StageName)
 ADAPTER_STAGES: tuple[StageName, ...] = ("sft", "grpo")
-PROJECTIONS = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
 EFFICIENT_TOKENS, MOST_ROLLOUTS = 1280, 256
 DEFAULT_TEACHER = "deepseek-ai/DeepSeek-R1-Distill-Qwen-7B"
 
@@ -143,7 +142,8 @@ class RewardConfig(Section):
 class LoraConfig(Section):
     r: PositiveInt = 32
     alpha: PositiveInt = 64
-    target_modules: Annotated[tuple[str, ...], Field(min_length=1)] = PROJECTIONS
+    target_modules: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """Default: every linear layer of the text decoder."""
 
 
 class EndpointConfig(Section):

@@ -13,10 +13,12 @@ from peft.tuners import lora
 from torch import nn
 
 from manymodes.config.schema import Recipe
+from manymodes.config.settings import section_inputs
 from manymodes.errors import InputError
 from manymodes.models.adapter import PEFT_PREFIX, WEIGHTS_FILE, Adapter, Trainable
 from manymodes.models.policy import Policy
 from manymodes.models.source import ModelSource
+from manymodes.models.stock_layers import StockLayers
 from manymodes.runtime.distributed import on_main
 from manymodes.runtime.files import file_digest, whole_folder
 
@@ -24,22 +26,46 @@ ADAPTER_FOLDER = "adapter"
 
 
 def linear_layers(source: ModelSource) -> dict[str, nn.Linear]:
-    """Of the decoder, without weights."""
-    modules = source.skeleton.get_decoder().named_modules()
-    return {name: module for name, module in modules if isinstance(module, nn.Linear)}
+    """Of the text decoder, by their names in the whole model, and without weights."""
+    own = set(source.skeleton.get_decoder().modules())
+    for mixer in [module for module in own if type(module).__name__.endswith("Mixer")]:
+        # Mamba reads these weights without calling their layers, which would pass an adapter by.
+        own -= {getattr(mixer, name, None) for name in ("dt_proj", "out_proj")}
+    modules = source.skeleton.named_modules()
+    return {name: module for name, module in modules if module in own and isinstance(module, nn.Linear)}
+
+
+def lora_targets(recipe: Recipe, source: ModelSource) -> list[str]:
+    """By the last part of their names. The default is all the linear layers."""
+    every = dict.fromkeys(name.rpartition(".")[2] for name in linear_layers(source))
+    if missing := [name for name in recipe.lora.target_modules or () if name not in every]:
+        raise InputError(
+            f"lora.target_modules: the layers of {recipe.model} have no {', '.join(missing)}. They have "
+            f"{', '.join(every)}, which null selects"
+        )
+    return list(recipe.lora.target_modules or every)
+
+
+def adapted_layers(recipe: Recipe, source: ModelSource) -> dict[str, nn.Linear]:
+    targets = lora_targets(recipe, source)
+    return {
+        name: layer for name, layer in linear_layers(source).items() if name.rpartition(".")[2] in targets
+    }
+
+
+def lora_inputs(recipe: Recipe, source: ModelSource) -> dict[str, Any]:
+    return section_inputs(recipe, "lora") | {"lora.target_modules": lora_targets(recipe, source)}
 
 
 def check_trainable(recipe: Recipe, source: ModelSource) -> None:
     if "true" in (os.environ.get(f"ACCELERATE_USE_{name}", "").lower() for name in ("FSDP", "DEEPSPEED")):
         raise InputError("accelerate is set to shard the model; launch with --multi_gpu instead")
-    found = {name.rpartition(".")[2] for name in linear_layers(source)}
-    if missing := [name for name in recipe.lora.target_modules if name not in found]:
-        raise InputError(f"lora.target_modules: the layers of {recipe.model} have no {', '.join(missing)}")
+    lora_targets(recipe, source)
 
 
 def frozen_policy(source: ModelSource, adapter: Adapter, recipe: Recipe, temperature: float = 1.0) -> Policy:
-    fast_llama = partial(source.fast_llama.adapted, adapter) if source.fast_llama else None
-    return Policy(source.instance(adapter), fast_llama, recipe.memory.tokens_at_once, temperature)
+    flat = partial(source.flat, adapter) if source.runs_flat else None
+    return Policy(source.instance(adapter), flat, recipe.memory.tokens_at_once, temperature)
 
 
 def trainable_policy(
@@ -54,7 +80,7 @@ def trainable_policy(
         task_type="CAUSAL_LM",
         r=recipe.lora.r,
         lora_alpha=recipe.lora.alpha,
-        target_modules=list(recipe.lora.target_modules),
+        target_modules=list(adapted_layers(recipe, source)),
     )
     torch.manual_seed(recipe.seed + parent.rank)  # A second adapter must not start as a copy of the first.
     model = get_peft_model(frozen.model, config).train()
@@ -63,7 +89,8 @@ def trainable_policy(
         if isinstance(module, nn.Dropout) or hasattr(module, "attention_dropout"):
             module.training = False
     if not source.fast_llama:
-        return replace(frozen, model=model)
+        layers = StockLayers(model.get_base_model()) if source.runs_flat else None
+        return replace(frozen, model=model, flat=(lambda: layers) if layers else None)
     trainable = {
         name.removeprefix(PEFT_PREFIX): Trainable(
             layer.lora_A["default"].weight, layer.lora_B["default"].weight, layer.scaling["default"]
@@ -72,7 +99,7 @@ def trainable_policy(
         if isinstance(layer, lora.LoraLayer)
     }
     base = replace(source.fast_llama, checkpointing=checkpointing)
-    return replace(frozen, model=model, fast_llama=partial(base.adapted, parent, trainable))
+    return replace(frozen, model=model, flat=partial(base.adapted, parent, trainable))
 
 
 def trained_adapter(model: Any) -> Adapter:

@@ -45,7 +45,7 @@ def check_export(
     # Moving the embeddings by one rounding step shows how far rounding alone moves this model.
     step = max(torch.finfo(dtype).eps for dtype in (source.dtype, model.dtype))
     nudged.model.get_input_embeddings().register_forward_hook(lambda _, __, output: output * (1 + step))
-    exported = replace(policy, model=model, fast_llama=None)
+    exported = replace(policy, model=model, flat=None)
 
     def logprobs(policy: Policy) -> torch.Tensor:
         return torch.cat(policy.logprobs(examples)).cpu()
@@ -56,7 +56,7 @@ def check_export(
     trained = logprobs(policy)
     gap, change = (mean_gap(logprobs(each), trained) for each in (exported, base))
     # Both through the model's own layers, so that a fault in ours cannot pass for noise.
-    noise = mean_gap(*(logprobs(replace(each, fast_llama=None)) for each in (nudged, policy)))
+    noise = mean_gap(*(logprobs(replace(each, flat=None)) for each in (nudged, policy)))
     if not gap <= max(GAP_FLOOR, NOISE_MULTIPLE * noise, SHARE_OF_CHANGE * change):
         raise _refusal(
             f"the reloaded model is {gap:.4f} nats a token from the trained policy, against {change:.4f} "

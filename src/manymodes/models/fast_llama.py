@@ -1,10 +1,9 @@
 """The layers of the Llama family in few operations, on a transformers model's weights.
 
-Training and the built-in sampler both run this. Tokens lie in one flat row, and the caller brings the
-attention: over a prefix tree, or over a cache.
+It is a `FlatModel`, which is kept for being faster than `StockLayers`.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -15,11 +14,9 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from manymodes.models.adapter import Adapter, Trainable
+from manymodes.models.flat import PLAIN, Attend, Head, has_fixed_positions
 from manymodes.models.kernels import fused
 from manymodes.models.projection import Projection
-
-Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
-"""Takes the layer, and query, key and value as (token, head, width). Gives (token, all heads' widths)."""
 
 ARCHITECTURES = frozenset({"llama", "mistral", "qwen2", "qwen3"})
 JOINED = {
@@ -35,9 +32,7 @@ def is_supported(config: Any) -> bool:
         return False
     if getattr(config, "quantization_config", None):  # Published in a format whose scales we do not read.
         return False
-    # These position encodings depend on the longest sequence in the batch.
-    adaptive_rope = config.rope_parameters.get("rope_type") in {"dynamic", "longrope"}
-    return not (adaptive_rope or getattr(config, "sliding_window", None))
+    return has_fixed_positions(config) and not getattr(config, "sliding_window", None)
 
 
 @dataclass(frozen=True)
@@ -60,7 +55,7 @@ class Layer:
             norms,
             *rotation,
         )
-        attended = attend(attention.layer_idx, query, key, value)
+        attended = attend(attention.layer_idx, query, key, value, PLAIN)
         if wanted is not None:
             hidden, attended = hidden.index_select(0, wanted), attended.index_select(0, wanted)
         hidden = hidden + self.output(attended)
@@ -90,8 +85,8 @@ class FastLlama:
         return cls(model, [layer(f"model.layers.{index}.") for index in range(len(model.model.layers))])
 
     @property
-    def head(self) -> Tensor:
-        return self.model.lm_head.weight
+    def head(self) -> Head:
+        return Head(self.model.lm_head.weight)
 
     def adapted(self, adapter: Adapter, trainable: Mapping[str, Trainable] | None = None) -> Self:
         """These layers plus both, with the values that `trainable` has when it is first called."""
@@ -106,7 +101,6 @@ class FastLlama:
     def __call__(
         self, tokens: Tensor, positions: Tensor, attend: Attend, wanted: Tensor | None = None
     ) -> Tensor:
-        """The final hidden states of the tokens at the indices `wanted`, or of all."""
         decoder = self.model.model
         hidden = decoder.embed_tokens(tokens)
         cos, sin = (each[0, :, None] for each in decoder.rotary_emb(hidden, positions[None]))

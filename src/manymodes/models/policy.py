@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from manymodes.models.fast_llama import FastLlama
+from manymodes.models.flat import FlatModel, Head
 from manymodes.models.kernels import fused, upload
 from manymodes.models.tree import PrefixTree, shared_length
 from manymodes.records import Example
@@ -26,8 +26,8 @@ class Policy:
     """SFT and GRPO both train through this."""
 
     model: Any
-    fast_llama: Callable[[], FastLlama] | None
-    """Gives the model's fast form as it is now. Without it, each example goes alone through `model`."""
+    flat: Callable[[], FlatModel] | None
+    """Gives the model's flat form as it is now. Without it, padded batches go through `model`."""
     micro_batch_tokens: int
     temperature: float = 1.0
 
@@ -67,16 +67,16 @@ class Policy:
     def _passes(
         self, examples: Sequence[Example], indices: Sequence[int]
     ) -> Iterator[tuple[list[int], Sequence[Tensor]]]:
-        if not self.fast_llama:
-            for index in indices:
-                yield [index], [self._logprobs_alone(examples[index])]
+        if not self.flat:
+            for batch in padded_batches(examples, indices, self.micro_batch_tokens):
+                yield batch, self._logprobs_padded([examples[index] for index in batch])
         elif indices:
-            fast_llama = self.fast_llama()
+            flat = self.flat()
             for batch in micro_batches(examples, indices, self.micro_batch_tokens):
-                yield batch, self._logprobs_as_tree(fast_llama, [examples[index] for index in batch])
+                yield batch, self._logprobs_as_tree(flat, [examples[index] for index in batch])
 
-    def _logprobs_as_tree(self, fast_llama: FastLlama, examples: Sequence[Example]) -> Sequence[Tensor]:
-        head = fast_llama.head
+    def _logprobs_as_tree(self, flat: FlatModel, examples: Sequence[Example]) -> Sequence[Tensor]:
+        head = flat.head.weight
         tree = PrefixTree([example.input_ids for example in examples], head.device)
         lengths = [len(example.completion_ids) for example in examples]
         nodes = np.concatenate([path[-length:] for path, length in zip(tree.paths, lengths, strict=True)])
@@ -85,16 +85,42 @@ class Policy:
         predictions, repeats = (
             upload(each, head.device) for each in np.unique(nodes * len(head) + targets, return_inverse=True)
         )
-        hidden = fast_llama(tree.tokens, tree.positions, tree.attend, wanted=predictions // len(head))
-        logprobs = ChunkedLogprobs.apply(hidden, head, predictions % len(head), self.temperature)
+        hidden = flat(tree.tokens, tree.positions, tree.attend, wanted=predictions // len(head))
+        logprobs = ChunkedLogprobs.apply(hidden, flat.head, predictions % len(head), self.temperature)
         return logprobs.index_select(0, repeats).split(lengths)
 
-    def _logprobs_alone(self, example: Example) -> Tensor:
-        targets = torch.tensor(example.completion_ids, device=self.model.device)
-        inputs = torch.tensor([example.input_ids], device=self.model.device)
-        logits = self.model(input_ids=inputs, logits_to_keep=len(targets), use_cache=False).logits
-        scaled = logits[0, -len(targets) :].float() / self.temperature
-        return -torch.nn.functional.cross_entropy(scaled, targets, reduction="none")
+    def _logprobs_padded(self, examples: Sequence[Example]) -> Sequence[Tensor]:
+        """Padding follows each sequence, where a causal model cannot see it."""
+        rows = [upload(each.input_ids, self.model.device) for each in examples]
+        inputs = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)
+        first = min(len(each.prompt_ids) for each in examples) - 1
+        kept = inputs.shape[1] - first
+        logits = self.model(input_ids=inputs, logits_to_keep=kept, use_cache=False).logits[:, -kept:]
+        logprobs = []
+        for row, each in zip(logits.unbind(), examples, strict=True):
+            scaled = (
+                row[len(each.prompt_ids) - 1 - first : len(each.input_ids) - first].float() / self.temperature
+            )
+            targets = upload(each.completion_ids, row.device)
+            logprobs.append(-torch.nn.functional.cross_entropy(scaled, targets, reduction="none"))
+        return logprobs
+
+
+def padded_batches(examples: Sequence[Example], indices: Sequence[int], budget: int) -> Iterator[list[int]]:
+    lengths = [len(examples[index].input_ids) for index in indices]
+    return ([indices[place] for place in batch] for batch in batches_by_length(lengths, budget))
+
+
+def batches_by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+    """Places of rows of like length, so that little of the `budget` of tokens is padding."""
+    batch: list[int] = []
+    for place in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and (len(batch) + 1) * lengths[place] > budget:
+            yield batch
+            batch = []
+        batch.append(place)
+    if batch:
+        yield batch
 
 
 def micro_batches(examples: Sequence[Example], indices: Sequence[int], budget: int) -> Iterator[list[int]]:
@@ -124,17 +150,20 @@ class ChunkedLogprobs(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(context: Any, hidden: Tensor, head: Tensor, targets: Tensor, temperature: float) -> Tensor:
+    def forward(context: Any, hidden: Tensor, output: Head, targets: Tensor, temperature: float) -> Tensor:
+        head = output.weight
         rows = max(FEWEST_ROWS, LOGITS_PER_CHUNK[head.device.type] // len(head))
         buffer = hidden.new_empty(min(rows, len(hidden)), len(head))
         logprobs, slopes = [], []
         for states, wanted in zip(hidden.split(rows), targets[:, None].split(rows), strict=True):
-            logits = torch.mm(states, head.T, out=buffer[: len(states)])
+            logits = output.capped(torch.mm(states, head.T, out=buffer[: len(states)]))
+            cap_slopes = 1 - (logits / output.softcap).square() if output.softcap else None
             chosen, probabilities = _softmax(logits, wanted, temperature)
             logprobs.append(chosen[:, 0])
             if context.needs_input_grad[0]:
                 # Softmax minus one-hot.
                 excess = probabilities.scatter_(1, wanted, chosen.expm1().to(head.dtype))
+                excess = excess if cap_slopes is None else excess.mul_(cap_slopes)
                 slopes.append(excess @ head / -temperature)
         context.save_for_backward(torch.cat(slopes) if slopes else None)
         return torch.cat(logprobs)

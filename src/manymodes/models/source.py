@@ -18,13 +18,18 @@ from manymodes.errors import InputError
 from manymodes.models.adapter import Adapter
 from manymodes.models.chat import ChatFormat
 from manymodes.models.fast_llama import FastLlama, is_supported
+from manymodes.models.flat import FlatModel
 from manymodes.models.privacy import restrain_libraries
+from manymodes.models.stock_layers import StockLayers, is_attention_only
+from manymodes.models.tree import PrefixTree
 from manymodes.runtime.distributed import state
 from manymodes.runtime.files import model_digest
 
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 LARGEST_MMAP_THRESHOLD, NEVER = 32 * 2**20, -1
+
+PROBE = tuple(range(10, 20))
 
 
 @dataclass
@@ -89,6 +94,27 @@ class ModelSource:
     def fast_llama(self) -> FastLlama | None:
         """The fast form of the frozen model, if its architecture has one."""
         return FastLlama.of(self._frozen) if is_supported(self.config) else None
+
+    @cached_property
+    def may_run_flat(self) -> bool:
+        """As far as can be told without weights."""
+        return is_supported(self.config) or is_attention_only(self.skeleton)
+
+    @cached_property
+    def runs_flat(self) -> bool:
+        """A model may do more than its config shows, such as scale its logits, so its flat form is tried."""
+        if self.fast_llama or not self.may_run_flat:
+            return self.may_run_flat
+        model, tree = self.instance(), PrefixTree([PROBE[:5], PROBE[:2] + PROBE[5:]], self.device)
+        flat, path = StockLayers(model), tree.paths[1]
+        with torch.no_grad():
+            ours = flat.head.capped(flat(tree.tokens, tree.positions, tree.attend)[path] @ flat.head.weight.T)
+            own = model(input_ids=tree.tokens[None, path], use_cache=False).logits[0]
+        tolerance = 1e-3 if self.dtype == torch.float32 else 0.05
+        return bool((ours - own).float().norm() <= tolerance * own.float().norm())
+
+    def flat(self, adapter: Adapter) -> FlatModel:
+        return self.fast_llama.adapted(adapter) if self.fast_llama else StockLayers(self.instance(adapter))
 
     def instance(self, adapter: Adapter | None = None) -> Any:
         """A transformers model of one's own. All instances share one copy of the frozen weights."""

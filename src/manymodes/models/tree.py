@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention.varlen import varlen_attn
 
+from manymodes.models.flat import AttentionRule
 from manymodes.models.kernels import GROUPED_QUERIES, has_flash_attention, upload
 
 QUERY_BLOCK = 64
@@ -43,16 +44,15 @@ class PrefixTree:
         """For each sequence, the node of each of its tokens."""
         self.tokens, self.positions = upload(np.array([tokens, depths]), device)
         self._branches = list(paths.values())
-        self._attention: FlashAttention | BlockAttention | None = None
+        self._flash: FlashAttention | None = None
+        self._blocks: BlockAttention | None = None
 
-    def attend(self, _layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        if not self._attention:
-            self._attention = (
-                FlashAttention(self._branches, query.device)
-                if has_flash_attention(query)
-                else BlockAttention(self._branches, query, key)
-            )
-        return self._attention(query, key, value)
+    def attend(self, _layer: int, query: Tensor, key: Tensor, value: Tensor, rule: AttentionRule) -> Tensor:
+        if rule.is_plain and has_flash_attention(query):
+            self._flash = self._flash or FlashAttention(self._branches, query.device)
+            return self._flash(query, key, value)
+        self._blocks = self._blocks or BlockAttention(self._branches, query.device)
+        return self._blocks(query, key, value, rule)
 
 
 class FlashAttention:
@@ -76,15 +76,16 @@ class FlashAttention:
 class BlockAttention:
     """Masked attention for each block of queries, so that the cost follows the tree's depth, not its size."""
 
-    def __init__(self, branches: Sequence[np.ndarray], query: Tensor, key: Tensor) -> None:
-        subtree_ends = np.zeros(len(query), dtype=np.int64)
+    def __init__(self, branches: Sequence[np.ndarray], device: torch.device) -> None:
+        subtree_ends, depths = np.zeros((2, branches[-1][-1] + 1), dtype=np.int64)
         for path in branches:
-            subtree_ends[path] = path[-1] + 1
-        self._keys, visible = (upload(each, query.device) for each in _attention_blocks(subtree_ends))
-        bias = torch.where(visible, 0.0, -torch.inf).to(query.dtype)
-        self._bias = bias.repeat_interleave(query.shape[1] // key.shape[1], dim=1)[:, None]
+            subtree_ends[path], depths[path] = path[-1] + 1, np.arange(len(path))
+        keys, queries, visible = _attention_blocks(subtree_ends)
+        self._keys, self._visible = upload(keys, device), upload(visible, device)
+        self._distances = upload(depths[queries], device) - upload(depths[keys], device)[:, None]
+        self._biases: dict[tuple[int | None, int], Tensor] = {}
 
-    def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, rule: AttentionRule) -> Tensor:
         nodes, heads, width = query.shape
         blocks, key_heads = len(self._keys), key.shape[1]
         key, value = (
@@ -94,9 +95,16 @@ class BlockAttention:
         # Query heads that share a key head become extra rows of its block.
         query = functional.pad(query, (0, 0, 0, 0, 0, blocks * QUERY_BLOCK - nodes))
         query = query.view(blocks, QUERY_BLOCK, key_heads, -1, width).transpose(1, 2).flatten(2, 3)
-        output = functional.scaled_dot_product_attention(query, key, value, self._bias)
+        output = rule(query, key, value, self._bias(rule.window, heads // key_heads, query.dtype))
         output = output.unflatten(2, (QUERY_BLOCK, -1)).transpose(1, 2)
         return output.reshape(-1, heads * width)[:nodes]
+
+    def _bias(self, window: int | None, repeats: int, dtype: torch.dtype) -> Tensor:
+        if (window, repeats) not in self._biases:
+            visible = self._visible & (self._distances < window) if window else self._visible
+            bias = torch.where(visible, 0.0, -torch.inf).to(dtype)
+            self._biases[window, repeats] = bias.repeat_interleave(repeats, dim=1)[:, None]
+        return self._biases[window, repeats]
 
 
 def _gather(states: Tensor, nodes: Tensor) -> Tensor:
@@ -105,8 +113,8 @@ def _gather(states: Tensor, nodes: Tensor) -> Tensor:
     return exact.index_select(0, nodes).to(states.dtype)
 
 
-def _attention_blocks(subtree_ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each block of queries: the nodes it may need, and which of them each query sees."""
+def _attention_blocks(subtree_ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each block of queries: the nodes it may need, its own nodes, and which each query sees."""
     nodes = len(subtree_ends)
     starts = range(0, nodes, QUERY_BLOCK)
     # An earlier node matters to a block only if its subtree reaches the block's first node.
@@ -116,4 +124,4 @@ def _attention_blocks(subtree_ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     keys = np.stack([np.resize(block, width) for block in needed])
     queries = np.arange(len(starts) * QUERY_BLOCK).clip(max=nodes - 1).reshape(-1, QUERY_BLOCK, 1)
     is_ancestor = (keys[:, None] <= queries) & (queries < subtree_ends[keys][:, None])
-    return keys, is_ancestor & (np.arange(width) < counts[:, None, None])
+    return keys, queries, is_ancestor & (np.arange(width) < counts[:, None, None])

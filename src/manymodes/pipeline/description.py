@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from manymodes.data.problems import as_read
+from manymodes.engine.lora import lora_targets
 from manymodes.pipeline.footprint import GB, describe_sizes, device_bytes
 from manymodes.pipeline.plan import Plan
 from manymodes.runtime.distributed import process_count
@@ -31,6 +32,7 @@ def _on_this_machine(plan: Plan) -> dict[str, str]:
         "sampler": "vllm" if samplers.uses_vllm else f"builtin, {recipe.sampler.rollouts_at_once} at once",
         "lengths": f"up to {samplers.longest_prompt} prompt tokens and {recipe.max_new_tokens} new ones",
         "batching": f"passes of {recipe.memory.tokens_at_once} tokens, {checkpointing} checkpointing",
+        **({"lora": ", ".join(lora_targets(recipe, plan.context.source))} if plan.footprint.training else {}),
         "memory": f"about {describe_sizes(plan.footprint.parts(recipe))}",
         **(
             {"on a GPU": f"about {describe_sizes(on_gpu.parts(on_gpu.fitted()))}"}

@@ -7,7 +7,7 @@ import psutil
 import torch
 
 from manymodes.config.schema import EFFICIENT_TOKENS, MOST_ROLLOUTS, Recipe
-from manymodes.engine.lora import linear_layers
+from manymodes.engine.lora import adapted_layers, linear_layers
 from manymodes.engine.samplers import Samplers
 from manymodes.errors import InputError
 from manymodes.models.fast_llama import is_supported
@@ -94,7 +94,7 @@ class Footprint:
 
         parts, activations = {"weights": weights, "runtime": RUNTIME_BYTES}, 0.0
         if self.training and source.name == recipe.model:
-            targets = (each for name, each in layers.items() if name.endswith(recipe.lora.target_modules))
+            targets = adapted_layers(recipe, source).values()
             sides = sum(each.in_features + each.out_features for each in targets)
             parts["adapters and optimiser"] = recipe.lora.r * sides * ADAPTER_BYTES
             activations = activation_bytes(recipe, source, longest, key_value, dtype.itemsize)
@@ -116,18 +116,18 @@ class Footprint:
 def activation_bytes(
     recipe: Recipe, source: ModelSource, longest: int, key_value: int, itemsize: int
 ) -> float:
-    config, sharing = source.config.get_text_config(), is_supported(source.config)
+    config, sharing = source.config.get_text_config(), source.may_run_flat
     sequences = max(recipe.grpo.prompts_per_step * recipe.grpo.num_generations, recipe.sft.batch_size)
-    tokens = max(longest, min(recipe.memory.tokens_at_once, sequences * longest) if sharing else 0)
+    tokens = max(longest, min(recipe.memory.tokens_at_once, sequences * longest))
     hidden = config.hidden_size
     inner = getattr(config, "intermediate_size", None) or 4 * hidden
     # What a layer keeps for the backward pass: tensors of model width and of MLP width, and the keys
     # and values that each block of queries gathers. A model's own layers keep more.
     gathered = key_value * (longest / QUERY_BLOCK + 1 if sharing else 1)
-    wide, inner_wide = (8, 3) if sharing else (10, 4)
+    wide, inner_wide = (8, 3) if is_supported(source.config) else (10, 4)
     layer = itemsize * (wide * hidden + inner_wide * inner + gathered)
     kept = itemsize * hidden if recipe.memory.gradient_checkpointing else layer
-    logits = 12 * config.vocab_size * (256 if sharing else recipe.max_new_tokens)
+    logits = 12 * config.vocab_size * (256 if sharing else tokens)
     return tokens * (config.num_hidden_layers * kept + 2 * layer) + logits
 
 

@@ -8,7 +8,13 @@ import torch
 from manymodes.config.schema import Recipe
 from manymodes.config.settings import section_inputs
 from manymodes.engine.context import Context
-from manymodes.engine.lora import ADAPTER_FOLDER, check_trainable, publish_adapter, trained_adapter
+from manymodes.engine.lora import (
+    ADAPTER_FOLDER,
+    check_trainable,
+    lora_inputs,
+    publish_adapter,
+    trained_adapter,
+)
 from manymodes.engine.stage import Stage
 from manymodes.rl.checkpointing import continue_from
 from manymodes.rl.guards import GuardError
@@ -46,7 +52,7 @@ class Grpo(Stage[GrpoResult]):
         custom = context.grader.custom
         return {
             **context.sampling_inputs(),
-            **section_inputs(context.recipe, "lora"),
+            **lora_inputs(context.recipe, context.source),
             **section_inputs(context.recipe, "grpo"),
             **context.adapter_inputs(self.needs),
             "problems": context.digest(context.splits.train, with_columns=custom is not None),

@@ -12,8 +12,8 @@ from manymodes.config.schema import SamplerConfig
 from manymodes.models.adapter import Adapter
 from manymodes.models.source import ModelSource
 from manymodes.records import Completion
-from manymodes.sampling.cuda_graphs import graphs_for
-from manymodes.sampling.decoders import Decoder, PlainDecoder, SharingDecoder
+from manymodes.sampling.cuda_graphs import Eager, graphs_for
+from manymodes.sampling.decoders import Decoder, PaddedDecoder, SharingDecoder
 from manymodes.sampling.interface import Decoding, Request, ignore_progress
 from manymodes.sampling.next_token import sample_tokens
 
@@ -50,16 +50,18 @@ class BuiltinSampler:
         groups = [(r.prompt.token_ids, [Rollout(Random(seed)) for seed in r.seeds]) for r in requests]
         sizes = [len(row) for _, row in groups]
         room = max([self._batch_size, *sizes])
-        if groups and (fast_llama := self._source.fast_llama):
-            # Longest first: rows of like length decode together, and the cache seldom grows.
-            by_length = sorted(groups, key=lambda group: -len(group[0]))
-            most = min(room, sum(sizes)), len(by_length[0][0]) + decoding.max_tokens
-            decoder = SharingDecoder(fast_llama.adapted(self._adapter), self._graphs, *most)
-            self._decode(decoder, deque(by_length), room, decoding, advance)
-        elif groups:
+        # Longest first: rows of like length decode together, and the cache seldom grows.
+        waiting = deque(sorted(groups, key=lambda group: -len(group[0])))
+        if waiting and self._source.runs_flat:
+            most = min(room, sum(sizes)), len(waiting[0][0]) + decoding.max_tokens
+            # Other layers may wait for the device, as a mixture of experts does, which no graph can record.
+            graphs = self._graphs if self._source.fast_llama else Eager()
+            decoder = SharingDecoder(self._source.flat(self._adapter), graphs, *most)
+            self._decode(decoder, waiting, room, decoding, advance)
+        elif waiting:
             model = self._source.instance(self._adapter)
-            for group in groups:
-                self._decode(PlainDecoder(model), deque([group]), room, decoding, advance)
+            while waiting:
+                self._decode(PaddedDecoder(model), _take(waiting, room), room, decoding, advance)
         chat = self._source.chat
         return [[chat.completion(each.token_ids, each.logprobs) for each in row] for _, row in groups]
 

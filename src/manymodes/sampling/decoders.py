@@ -1,7 +1,7 @@
 """Next-token logits for a changing batch of rows, with a key-value cache."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from math import ceil, log2
 from typing import Any, Protocol
 
@@ -12,7 +12,7 @@ from torch.nn import functional
 from torch.nn.attention.varlen import varlen_attn
 from transformers import Cache
 
-from manymodes.models.fast_llama import FastLlama
+from manymodes.models.flat import AttentionRule, FlatModel
 from manymodes.models.kernels import has_flash_attention, upload
 from manymodes.models.projection import product
 from manymodes.models.tree import PrefixTree
@@ -33,15 +33,13 @@ class Decoder(Protocol):
 class SharingDecoder:
     """Prefills prompts as a prefix tree, and lets rows come and go without disturbing the others."""
 
-    def __init__(self, fast_llama: FastLlama, graphs: Eager, most_rows: int, most_tokens: int) -> None:
-        self._llama, self._graphs, self._device = fast_llama, graphs, fast_llama.head.device
+    def __init__(self, model: FlatModel, graphs: Eager, most_rows: int, most_tokens: int) -> None:
+        self._model, self._graphs, self._device = model, graphs, model.head.weight.device
         self._lengths: list[int] = []
-        attention = fast_llama.layers[0].module.self_attn
-        empty = fast_llama.head.new_zeros(2, 0, attention.config.num_key_value_heads, 0, attention.head_dim)
-        self._caches = [empty] * len(fast_llama.layers)
+        self._caches: dict[int, Tensor] = {}
         """By layer: (key or value, row, head, position, width)."""
-        self._flash = has_flash_attention(empty)
-        if empty.is_cuda:  # Growing later would have every graph recorded again.
+        self._size, self._flash = (0, 0), True
+        if self._device.type == "cuda":  # Growing later would have every graph recorded again.
             self._reserve(*graphs.padded(most_rows, most_tokens))
 
     def admit(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
@@ -52,11 +50,16 @@ class SharingDecoder:
         self._lengths += map(len, prompts)
         self._reserve(rows.stop, longest)
 
-        def attend(layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        def attend(layer: int, query: Tensor, key: Tensor, value: Tensor, rule: AttentionRule) -> Tensor:
+            if layer not in self._caches:
+                self._caches[layer] = key.new_zeros(
+                    2, self._size[0], key.shape[1], self._size[1], key.shape[2]
+                )
+                self._flash &= rule.is_plain and has_flash_attention(key)
             self._caches[layer][:, rows, :, :longest] = torch.stack([key, value])[:, nodes].transpose(2, 3)
-            return tree.attend(layer, query, key, value)
+            return tree.attend(layer, query, key, value, rule)
 
-        return product(self._llama(tree.tokens, tree.positions, attend, nodes[:, -1]), self._llama.head)
+        return self._logits(self._model(tree.tokens, tree.positions, attend, nodes[:, -1]))
 
     def keep(self, rows: list[int]) -> None:
         self._lengths = [self._lengths[row] for row in rows]
@@ -64,56 +67,61 @@ class SharingDecoder:
             self._reserve(len(rows), 0)
             places, origins = upload(moves, self._device).T
             longest = max(self._lengths[place] for place, _ in moves)
-            for cache in self._caches:
-                used = cache[:, :, :, :longest]
+            for held in self._caches.values():
+                used = held[:, :, :, :longest]
                 used.index_copy_(1, places, used.index_select(1, origins))
 
     def step(self, tokens: list[int]) -> Tensor:
         rows, length = self._graphs.padded(len(tokens), max(self._lengths) + 1)
         self._reserve(rows, length)
         if self._flash:  # It reads only what is in use, so one graph serves every length.
-            length = self._caches[0].shape[3]
+            length = self._size[1]
         # Padding rows write to the first position of rows that are not in use.
         padding = [0] * (rows - len(tokens))
         inputs = upload([tokens + padding, self._lengths + padding], self._device)
         hidden = self._graphs.run(partial(self._advance, length), inputs, (rows, length))
         self._lengths = [each + 1 for each in self._lengths]
-        return product(hidden[: len(tokens)], self._llama.head)
+        return self._logits(hidden[: len(tokens)])
+
+    def _logits(self, hidden: Tensor) -> Tensor:
+        return self._model.head.capped(product(hidden, self._model.head.weight))
 
     def _advance(self, length: int, inputs: Tensor) -> Tensor:
         """It may be recorded and replayed, so all that varies from token to token must be in `inputs`."""
         tokens, positions = inputs
         rows = torch.arange(len(tokens), device=self._device)
-        config = self._llama.model.config
-        key_heads = config.num_key_value_heads
-        attention = (
-            _flash_attention(positions, length, key_heads, config.num_attention_heads // key_heads)
-            if self._flash
-            else _masked_attention(positions, length, self._llama.head.dtype)
+        layout, bias = (
+            cache(partial(_flash_attention, positions, length)),
+            cache(partial(_bias, positions, length)),
         )
 
-        def attend(layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        def attend(layer: int, query: Tensor, key: Tensor, value: Tensor, rule: AttentionRule) -> Tensor:
             keys, values = self._caches[layer][:, : len(rows), :, :length]
             keys[rows, :, positions], values[rows, :, positions] = key, value
-            # Query heads that share a key head become its rows.
-            return attention(query.unflatten(1, (key_heads, -1)), keys, values).reshape(len(rows), -1)
+            query = query.unflatten(
+                1, (key.shape[1], -1)
+            )  # Query heads that share a key head become its rows.
+            if self._flash:
+                return layout(*query.shape[1:3])(query, keys, values).reshape(len(rows), -1)
+            return rule(query, keys, values, bias(rule.window, query.dtype)).reshape(len(rows), -1)
 
-        return self._llama(tokens, positions, attend)
+        return self._model(tokens, positions, attend)
 
     def _reserve(self, rows: int, length: int) -> None:
-        _, rows_held, _, length_held, _ = self._caches[0].shape
+        rows_held, length_held = self._size
         if rows > rows_held or length > length_held:
-            rows, length = cache_size(rows, length)
-            more_rows, more_length = max(0, rows - rows_held), max(0, length - length_held)
+            self._size = rows, length = cache_size(max(rows, rows_held), max(length, length_held))
             self._graphs.forget()
-            for layer, cache in enumerate(self._caches):
-                self._caches[layer] = functional.pad(cache, (0, 0, 0, more_length, 0, 0, 0, more_rows))
+            for layer, held in self._caches.items():
+                self._caches[layer] = functional.pad(
+                    held, (0, 0, 0, length - length_held, 0, 0, 0, rows - rows_held)
+                )
 
 
-def _masked_attention(positions: Tensor, length: int, dtype: torch.dtype) -> Callable[..., Tensor]:
-    unseen = torch.arange(length, device=positions.device) > positions[:, None, None, None]
-    bias = torch.zeros_like(unseen, dtype=dtype).masked_fill_(unseen, -torch.inf)
-    return partial(functional.scaled_dot_product_attention, attn_mask=bias)
+def _bias(positions: Tensor, length: int, window: int | None, dtype: torch.dtype) -> Tensor:
+    distances = positions[:, None, None, None] - torch.arange(length, device=positions.device)
+    unseen = (distances < 0) | (distances >= window) if window else distances < 0
+    return torch.zeros_like(unseen, dtype=dtype).masked_fill_(unseen, -torch.inf)
 
 
 def _flash_attention(positions: Tensor, length: int, key_heads: int, queries: int) -> Callable[..., Any]:
@@ -131,25 +139,43 @@ def cache_size(rows: int, length: int) -> tuple[int, int]:
     return 2 ** ceil(log2(rows)), round_up(length, LENGTH_STEP)
 
 
-class PlainDecoder:
-    """Any architecture, through its own cache. It takes one prompt."""
+class PaddedDecoder:
+    """Any architecture, through its own cache. It takes its prompts all at once, padded on the left."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
         self._state: dict[str, Any] = {}
 
     def admit(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
-        return self._forward(prompts)
+        longest = max(map(len, prompts))
+        self._mask = upload(
+            [[0] * (longest - len(each)) + [1] * len(each) for each in prompts], self._model.device
+        )
+        return self._forward([(0,) * (longest - len(each)) + each for each in prompts])
 
     def keep(self, rows: list[int]) -> None:
-        for cache in self._state.values():
-            cache.reorder_cache(torch.tensor(rows, dtype=torch.long, device=self._model.device))
+        if rows != list(range(len(self._mask))):
+            kept = upload(rows, self._model.device, torch.long)
+            self._mask = self._mask[kept]
+            for state in self._state.values():
+                state.reorder_cache(kept)
 
     def step(self, tokens: list[int]) -> Tensor:
+        self._mask = functional.pad(self._mask, (0, 1), value=1)
         return self._forward([(token,) for token in tokens])
 
     def _forward(self, rows: Sequence[tuple[int, ...]]) -> Tensor:
-        tokens = torch.tensor(rows, device=self._model.device)
-        output = self._model(input_ids=tokens, use_cache=True, logits_to_keep=1, **self._state)
+        tokens = upload(rows, self._model.device)
+        positions = (self._mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
+        # A purely recurrent model has left its padding behind after the prompt, and takes no mask of it.
+        mask = self._mask if self._state.keys() <= {"past_key_values"} else None
+        output = self._model(
+            input_ids=tokens,
+            attention_mask=mask,
+            position_ids=positions,
+            use_cache=True,
+            logits_to_keep=1,
+            **self._state,
+        )
         self._state = {name: value for name, value in output.items() if isinstance(value, Cache)}
         return output.logits[:, -1]

@@ -10,7 +10,7 @@ import torch
 from manymodes.config.schema import Recipe
 from manymodes.config.settings import section_inputs
 from manymodes.engine.context import Context
-from manymodes.engine.lora import ADAPTER_FOLDER, check_trainable, trainable_policy
+from manymodes.engine.lora import ADAPTER_FOLDER, check_trainable, lora_inputs, trainable_policy
 from manymodes.engine.stage import Stage
 from manymodes.errors import InputError, require
 from manymodes.models.adapter import Adapter
@@ -48,7 +48,7 @@ class Sft(Stage[SftResult]):
         )
 
     def inputs(self, context: Context) -> Inputs:
-        settings = section_inputs(context.recipe, "lora") | section_inputs(context.recipe, "sft")
+        settings = lora_inputs(context.recipe, context.source) | section_inputs(context.recipe, "sft")
         return context.sampling_inputs() | settings | context.collection_inputs()
 
     def run(self, context: Context, folder: Path) -> SftResult:

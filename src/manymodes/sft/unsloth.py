@@ -30,6 +30,7 @@ def _train(recipe: Recipe, commit: str | None, examples: Sequence[Example], fold
     restrain_libraries()
     from unsloth import FastLanguageModel  # isort: skip
 
+    from manymodes.engine.lora import lora_targets
     from manymodes.engine.wandb_run import WandbRun
     from manymodes.models.policy import Policy
     from manymodes.models.source import ModelSource
@@ -49,9 +50,9 @@ def _train(recipe: Recipe, commit: str | None, examples: Sequence[Example], fold
         model,
         r=recipe.lora.r,
         lora_alpha=recipe.lora.alpha,
-        target_modules=list(recipe.lora.target_modules),
+        target_modules=lora_targets(recipe, source),
         use_gradient_checkpointing="unsloth" if recipe.memory.gradient_checkpointing else False,
         random_state=recipe.seed,
     )
-    policy = Policy(model, fast_llama=None, micro_batch_tokens=recipe.memory.tokens_at_once)
+    policy = Policy(model, flat=None, micro_batch_tokens=recipe.memory.tokens_at_once)
     return train_sft(recipe, source, policy, examples, folder, WandbRun())

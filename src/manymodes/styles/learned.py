@@ -1,7 +1,7 @@
 """The fast classifier: a sentence encoder with a small trained update, and a linear head."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from transformers import BertModel
 from transformers.utils import logging as transformers_logging
 
 from manymodes.errors import InputError
+from manymodes.models.policy import batches_by_length
 from manymodes.records import LABELS, NO_STYLE, Labels
 from manymodes.runtime.files import write_bytes
 
@@ -94,7 +95,7 @@ class LearnedClassifier:
     def __call__(self, steps: Sequence[str]) -> list[Labels]:
         if fresh := [step for step in steps if step not in self._known]:
             rows = self.model.tokenise(fresh)
-            for batch in batches_by_length(rows, BATCH_TOKENS[self._device.type]):
+            for batch in batches_by_length(list(map(len, rows)), BATCH_TOKENS[self._device.type]):
                 chances = self.model([rows[index] for index in batch]).softmax(-1).tolist()
                 self._known.update(zip((fresh[index] for index in batch), map(_labels, chances), strict=True))
         return [self._known[step] for step in steps]
@@ -116,17 +117,6 @@ def save_classifier(file: Path, encoder: Encoder, tensors: dict[str, Tensor]) ->
     header = json.dumps({"format": FORMAT_VERSION, "encoder": asdict(encoder)})
     halved = {name: tensor.detach().cpu().half().contiguous() for name, tensor in tensors.items()}
     write_bytes(file, save(halved, {"manymodes": header}))
-
-
-def batches_by_length(rows: Sequence[list[int]], tokens: int) -> Iterator[list[int]]:
-    """Indices of rows of like length, so that little is padding."""
-    batch: list[int] = []
-    for index in sorted(range(len(rows)), key=lambda index: len(rows[index])):
-        if batch and (len(batch) + 1) * len(rows[index]) > tokens:
-            yield batch
-            batch = []
-        batch.append(index)
-    yield batch
 
 
 def _labels(chances: list[float]) -> Labels:

@@ -11,11 +11,12 @@ from peft.tuners.lora import LoraLayer
 from torch import Tensor
 from transformers import get_linear_schedule_with_warmup
 
+from manymodes.models.policy import batches_by_length
 from manymodes.models.privacy import restrain_libraries
 from manymodes.records import LABELS, NO_STYLE, STYLES, Labels
 from manymodes.runtime.distributed import progress, state
 from manymodes.styles.labelled import LabelledStep
-from manymodes.styles.learned import Encoder, StyleModel, batches_by_length, save_classifier
+from manymodes.styles.learned import Encoder, StyleModel, save_classifier
 from manymodes.styles.steps import LONGEST_STEP
 
 BATCH_TOKENS, LEARNING_RATE, RANK = 1024, 2e-3, 24
@@ -66,7 +67,7 @@ def _epoch(
     rows = model.tokenise([step.text for step in varied])
     batches = [
         ([rows[index] for index in batch], torch.tensor([_target(varied[index].styles) for index in batch]))
-        for batch in batches_by_length(rows, BATCH_TOKENS)
+        for batch in batches_by_length(list(map(len, rows)), BATCH_TOKENS)
     ]
     return random.sample(batches, len(batches))
 

@@ -10,7 +10,7 @@ from typing import Any
 from manymodes.config.schema import Recipe
 from manymodes.config.settings import section_inputs
 from manymodes.engine.context import Context
-from manymodes.engine.lora import ADAPTER_FOLDER, check_trainable
+from manymodes.engine.lora import ADAPTER_FOLDER, check_trainable, lora_inputs
 from manymodes.engine.stage import Stage
 from manymodes.errors import InputError
 from manymodes.models.adapter import Adapter
@@ -53,7 +53,7 @@ class MetaThinker(Sft):
 
     def inputs(self, context: Context) -> Inputs:
         recipe = context.recipe
-        settings = section_inputs(recipe, "lora") | section_inputs(recipe, "typed.meta")
+        settings = lora_inputs(recipe, context.source) | section_inputs(recipe, "typed.meta")
         own = {"typed.held_out": recipe.typed.held_out, "wording": digest(PROMPT)}
         return context.sampling_inputs() | settings | context.collection_inputs() | own
 
