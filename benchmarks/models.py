@@ -1,4 +1,4 @@
-"""Models that need no download: real shapes with random weights, and a tokenizer for the generated problems."""
+"""Models that need no download: real shapes, random weights, and a tokenizer for the generated problems."""
 
 from pathlib import Path
 from typing import Any

@@ -106,7 +106,7 @@ class ModelSource:
         if self.fast_llama or not self.may_run_flat:
             return self.may_run_flat
         model, tree = self.instance(), PrefixTree([PROBE[:5], PROBE[:2] + PROBE[5:]], self.device)
-        flat, path = StockLayers(model), tree.paths[1]
+        flat, path = StockLayers(model), tree.paths[1].tolist()
         with torch.no_grad():
             ours = flat.head.capped(flat(tree.tokens, tree.positions, tree.attend)[path] @ flat.head.weight.T)
             own = model(input_ids=tree.tokens[None, path], use_cache=False).logits[0]

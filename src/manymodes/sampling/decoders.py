@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from inspect import signature
 from math import ceil, log2
 from typing import Any, Protocol
 
@@ -145,6 +146,7 @@ class PaddedDecoder:
     def __init__(self, model: Any) -> None:
         self._model = model
         self._state: dict[str, Any] = {}
+        self._attends = "position_ids" in signature(model.forward).parameters
 
     def admit(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
         longest = max(map(len, prompts))
@@ -168,7 +170,7 @@ class PaddedDecoder:
         tokens = upload(rows, self._model.device)
         positions = (self._mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
         # A purely recurrent model has left its padding behind after the prompt, and takes no mask of it.
-        mask = self._mask if self._state.keys() <= {"past_key_values"} else None
+        mask = None if self._state and not self._attends else self._mask
         output = self._model(
             input_ids=tokens,
             attention_mask=mask,
