@@ -1,5 +1,9 @@
 """Tiny random models of real architectures, with a byte-level tokenizer."""
 
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
@@ -43,11 +47,21 @@ def make_tokenizer(template=TEMPLATE, bos=True, eos="<|end|>"):
     )
 
 
+def family_tokenizer(name):
+    """With a family's real chat template, as TRL ships it, and that template's control tokens."""
+    template = Path(find_spec("trl").origin).with_name("chat_templates").joinpath(f"{name}.jinja").read_text()
+    tokenizer = make_tokenizer(template, eos="<|endoftext|>")
+    controls = re.findall(r"<[|｜][\w▁]+[|｜]?>|<\w+\|>|<\w+_of_turn>|\[/?INST\]", template)
+    tokenizer.add_tokens(sorted(set(controls)), special_tokens=True)
+    tokenizer.add_tokens(["<think>", "</think>"])
+    return tokenizer
+
+
 def make_model(folder, architecture="llama", tokenizer=None, source=None, **settings):
     """Save a seeded random model in `folder`, and return it as a ModelSource with the options in `source`."""
     tokenizer = tokenizer or make_tokenizer()
     tokens = {
-        "vocab_size": 264,
+        "vocab_size": max(264, len(tokenizer)),
         "eos_token_id": tokenizer.eos_token_id,
         "bos_token_id": 256,
         "pad_token_id": None,

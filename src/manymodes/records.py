@@ -1,6 +1,6 @@
 """The records that pass between modules."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from string import ascii_uppercase
 from typing import Any, Literal, NamedTuple, Self
@@ -101,6 +101,8 @@ class Trajectory:
     found_type: str | None = None
     """The verdict of the reverse check, if there was one."""
     variant_of: str | None = None
+    token_ids: Sequence[int] = ()
+    """As sampled, where the model that sampled them will be trained on them."""
 
     @classmethod
     def of(cls, problem: Problem, completion: Completion, grade: Grade, strategy: str | None = None) -> Self:
@@ -122,7 +124,7 @@ class Trajectory:
         return {
             key: value
             for key, value in asdict(self).items()
-            if value or key not in ("strategy", "found_type", "variant_of")
+            if value or key not in ("strategy", "found_type", "variant_of", "token_ids")
         }
 
     @property

@@ -178,3 +178,45 @@ def test_only_the_empty_adapter_is_taken(connect):
     sampler.use(Adapter())
     with pytest.raises(ManymodesError, match="adapter"):
         sampler.use(Adapter({"q_proj": Factors(torch.ones(1, 2), torch.ones(2, 1))}))
+
+
+@pytest.mark.parametrize(
+    ("refusals", "left"),
+    [
+        (
+            {
+                "max_tokens": "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
+                "temperature": "Unsupported value: 'temperature' does not support 0.7 with this model.",
+                "top_p": "Unsupported parameter: 'top_p' is not supported with this model.",
+            },
+            {"max_completion_tokens", "seed"},
+        ),
+        (
+            {"seed": 'Invalid JSON payload received. Unknown name "seed"'},
+            {"max_tokens", "temperature", "top_p"},
+        ),
+        (
+            {"top_p": "`temperature` and `top_p` cannot both be specified"},
+            {"max_tokens", "temperature", "seed"},
+        ),
+    ],
+    ids=["a reasoning model", "Gemini", "Claude"],
+)
+def test_a_field_that_a_service_refuses_is_not_sent_again(server, connect, refusals, left):
+    def respond(body):
+        refused = [message for name, message in refusals.items() if name in body]
+        return (400, {"error": {"message": refused[0]}}) if refused else (200, reply())
+
+    server.respond = respond
+    [group] = connect(concurrency=1).sample([ask(seeds=[1, 2, 3])], DECODING)
+    assert (len(group), len(server.calls)) == (3, 3 + len(refusals))
+    assert server.calls[-1][2].keys() == {"model", "messages", *left}
+
+
+def test_a_setting_adds_and_omits_fields_and_an_address_keeps_its_query(server, connect):
+    request = {"reasoning_effort": "low", "top_k": "20", "temperature": None}
+    connect(base_url=f"{server.url}?api-version=2024-10-21", request=request).sample([ask()], Decoding(9, 0))
+    [(path, _, body)] = server.calls
+    assert path == "/v1/chat/completions?api-version=2024-10-21"
+    assert [body.pop(name) for name in ("reasoning_effort", "top_k", "max_tokens")] == ["low", 20, 9]
+    assert body.keys() == {"model", "messages"}

@@ -85,7 +85,9 @@ class Collect(Stage[CollectResult]):
         decoding = Decoding(context.recipe.max_new_tokens, config.temperature, config.top_p)
         solver = context.samplers.solver(self.author)
         solver.sampler.use(Adapter())
-        return solver.solve_all(folder, tasks, decoding, config.samples, "collect")
+        return solver.solve_all(
+            folder, tasks, decoding, config.samples, "collect", self.author == context.recipe.own_model
+        )
 
     def _ready_made(self, context: Context) -> list[Trajectory]:
         if (name := context.recipe.collect.trajectories) and not context.ready_made:

@@ -1,12 +1,13 @@
 """Every recipe setting, with its type and default."""
 
+import json
 import os
 import re
 from contextlib import suppress
 from os.path import expanduser
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, parse_qsl, urlencode, urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -14,6 +15,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
@@ -35,9 +37,11 @@ FolderName = Annotated[str, Field(pattern=r"^[\w+-][\w.+-]*$")]
 Role = Literal["question", "context", "options", "answer", "solution", "id", "split", "unused"]
 Sources = str | tuple[str, ...] | None
 Share = Annotated[float, Field(ge=0, le=1)]
+JsonSetting = Annotated[JsonValue, AfterValidator(lambda value: _with_numbers(value))]
 
 STORED = "stored"
-SWITCHES = (bool, bool | None)
+SWITCHES = (bool, bool | None, bool | Literal["auto", "template"])
+TOKENS_TO_THINK = 4096
 STAGES: tuple[StageName, ...] = get_args(StageName)
 ADAPTER_STAGES: tuple[StageName, ...] = ("sft", "grpo")
 EFFICIENT_TOKENS, MOST_ROLLOUTS = 1280, 256
@@ -49,8 +53,22 @@ def public_address(address: str) -> SplitResult | None:
     with suppress(ValueError):
         url = urlsplit(address)
         if url.scheme in ("http", "https") and url.hostname and url.port != 0:
-            return url._replace(netloc=url.netloc.rpartition("@")[2], query="", fragment="")
+            version = [pair for pair in parse_qsl(url.query) if pair[0] == "api-version"]  # Azure needs it.
+            return url._replace(netloc=url.netloc.rpartition("@")[2], query=urlencode(version), fragment="")
     return None
+
+
+def _with_numbers(value: Any) -> Any:
+    """A recipe's values are read as text, and here no setting's type says which are numbers."""
+    if isinstance(value, dict):
+        return {key: _with_numbers(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_numbers, value))
+    return (
+        json.loads(value)
+        if isinstance(value, str) and re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", value)
+        else value
+    )
 
 
 class Section(BaseModel):
@@ -152,6 +170,8 @@ class EndpointConfig(Section):
     api_key_env: str | None = None
     """The environment variable that holds the endpoint's key. Left out, no key is sent."""
     concurrency: PositiveInt = 16
+    request: dict[str, JsonSetting] = {}
+    """Further fields of each request. Null leaves one out."""
 
     @field_serializer("base_url")
     def _without_secrets(self, url: str | None, info: SerializationInfo) -> str | None:
@@ -385,6 +405,9 @@ class Recipe(Section):
     prompt: str | None = None
     """A template with `{question}` and optionally `{answer_format}`, in place of the strategy's."""
     system_prompt: str | None = None
+    thinking: bool | Literal["auto", "template"] = "auto"
+    """`template` is the chat template's own default. `auto` is that too, unless there is no room to think."""
+    chat_template_kwargs: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], JsonSetting] = {}
     prompt_by_kind: bool = False
     """Ask for a number where the gold is one. That gives the answer's form away where forms are mixed."""
     max_prompt_tokens: PositiveInt = 2048
@@ -443,7 +466,21 @@ class Recipe(Section):
 
     @property
     def own_model(self) -> ModelConfig:
-        return ModelConfig(model=self.model, **dict(self.endpoint or ()))
+        model = ModelConfig(model=self.model, **dict(self.endpoint or ()))
+        if self.endpoint and (isinstance(self.thinking, bool) or self.chat_template_kwargs):
+            request = {"chat_template_kwargs": self.template_defaults} | model.request
+            return model.model_copy(update={"request": request})
+        return model
+
+    @property
+    def template_defaults(self) -> dict[str, Any]:
+        is_cramped = self.thinking == "auto" and self.max_new_tokens < TOKENS_TO_THINK and not self.endpoint
+        switch = (
+            {"enable_thinking": self.thinking is True}
+            if is_cramped or isinstance(self.thinking, bool)
+            else {}
+        )
+        return switch | self.chat_template_kwargs
 
     @property
     def model_names(self) -> list[str]:

@@ -21,11 +21,11 @@ REWARD_COLUMNS = ("id", "question", "answer", "kind", "choices", "solution", "fi
 
 
 class Context:
-    def __init__(self, recipe: Recipe, splits: Splits, folder: RunFolder, commits: Mapping[str, str]) -> None:
-        """`commits` pins hub models by name, so that an upload cannot restart a run."""
+    def __init__(self, recipe: Recipe, splits: Splits, folder: RunFolder, header: Mapping[str, Any]) -> None:
+        """A run's `header` pins its hub commits and its date, so that no upload or midnight changes it."""
         self.recipe, self.splits, self.folder = recipe, splits, folder
         self.strategy, self.grader = choose_strategy(recipe), Grader(recipe.reward)
-        self.samplers = Samplers(recipe, self.grader, commits)
+        self.samplers = Samplers(recipe, self.grader, header)
         self.source = self.samplers.source(recipe.own_model)
         self.wandb = WandbRun()
         self.finished: dict[str, StoredStage] = {}
@@ -53,12 +53,20 @@ class Context:
         return {"adapters": {name: self.finished[name].result["weights"] for name in stages}}
 
     def sampling_inputs(self, model: ModelConfig | None = None) -> Inputs:
+        model = model or self.recipe.own_model
         return {
-            "model": self.samplers.identity(model or self.recipe.own_model),
+            "model": self.samplers.identity(model),
+            **self.template_inputs(model),
             "seed": self.recipe.seed,
             "max_new_tokens": self.recipe.max_new_tokens,
             "reward.grade_truncated": self.recipe.reward.grade_truncated,
         }
+
+    def template_inputs(self, model: ModelConfig) -> Inputs:
+        """Options that the model's template does not use are none."""
+        source = self.samplers.source(model)
+        used = None if model.base_url else source.template.used_by(source.chat.tokenizer.chat_template)
+        return {"chat template options": used or None}
 
     def collection_inputs(self) -> Inputs:
         trajectories = self.finished["collect"].files[TRAJECTORIES_FILE]

@@ -23,6 +23,7 @@ from manymodes.runtime.distributed import on_main
 from manymodes.runtime.files import file_digest, whole_folder
 
 ADAPTER_FOLDER = "adapter"
+UNTRAINED_DISTANCE = 0.05
 
 
 def linear_layers(source: ModelSource) -> dict[str, nn.Linear]:
@@ -73,6 +74,7 @@ def trainable_policy(
 ) -> Policy:
     """A new adapter on top of `parent`, which stays frozen and unmerged."""
     frozen = frozen_policy(source, parent, recipe, temperature)
+    _check_can_stop(source, frozen.model.get_output_embeddings().weight)
     checkpointing = bool(recipe.memory.gradient_checkpointing)
     if checkpointing:
         frozen.model.gradient_checkpointing_enable({"use_reentrant": False})
@@ -100,6 +102,17 @@ def trainable_policy(
     }
     base = replace(source.fast_llama, checkpointing=checkpointing)
     return replace(frozen, model=model, flat=partial(base.adapted, parent, trainable))
+
+
+def _check_can_stop(source: ModelSource, head: torch.Tensor) -> None:
+    """Tokens that were never trained have nearly one embedding, and LoRA leaves embeddings alone."""
+    end = source.chat.end_id
+    distances = torch.cat([(rows - head[end]).norm(dim=1) for rows in head.split(8192)]).float()
+    if distances.kthvalue(2).values < UNTRAINED_DISTANCE * distances.median():
+        raise InputError(
+            f"{source.name} cannot learn to stop: {source.chat.tokenizer.decode(end)}, with which its "
+            "template ends a reply, was never trained. Use the instruction-tuned form of this model"
+        )
 
 
 def trained_adapter(model: Any) -> Adapter:

@@ -3,6 +3,7 @@
 import gc
 import logging
 from collections.abc import Mapping, Sequence
+from datetime import date
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ from manymodes.engine.solver import Solver
 from manymodes.errors import InputError, require
 from manymodes.models.chat import ChatFormat
 from manymodes.models.source import ModelSource
+from manymodes.models.template import TemplateOptions
 from manymodes.rewards import Grader
 from manymodes.runtime.files import digest
 from manymodes.sampling.builtin import BuiltinSampler
@@ -36,14 +38,17 @@ def start_sampler(
 
 def model_identity(model: ModelConfig, source: ModelSource) -> Any:
     """Changes whenever its outputs could, and does not give an address away."""
-    return digest({".model": model.model, ".base_url": model.base_url}) if model.base_url else source.identity
+    if not model.base_url:
+        return source.identity
+    return digest({".model": model.model, ".base_url": model.base_url, **model.request})
 
 
 class Samplers:
     """Stages say in their checks what they will sample, and an engine is sized for all of it."""
 
-    def __init__(self, recipe: Recipe, grader: Grader, commits: Mapping[str, str]) -> None:
-        self.recipe, self._grader, self._commits = recipe, grader, commits
+    def __init__(self, recipe: Recipe, grader: Grader, header: Mapping[str, Any]) -> None:
+        self.recipe, self._grader, self._commits = recipe, grader, header.get("commits", {})
+        self.today = date.fromisoformat(header["date"]) if "date" in header else date.today()
         self.rank = recipe.lora.r * len(recipe.adapters)
         self.longest_prompt = 0
         self.local: dict[str, ModelSource] = {}
@@ -54,7 +59,9 @@ class Samplers:
     def source(self, model: ModelConfig) -> ModelSource:
         recipe, name = self.recipe, model.model
         revision = (name == recipe.model and recipe.revision) or self._commits.get(name)
-        return self._sources.setdefault(name, ModelSource(name, revision, recipe.dtype, recipe.load_in_4bit))
+        template = TemplateOptions(recipe.template_defaults if name == recipe.model else {}, self.today)
+        source = ModelSource(name, revision, recipe.dtype, recipe.load_in_4bit, template)
+        return self._sources.setdefault(name, source)
 
     def identity(self, model: ModelConfig) -> Any:
         return model_identity(model, self.source(model))

@@ -65,13 +65,23 @@ class Solver:
         return gather(groups)
 
     def solve_all(
-        self, folder: Path, tasks: Sequence[Task], decoding: Decoding, count: int, purpose: str
+        self,
+        folder: Path,
+        tasks: Sequence[Task],
+        decoding: Decoding,
+        count: int,
+        purpose: str,
+        with_tokens: bool = False,
     ) -> list[Trajectory]:
         """The same for many tasks, resuming from the chunks that are saved in the stage's folder."""
 
         def work(chunk: Sequence[Task], advance: Advance) -> Rows:
             groups = self.solve(chunk, decoding, count, purpose, advance)
-            return [trajectory.row for group in groups for trajectory in group.trajectories]
+            return [
+                trajectory.row | ({"token_ids": completion.token_ids} if with_tokens else {})
+                for group in groups
+                for trajectory, completion in zip(group.trajectories, group.completions, strict=True)
+            ]
 
         label = " ".join(dict.fromkeys([purpose, folder.name]))
         return [Trajectory(**row) for row in self._in_chunks(folder, "part", label, tasks, count, work)]

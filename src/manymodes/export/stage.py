@@ -44,6 +44,7 @@ class Export(Stage[ExportResult]):
         return {
             **section_inputs(context.recipe, "eval"),
             **context.adapter_inputs(self.needs),
+            **context.template_inputs(context.recipe.own_model),
             "export.merge": self._merge,
             "export.dtype": context.recipe.export.dtype,
             "model": context.source.identity,

@@ -1,10 +1,22 @@
 """Text to tokens and back. Every stage goes through here, so all see the same prompt ids."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from jinja2 import TemplateError
+
 from manymodes.errors import InputError
-from manymodes.records import THINK_CLOSE, THINK_OPEN, Completion, Prompt
+from manymodes.records import THINK_CLOSE, THINK_OPEN, Completion, Messages, Prompt
+
+QUESTION = {"role": "user", "content": "?"}
+THOUGHTS, REPLY = "\ue000", "\ue001"
+"""Stand-ins, by which the template's own frame around them is found."""
+# How teachers end their thinking: most families, gpt-oss and Gemma 4.
+_END_OF_THOUGHT = re.compile(
+    r"</think>|<\|end\|><\|start\|>assistant<\|channel\|>final<\|message\|>|<channel\|>"
+)
+_OPENING = re.compile(r"^\s*(<think>|<\|channel\|>\w+<\|message\|>|<\|channel>thought)\s*")
 
 
 class ChatFormat:
@@ -14,37 +26,83 @@ class ChatFormat:
         self.tokenizer = tokenizer
         self.end_id = self._end_of_turn()
         self.stop_ids = frozenset({self.end_id, tokenizer.eos_token_id, *extra_stop_ids} - {None})
-        self._opens_think = self._render([{"role": "user", "content": "?"}]).rstrip().endswith(THINK_OPEN)
+        ending = self._render([QUESTION]).rstrip()
+        self._opens_think = ending.endswith(THINK_OPEN)
+        self._closes_think = ending.endswith((THINK_CLOSE, "<channel|>"))
+        self._thinking_frame, self._plain_frame = self._frame(THOUGHTS), self._frame("")
 
-    def prompt(self, messages: list[dict[str, str]]) -> Prompt:
+    def prompt(self, messages: Messages) -> Prompt:
         # The template writes its own BOS token.
         token_ids = self.tokenizer.encode(self._render(messages), add_special_tokens=False)
         return Prompt(messages, tuple(token_ids))
 
     def completion_ids(self, text: str, finished: bool = True) -> tuple[int, ...]:
-        """Tokens to train on. They bypass the template, which may strip think blocks."""
-        if THINK_CLOSE in text:
-            # One model's template opens the block; another model has to write the tag itself.
-            thoughts = text.lstrip().removeprefix(THINK_OPEN).lstrip()
-            text = thoughts if self._opens_think else f"{THINK_OPEN}\n{thoughts}"
-        token_ids = self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
+        """Tokens to train on, for a text that this model did not sample: framed as its template would."""
+        *thinking, reply = _END_OF_THOUGHT.split(text)
+        thoughts = _OPENING.sub("", "\n".join(thinking))
+        if not thinking and text.lstrip().startswith(THINK_OPEN):  # It was cut off in mid-thought.
+            frame, thoughts, reply = (
+                "" if self._opens_think else f"{THINK_OPEN}\n",
+                _OPENING.sub("", text),
+                "",
+            )
+            frame += THOUGHTS
+        elif not thinking:
+            frame = self._plain_frame or (f"{THINK_CLOSE}\n\n{REPLY}" if self._opens_think else REPLY)
+            reply = _OPENING.sub("", reply)
+        elif self._closes_think:  # Thinking is off, so the reasoning is part of the reply.
+            frame, reply = self._plain_frame or REPLY, f"{thoughts.strip()}\n\n{reply.strip()}".lstrip()
+        elif frame := self._thinking_frame:
+            thoughts, reply = thoughts.strip(), reply.lstrip()
+        elif (
+            "<|channel>thought" in self.tokenizer.chat_template
+        ):  # Gemma 4 renders thoughts only beside tools.
+            frame, thoughts, reply = (
+                f"<|channel>thought\n{THOUGHTS}\n<channel|>{REPLY}",
+                thoughts.strip(),
+                reply.lstrip(),
+            )
+        else:
+            frame = ("" if self._opens_think else f"{THINK_OPEN}\n") + THOUGHTS + THINK_CLOSE + REPLY
+
+        contents, token_ids = {THOUGHTS: thoughts, REPLY: reply}, []
+        for part in re.split(f"({THOUGHTS}|{REPLY})", frame):
+            token_ids += self.tokenizer.encode(
+                contents.get(part, part), add_special_tokens=False, split_special_tokens=part in contents
+            )
         return (*token_ids, self.end_id) if finished else tuple(token_ids)
 
     def completion(self, token_ids: Sequence[int], logprobs: Sequence[float]) -> Completion:
+        """Its text is the whole turn: with channel markers, and with the tag that the template opened."""
         finished = token_ids[-1] in self.stop_ids
-        text = self.tokenizer.decode(token_ids[:-1] if finished else token_ids, skip_special_tokens=True)
+        text = self.tokenizer.decode(token_ids[:-1] if finished else token_ids)
+        text = f"{THINK_OPEN}\n{text}" if self._opens_think else text
         return Completion(text, finished, len(token_ids), tuple(token_ids), tuple(logprobs))
 
-    def _render(self, messages: list[dict[str, str]], reply_follows: bool = True) -> str:
-        return self.tokenizer.apply_chat_template(
-            messages, tokenize=False, add_generation_prompt=reply_follows
-        )
+    def _render(self, messages: Messages, reply_follows: bool = True) -> str:
+        try:
+            return self.tokenizer.apply_chat_template(
+                messages, tokenize=False, add_generation_prompt=reply_follows
+            )
+        except TemplateError as error:
+            advice = ". Put system_prompt into prompt instead" if messages[0]["role"] == "system" else ""
+            raise InputError(
+                f"the chat template of {self.tokenizer.name_or_path} refuses the prompt: {error}{advice}"
+            ) from error
+
+    def _frame(self, thoughts: str) -> str:
+        """What the template writes after its prompt, up to the reply. Empty if it drops or changes a part."""
+        names = ("reasoning_content", "reasoning", "thinking") if thoughts else ()
+        turn = {"role": "assistant", "content": REPLY} | dict.fromkeys(names, thoughts)
+        prompt, whole = self._render([QUESTION]), self._render([QUESTION, turn], reply_follows=False)
+        frame = whole.removeprefix(prompt).partition(REPLY)[0] + REPLY
+        closes = not self._opens_think or THINK_CLOSE in frame
+        return frame if whole.startswith(prompt) and thoughts in frame and closes else ""
 
     def _end_of_turn(self) -> int:
         """The token with which the template closes a reply, which is not always the tokenizer's EOS."""
-        reply = "A reply"
-        turns = [{"role": "user", "content": "?"}, {"role": "assistant", "content": reply}]
-        closing = self._render(turns, reply_follows=False).rpartition(reply)[2]
+        turns = [QUESTION, {"role": "assistant", "content": REPLY}]
+        closing = self._render(turns, reply_follows=False).rpartition(REPLY)[2]
         control_ids = self.tokenizer.added_tokens_decoder
         closing_ids = self.tokenizer.encode(closing, add_special_tokens=False)
         markers = (id_ for id_ in closing_ids if id_ in control_ids and control_ids[id_].special)

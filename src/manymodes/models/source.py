@@ -5,7 +5,7 @@ import ctypes
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from manymodes.models.fast_llama import FastLlama, is_supported
 from manymodes.models.flat import FlatModel
 from manymodes.models.privacy import restrain_libraries
 from manymodes.models.stock_layers import StockLayers, is_attention_only
+from manymodes.models.template import TemplateOptions
 from manymodes.models.tree import PrefixTree
 from manymodes.runtime.distributed import state
 from manymodes.runtime.files import model_digest
@@ -38,6 +39,7 @@ class ModelSource:
     revision: str | None = None
     dtype_name: str = "auto"
     load_in_4bit: bool = False
+    template: TemplateOptions = field(default_factory=TemplateOptions)
 
     @property
     def device(self) -> torch.device:
@@ -65,6 +67,8 @@ class ModelSource:
     @cached_property
     def chat(self) -> ChatFormat:
         tokenizer = self._read(AutoTokenizer)
+        if tokenizer.chat_template:
+            tokenizer.chat_template = self.template.applied_to(tokenizer.get_chat_template())
         try:
             generation = GenerationConfig.from_pretrained(self.name, revision=self.commit)
         except OSError:  # The file is optional.

@@ -46,7 +46,7 @@ def ask(
             "stages": (*recipe.stages, "eval"),
         }
         recipe = recipe.model_copy(update=own)
-        context = Context(recipe, Splits([], [], [problem]), RunFolder(scratch), run.header["commits"])
+        context = Context(recipe, Splits([], [], [problem]), RunFolder(scratch), run.header)
         last = (TypedEvaluation if recipe.is_typed else Evaluation)(recipe, recipe.adapters)
         stages: list[Stage[Any]] = [TypeChoice(recipe), last] if recipe.chooses_types else [last]
         for name in {name for stage in stages for name in stage.needs} - {"types"}:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from manymodes.data.problems import as_read
+from manymodes.engine.context import Context
 from manymodes.engine.lora import lora_targets
 from manymodes.pipeline.footprint import GB, describe_sizes, device_bytes
 from manymodes.pipeline.plan import Plan
@@ -16,11 +17,20 @@ def describe(plan: Plan) -> str:
     lines = {
         "model": f"{recipe.model}, {'behind an endpoint' if recipe.endpoint else precision}",
         "problems": f"{counts}; {as_read([problem for part in splits for problem in part])}",
+        **({} if recipe.endpoint else {"prompt": _prompt(plan.context)}),
         **plan.lines,
         **(_on_this_machine(plan) if plan.context.samplers.local else {}),
         "output": recipe.output,
     }
     return "\n".join(f"{name:<12} {text}" for name, text in lines.items())
+
+
+def _prompt(context: Context) -> str:
+    chat, [task] = context.source.chat, context.tasks(context.splits.test[:1])
+    options = context.template_inputs(context.recipe.own_model)["chat template options"] or {}
+    switch = options.get("enable_thinking")
+    mode = "as the template has it" if switch is None else "on" if switch else "off"
+    return f"thinking {mode}; ends with {chat.tokenizer.decode(chat.prompt(task.messages).token_ids)[-90:]!r}"
 
 
 def _on_this_machine(plan: Plan) -> dict[str, str]:

@@ -44,8 +44,9 @@ class Plan:
             raise InputError(f"{only} is not among this recipe's stages: {', '.join(recipe.stages)}")
         if (recipe.adapters or recipe.collects) and not recipe.data.train:
             raise InputError("data.train must be set, unless stages is only eval")
-        commits = (parent or self).folder.header.get("commits", {})
-        self.context = Context(recipe, load_splits(recipe.data), self.folder, commits)
+        dates = [{"date": each.header["date"]} for each in siblings if "date" in each.header]
+        header = (dates[0] if dates else {}) | (parent or self).folder.header
+        self.context = Context(recipe, load_splits(recipe.data), self.folder, header)
         check_columns(recipe.eval.by, self.context.splits.test)
 
         self.stages = [stage for stage in stages_for(recipe) if stage.uses_test_set or not parent]

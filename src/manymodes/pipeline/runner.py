@@ -61,7 +61,8 @@ def _arrange(plan: Plan) -> dict[str, StoredStage]:
                 stored = _finish(stage, stored, {**stored.result, **result})
             context.finished[stage.name] = stored
     commits = {name: each.commit for name, each in context.samplers.local.items() if each.commit}
-    folder.note(id=run_id or uuid.uuid4().hex[:12], commits=folder.header.get("commits", {}) | commits)
+    pins = {"commits": folder.header.get("commits", {}) | commits, "date": context.samplers.today.isoformat()}
+    folder.note(id=run_id or uuid.uuid4().hex[:12], **pins)
     return context.finished
 
 

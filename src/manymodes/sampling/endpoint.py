@@ -1,9 +1,12 @@
 """Sampling from a model behind an OpenAI-compatible endpoint."""
 
+import logging
 import os
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from multiprocessing.pool import ThreadPool
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
 import openai
 from accelerate.utils import patch_environment
@@ -17,6 +20,12 @@ from manymodes.sampling.interface import Decoding, Request, ignore_progress
 RETRIES = 5
 FINISHED = {"stop": True, "eos": True, "length": False, "content_filter": False}
 """By finish reason. With any other reason, the server gave up on the request."""
+OPTIONAL = ("max_tokens", "seed", "top_p", "temperature")
+UNSUPPORTED = re.compile(
+    r"unsupported|not support|unknown|unrecognized|cannot both|deprecated|not permitted", re.IGNORECASE
+)
+
+log = logging.getLogger(__name__)
 
 
 class EndpointSampler:
@@ -25,13 +34,21 @@ class EndpointSampler:
         self._host = _host(config.base_url or "", section)
         self._key = _read_key(config.api_key_env, section) if config.api_key_env else None
         self.chunk_size = 8 * config.concurrency
+        self._refused: set[str] = set()
+        address = urlsplit(config.base_url or "")
         # Left to itself, the client sends the environment's OpenAI credentials to any server.
         with patch_environment(OPENAI_CUSTOM_HEADERS=""):
-            self._client = openai.OpenAI(base_url=config.base_url, api_key="unused", max_retries=RETRIES)
+            self._client = openai.OpenAI(
+                base_url=address._replace(query="").geturl(),
+                default_query=dict(parse_qsl(address.query)),
+                api_key="unused",
+                max_retries=RETRIES,
+            )
         self._headers: dict[str, str | openai.Omit] = {
             "Authorization": f"Bearer {self._key}" if self._key else openai.omit,
             "OpenAI-Organization": openai.omit,
             "OpenAI-Project": openai.omit,
+            "api-key": self._key if self._key and self._host.endswith(".azure.com") else openai.omit,
         }
 
     def use(self, adapter: Adapter) -> None:
@@ -63,21 +80,18 @@ class EndpointSampler:
 
     def _complete(self, prompt: Prompt, seed: int, decoding: Decoding) -> Completion:
         messages: Any = prompt.messages
+        fields = self._fields(seed, decoding)
         # Causes are dropped, because a server's error may quote the key.
         try:
             reply = self._client.chat.completions.with_raw_response.create(
-                model=self._config.model,
-                messages=messages,
-                max_tokens=decoding.max_tokens,
-                temperature=decoding.temperature,
-                top_p=decoding.top_p,
-                seed=seed,
-                extra_headers=self._headers,
+                model=self._config.model, messages=messages, extra_body=fields, extra_headers=self._headers
             )
         except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
             advice = f"{self._config.section}.api_key_env must name a variable that holds a valid key"
             raise self._failure(f"refused access (HTTP {error.status_code}); {advice}") from None
         except openai.APIStatusError as error:
+            if self._learn_refusal(error, fields):
+                return self._complete(prompt, seed, decoding)
             asked = f" to the prompt {messages[-1]['content'][:200]!r}" if error.status_code == 400 else ""
             raise self._failure(f"answered HTTP {error.status_code}{asked}: {error.response.text}") from None
         except openai.APIError as error:
@@ -86,6 +100,31 @@ class EndpointSampler:
             return _read_completion(reply.http_response.json())
         except (ValueError, LookupError, TypeError, AttributeError):
             raise self._failure(f"sent no usable completion: {reply.text}") from None
+
+    def _fields(self, seed: int, decoding: Decoding) -> dict[str, Any]:
+        limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
+        fields: dict[str, Any] = {limit: decoding.max_tokens, "temperature": decoding.temperature}
+        if decoding.temperature:  # Without top_p, a server would apply the checkpoint's own.
+            fields |= {"top_p": decoding.top_p, "seed": seed}
+        fields = {name: value for name, value in fields.items() if name not in self._refused}
+        return {name: value for name, value in (fields | self._config.request).items() if value is not None}
+
+    def _learn_refusal(self, error: openai.APIStatusError, sent: Collection[str]) -> bool:
+        """Services differ in what they take, and name the field that they do not."""
+        said = error.response.text
+        named = (
+            name for name in OPTIONAL if name in sent and name not in self._config.request and name in said
+        )
+        if (
+            error.status_code not in (400, 422)
+            or not UNSUPPORTED.search(said)
+            or not (name := next(named, None))
+        ):
+            return False
+        if name in ("temperature", "top_p") and name not in self._refused:
+            log.warning("%s does not take this %s, so its own is used", self._config.model, name)
+        self._refused.add(name)
+        return True
 
     def _failure(self, what: str) -> ManymodesError:
         what = what.replace(self._key, "[key]") if self._key else what

@@ -23,7 +23,7 @@ def select_targets(
     kept: dict[str, dict[str, list[tuple[int, ...]]]] = defaultdict(lambda: defaultdict(list))
     left_out: Counter[str] = Counter()
     for trajectory in trajectories:
-        token_ids = chat.completion_ids(trajectory.text, trajectory.finished)
+        token_ids = tuple(trajectory.token_ids) or chat.completion_ids(trajectory.text, trajectory.finished)
         alike = kept[trajectory.problem_id][trajectory.strategy or ""]
         if reason := _reason_to_leave_out(recipe, trajectory, token_ids, alike):
             left_out[reason] += 1

@@ -27,7 +27,7 @@ def upgraded_recipe(recipe: Recipe) -> Recipe:
     if "prompt_by_kind" in recipe.model_fields_set:
         return recipe
     data = recipe.data.model_copy(update={"overlap": "exact"})
-    return recipe.model_copy(update={"prompt_by_kind": True, "data": data})
+    return recipe.model_copy(update={"prompt_by_kind": True, "thinking": "template", "data": data})
 
 
 def upgraded_header(header: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -71,8 +71,8 @@ class RunFolder:
         if "overlap" not in recipe.data.model_fields_set:
             data = recipe.data.model_copy(update={"overlap": self.recipe.data.overlap})
             recipe = recipe.model_copy(update={"data": data})
-        if "prompt_by_kind" not in recipe.model_fields_set:
-            recipe = recipe.model_copy(update={"prompt_by_kind": self.recipe.prompt_by_kind})
+        for name in {"prompt_by_kind", "thinking"} - recipe.model_fields_set:
+            recipe = recipe.model_copy(update={name: getattr(self.recipe, name)})
         return recipe
 
     @cached_property

@@ -107,6 +107,7 @@ class TypeChoice(Stage[dict[str, Any]]):
         meta = self._meta(context)
         return {
             "model": context.samplers.identity(context.recipe.own_model),
+            **context.template_inputs(context.recipe.own_model),
             "meta-thinker": meta and meta.result["weights"],
             "wording": digest(PROMPT if meta else [SELECT, context.recipe.max_new_tokens]),
             "problems": context.digest(context.splits.test),
