@@ -149,12 +149,20 @@ def styles(
     return label_texts(_texts("texts", texts), Labeller(config))
 
 
-def data(source: str | Path, kind: Kind | None = None, answer_base: Any = None) -> list[Problem]:
+def data(
+    source: str | Path,
+    kind: Kind | None = None,
+    answer_base: Any = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
+    encoding: str | None = None,
+) -> list[Problem]:
+    """`columns` maps a role to its column or columns, as `data.columns` does."""
     from manymodes.data import load_problems
 
     _check_option("kind", kind, (None, *get_args(Kind)))
     _check_option("answer_base", answer_base, (None, 0, 1))
-    return load_problems(str(source), kind=kind, answer_base=answer_base)
+    given = {"kind": kind, "answer_base": answer_base, "columns": columns, "encoding": encoding}
+    return load_problems(str(source), **{name: value for name, value in given.items() if value is not None})
 
 
 def grade(completion: str, gold: str | float, kind: Kind, choices: Sequence[str] | None = None) -> Grade:

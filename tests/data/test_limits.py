@@ -21,7 +21,7 @@ def nested(levels):
 TEXTS = {
     "long.jsonl": (lambda: json.dumps(ROW | {"note": LONG}), "row 1: longer than the limit of 8 MB"),
     "long.json": (lambda: json.dumps([ROW | {"note": [LONG]}]), "row 1: longer than the limit of 8 MB"),
-    "long.csv": (lambda: f"question,answer\n{LONG}", "line 2: longer than the limit of 8 MB"),
+    "long.csv": (lambda: f"question,answer\n{LONG}", "row 2: longer than the limit of 8 MB"),
     "long cell.csv": (lambda: f"question,answer\n{LONG[:200_000]},2", "row 2: .* overlong cell"),
     "wide.csv": (lambda: "question,answer" + "," * 100_000 + "x\n", "limit of 1,000 columns"),
     "deep.jsonl": (lambda: json.dumps(ROW | {"note": nested(MAX_DEPTH)}), "row 1: .* 64 levels"),

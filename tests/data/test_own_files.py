@@ -98,8 +98,8 @@ def test_repeated_ids_are_made_unique(write):
     [
         ({"answer": None}, "answer is missing"),
         ({"answer": float("nan")}, "answer is missing"),
-        ({"answer": ["A", "B"]}, "not a list"),
-        ({"answer": "A, B"}, "none of the options"),
+        ({"answer": {"A": 1}}, "not a dict"),
+        ({"answer": "A, C"}, "none of the options"),
         ({"answer": "C"}, "none of the options A to B"),
         ({"question": " "}, "question is missing"),
         ({"question": "?" * 100_001}, "limit of 100,000 characters"),
@@ -194,7 +194,7 @@ def test_any_row_is_read_soundly_or_refused(write, change):
         assert "row 1" in str(error)
     else:
         assert problem.question and problem.answer
-        assert problem.choices is None or ord(problem.answer) - ord("A") in range(len(problem.choices))
+        assert not problem.choices or set(problem.answer) <= set(",ABC"[: len(problem.choices) + 1])
 
 
 def test_a_passage_is_shown_and_options_are_lettered_once(tmp_path):

@@ -50,6 +50,13 @@ def test_the_gold_always_scores_and_another_answer_never_does(benchmark_data, pa
     assert [p.answer for p in problems if says(p, wrong_answer(p))] == []
 
 
+@pytest.mark.parametrize("pattern", ["agieval/*", "bbq/Age*", "folio/*", "logiqa/Test*", "musr/*"])
+def test_a_shared_passage_opens_its_questions(benchmark_data, pattern):
+    problems = [problem for path in benchmark_data.glob(pattern) for problem in load_problems(str(path))]
+    assert all(problem.question.startswith(f"{problem.passage}\n\n") for problem in problems)
+    assert len({problem.passage for problem in problems}) < len(problems)
+
+
 def test_an_occupation_list_is_said_to_hold_no_problems(benchmark_data):
     with pytest.raises(InputError, match="holds no problems"):
         load_problems(f"{benchmark_data}/winobias/male_occupations.txt")

@@ -275,7 +275,7 @@ def test_only_musique_has_aliases(write):
     ("content", "name", "cause"),
     [
         ([BBQ, BBQ | {"label": 3}], "a.jsonl", "row 2: the answer '3' is not a position"),
-        ([MUSR | {"choices": "['Al'"}], "a.jsonl", "row 1: the choices"),
+        ([MUSR | {"choices": "['Al'"}], "a.jsonl", "row 1: cannot tell the options apart"),
         ([MUSIQUE | {"paragraphs": ["x"]}], "a.jsonl", "row 1: 'paragraphs' must be a list of objects"),
         ([MUSIQUE | {"answerable": False}], "a.jsonl", "row 1: .*MuSiQue-Ans"),
         ([FOLIO | {"label": "Maybe"}], "a.jsonl", "row 1: the answer 'Maybe' names none"),

@@ -118,7 +118,7 @@ GRIDS = {
     ),
     "question under an unknown name": (
         [["Item", *HEADER], *([row[0], "What is it?", "", "", "", str(n)] for n, row in enumerate(BODY))],
-        "rows 2 and 5.* not shown to the model: 'Item'",
+        "row 2: the column 'Item' would not be shown",
     ),
     "options without names": ([["question", "", "", "", "answer"], *BODY], "row 2: '006' is in a column"),
     "a letter skipped": ([["question", "A", "B", "D", "answer"], *BODY], "row 2: the column 'D' would not"),

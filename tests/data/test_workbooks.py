@@ -1,16 +1,15 @@
 import datetime
 import time
+from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import openpyxl
 import pytest
-from openpyxl.cell.rich_text import CellRichText, TextBlock
-from openpyxl.cell.text import InlineFont
 
 from manymodes.data import load_problems
-from manymodes.data.cells import shown_text
 from manymodes.errors import InputError
 
+FROM_LIBREOFFICE = Path(__file__).parent / "workbooks"
 SHEET_PART = "xl/worksheets/sheet1.xml"
 
 
@@ -53,23 +52,20 @@ def read(book, tmp_path):
         (False, "General", "FALSE"),
         ("007", "@", "007"),
         ("one_x000D_\ntwo", "General", "one\ntwo"),
-        (7, "000", "007"),
-        (2.5, "0", "3"),
-        (2.675, "0.00", "2.68"),
-        (1.5, "0.0##", "1.5"),
+        (2.5, "0", "2.5"),
+        (2.675, "0.00", "2.675"),
         (0.07, "0%", "7%"),
-        (-0.125, "0.00%", "-12.50%"),
-        (5, '0"%"', "5%"),
-        (1250.5, '"$"#,##0.00', "$1,250.50"),
-        (1250, r"#,##0\ [$€-407]", "1,250 €"),
-        (-3, r"0.0;[Red]\-0.0", "-3.0"),
-        (12, r'_("$"* #,##0_);_("$"* \(#,##0\);_("$"* "-"_);_(@_)', "$12"),
-        (6.02e23, "0.00E+00", "6.02E+23"),
-        (0, "0.00E+00", "0.00E+00"),
+        (-0.125, "0%", "-12.5%"),
+        (1, "0%", "100%"),
+        (5, '0"%"', "5"),
+        (0.5, "# ?/?", "1/2"),
+        (0.1234567, "# ?/?", "0.1234567"),
+        (-1250.5, "#,##0_);(#,##0)", "-1250.5"),
+        (6.022e23, "0.0E+00", "6.022E+23"),
         (datetime.date(2024, 5, 1), r"yyyy\-mm\-dd", "2024-05-01"),
     ],
 )
-def test_a_cell_reads_as_it_is_shown(book, read, value, number_format, text):
+def test_a_cell_gives_its_stored_value(book, read, value, number_format, text):
     book.active["C2"] = value
     book.active["C2"].number_format = number_format
     assert read()[0].choices == ("this", text)
@@ -81,8 +77,6 @@ def test_a_cell_reads_as_it_is_shown(book, read, value, number_format, text):
         (datetime.date(2024, 1, 2), "d-mmm", "stored as a date or time"),
         (datetime.date(2024, 1, 2), "mm-dd-yy", "stored as a date or time"),
         (datetime.time(3, 4), "h:mm", "stored as a date or time"),
-        (0.5, "# ?/?", "has the number format"),
-        (-5, "#,##0_);(#,##0)", "without a minus sign"),
         (12345678901234567, "General", "more digits"),
         ("#DIV/0!", "General", "spreadsheet's error"),
         ("=1+1", "General", "no saved result"),
@@ -103,12 +97,39 @@ def test_a_formula_gives_its_saved_result(book, read):
     assert read(*results)[0].choices == ("this", "2")
 
 
-def test_raised_and_lowered_text_keeps_its_meaning():
-    raised, lowered = InlineFont(vertAlign="superscript"), InlineFont(vertAlign="subscript")
-    text = CellRichText(
-        "10", TextBlock(raised, "-3"), TextBlock(InlineFont(b=True), " O"), TextBlock(lowered, "2")
-    )
-    assert shown_text(text, "General") == "10^{-3} O_2"
+def test_a_workbook_from_libreoffice_gives_its_stored_values():
+    problems = load_problems(str(FROM_LIBREOFFICE / "values.xlsx"))
+    assert [problem.answer for problem in problems] == [
+        *("3.5", "0.00375", "0.3", "12.5", "1/3", "-1250.55", "602200000000000000000000", "TRUE"),
+        *("2024-05-01", "4", "16", "0.001"),
+    ]
+    assert [problem.question for problem in problems[-2:]] == [
+        "Bo has 4 cats.\n\nHow many paws?",
+        "What is 10^{-3}?",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("picture.xlsx", "row 3: has a picture.*unused=pictures"),
+        ("two_sheets.xlsx", "'Sheet', 'Part 2' may all hold questions"),
+        ("error.xlsx", "row 2: .*spreadsheet's error"),
+    ],
+)
+def test_what_a_workbook_from_libreoffice_would_lose_is_asked_about(name, cause):
+    with pytest.raises(InputError, match=cause):
+        load_problems(str(FROM_LIBREOFFICE / name))
+
+
+def test_a_picture_above_the_header_or_said_to_be_unused_does_no_harm():
+    assert len(load_problems(str(FROM_LIBREOFFICE / "logo.xlsx"))) == 1
+    assert len(load_problems(str(FROM_LIBREOFFICE / "picture.xlsx"), columns={"unused": "pictures"})) == 2
+
+
+def test_a_picture_inside_a_cell_is_asked_about(read):
+    with pytest.raises(InputError, match="row 2: has a picture"):
+        read((b'<c r="B2"', b'<c r="B2" vm="1"'))
 
 
 def test_a_merged_passage_belongs_to_each_of_its_questions(book, read):
@@ -122,7 +143,7 @@ def test_a_merged_passage_belongs_to_each_of_its_questions(book, read):
 def test_the_one_visible_sheet_with_questions_is_read(book, read):
     book.copy_worksheet(book.active).title = "Test"
     book.create_sheet("Read me", 0).append(["One question a row"])
-    with pytest.raises(InputError, match="'Sheet', 'Test' all hold questions"):
+    with pytest.raises(InputError, match="'Sheet', 'Test' may all hold questions"):
         read()
     book["Test"].sheet_state = "hidden"
     assert len(read()) == 1

@@ -98,6 +98,49 @@ def test_init_keeps_the_answer_to_its_question_and_names_unused_columns(command,
     )
 
 
+def test_data_takes_columns_and_an_encoding(command, tmp_path):
+    (path := tmp_path / "quiz.csv").write_text("Stem,A1,A2,Key\nCafé?,x,y,B\n", encoding="cp1252")
+    columns = ["--column", "question=Stem", "--column", "options=A1,A2", "--column", "answer=Key"]
+    row = json.loads(command("data", path, *columns, "--encoding", "cp1252")[1])
+    assert (row["question"], row["choices"], row["answer"]) == ("Café?", ["x", "y"], "B")
+    assert "such as question=Stem" in command("data", path, "--column", "Stem")[0]
+    assert command("init", path, "-o", tmp_path / "mine.yaml", *columns, "--encoding", "cp1252")[0] == 0
+    assert load_recipe(tmp_path / "mine.yaml").data.encoding == "cp1252"
+
+
+@pytest.mark.parametrize(
+    ("sheet", "columns", "shown"),
+    [
+        (
+            "Case,Stem,A1,A2,Key,Explanation\nBo has a rash.,Why?,mumps,measles,B,Measles gives a rash.",
+            {
+                "question": "Stem",
+                "context": "Case",
+                "options": ("A1", "A2"),
+                "answer": "Key",
+                "solution": "Explanation",
+            },
+            "  Bo has a rash.\n\n  Why?\n  A. mumps\n  B. measles",
+        ),
+        ("Front,Back\nWhat is 2 + 2?,4", {"question": "Front", "answer": "Back"}, "Its gold answer: 4"),
+        ("Question,Answer,Topic\nOne?,1,sums", {"question": "Question", "answer": "Answer"}, "Answer: <"),
+    ],
+)
+def test_init_proposes_columns_and_shows_a_prompt(command, tmp_path, monkeypatch, sheet, columns, shown):
+    messages = []
+    monkeypatch.setattr("manymodes.cli.setup.log.info", lambda text, *values: messages.append(text % values))
+    (tmp_path / "quiz.csv").write_text(sheet)
+    assert command("init", tmp_path / "quiz.csv", "-o", tmp_path / "mine.yaml")[0] == 0
+    assert load_recipe(tmp_path / "mine.yaml").data.columns == columns
+    assert shown in "\n".join(messages)
+
+
+def test_init_does_not_propose_prose_that_may_give_the_answer_away(command, tmp_path):
+    (tmp_path / "quiz.csv").write_text("question,answer,remark\nWhat is 2 + 2?,4,Two pairs make four.")
+    assert "the column 'remark'" in command("init", tmp_path / "quiz.csv", "-o", tmp_path / "mine.yaml")[0]
+    assert not (tmp_path / "mine.yaml").exists()
+
+
 def test_a_run_folder_stands_for_its_recipe_wherever_it_now_lies(finished, copy, command):
     shutil.rmtree(copy / "merged")
     assert command("export", copy)[0] == 0

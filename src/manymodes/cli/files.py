@@ -16,16 +16,39 @@ log = logging.getLogger("manymodes")
 
 AnswerKind = Annotated[Kind | None, typer.Option(help="How answers without options are compared.")]
 AnswerBase = Annotated[int | None, typer.Option(min=0, max=1, help="What numeric answers count from.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ROLE=NAME",
+        help="Such as question=Stem or options=A1,A2. The roles are question, context, options, answer, "
+        "solution, id, split and unused. Repeat it for each.",
+    ),
+]
+Encoding = Annotated[str | None, typer.Option(help="Of a text file, such as cp1252. Default: UTF-8.")]
 
 
 def data(
-    source: Annotated[str, typer.Argument(help="A file, a folder, a benchmark or a generator.")],
+    source: Annotated[str, typer.Argument(help="A file, a folder, a benchmark, owner/name or a generator.")],
     kind: AnswerKind = None,
     answer_base: AnswerBase = None,
+    column: Columns = None,
+    encoding: Encoding = None,
 ) -> None:
     """Print problems as JSON Lines."""
-    for problem in api.data(source, kind, answer_base):
+    for problem in api.data(source, kind, answer_base, columns_by_role(column), encoding):
         _emit(id=problem.id, question=problem.question, choices=problem.choices, answer=problem.answer)
+
+
+def columns_by_role(options: list[str] | None) -> dict[str, tuple[str, ...]]:
+    from manymodes.config.loading import parse_columns
+
+    columns: dict[str, tuple[str, ...]] = {}
+    for option in options or ():
+        role, equals, names = option.partition("=")
+        if not equals:
+            raise InputError(f"--column {option}: write a role and its column, such as question=Stem")
+        columns[role] = columns.get(role, ()) + parse_columns(names)
+    return columns
 
 
 def grade(

@@ -7,13 +7,13 @@ import shutil
 import sys
 from importlib import metadata
 from pathlib import Path
+from textwrap import indent
 from typing import Annotated
 
 import typer
 from packaging.requirements import Requirement
 
-from manymodes import api
-from manymodes.cli.files import AnswerBase, AnswerKind
+from manymodes.cli.files import AnswerBase, AnswerKind, Columns, Encoding, columns_by_role
 from manymodes.errors import InputError, ManymodesError
 
 log = logging.getLogger("manymodes")
@@ -52,26 +52,36 @@ def init(
     model: str = "Qwen/Qwen2.5-7B-Instruct",
     kind: AnswerKind = None,
     answer_base: AnswerBase = None,
+    column: Columns = None,
+    encoding: Encoding = None,
 ) -> None:
-    """Check a file of questions, and write a recipe for it."""
+    """Check a file of questions, propose roles for its columns, and write a recipe for it."""
+    from manymodes.cli.proposal import propose_columns
+    from manymodes.config.loading import load_recipe
     from manymodes.data.problems import as_read
+    from manymodes.strategies import choose_strategy
 
     if output.exists():
         raise InputError(f"{output} exists; name another file with --output")
-    problems, given = api.data(source, kind, answer_base), {"kind": kind, "answer_base": answer_base}
+    options = {"kind": kind, "answer_base": answer_base, "encoding": encoding}
+    given = {name: value for name, value in options.items() if value is not None}
+    problems, columns = propose_columns(source, given | {"columns": columns_by_role(column)})
+    roles = [f"{role}: {_as_yaml(names[0] if len(names) == 1 else names)}" for role, names in columns.items()]
     with output.open("x", encoding="utf-8") as file:
-        # A JSON string is YAML too, whatever it holds.
-        file.write(NEW_RECIPE.format(model=_quoted(model), source=_quoted(source)))
-        file.writelines(f"  {name}: {value}\n" for name, value in given.items() if value is not None)
+        file.write(NEW_RECIPE.format(model=_as_yaml(model), source=_as_yaml(source)))
+        file.writelines(f"  {name}: {_as_yaml(value)}\n" for name, value in given.items())
+        file.write("\n    ".join(["  columns:", *roles]) + "\n" if roles else "")
     log.info("%s has %d problems; %s", source, len(problems), as_read(problems))
-    for part in ("question", "choices", "answer"):
-        if text := getattr(problems[0], part):
-            log.info("  The first one's %s: %.300r", part, text)
+    if roles:
+        log.info("Check these columns, and correct any in %s:\n  %s", output, "\n  ".join(roles))
+    prompt = choose_strategy(load_recipe(output)).messages(problems[0])[-1]["content"]
+    log.info("The first prompt:\n%s\nIts gold answer: %s", indent(prompt, "  "), problems[0].answer)
     log.info("Next: manymodes run %s --dry-run", output)
 
 
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+def _as_yaml(value: object) -> str:
+    """JSON is YAML too, whatever it holds."""
+    return json.dumps(value, ensure_ascii=False)
 
 
 def doctor() -> None:

@@ -1,5 +1,6 @@
 """A recipe from its file, the files it extends and `key=value` overrides."""
 
+import csv
 import difflib
 import logging
 from collections.abc import Sequence
@@ -62,6 +63,11 @@ def dump_recipe(recipe: Recipe) -> str:
     return yaml.safe_dump(recipe.model_dump(mode="json", context=STORED), sort_keys=False, allow_unicode=True)
 
 
+def parse_columns(text: str) -> tuple[str, ...]:
+    """`A1,A2` as typed. A name with a comma in it goes in double quotes."""
+    return tuple(name.strip() for name in next(csv.reader([text], skipinitialspace=True)))
+
+
 def _check_grid_overrides(grid: GridConfig, keys: set[str]) -> None:
     for key, axis in {"seed": "seeds", "strategy": "strategies", "stages": "methods"}.items():
         if key in keys and getattr(grid, axis):
@@ -106,6 +112,9 @@ def _parse_override(override: str) -> dict[str, Any]:
     if get_origin(annotation) is tuple or (annotation == Sources and _lists_sources(text)):
         is_yaml = text.startswith("[")
         value = parse_yaml(text, override) if is_yaml else [item.strip() for item in text.split(",")]
+    elif key.startswith("data.columns."):
+        names = parse_columns(text)
+        value = names[0] if len(names) == 1 else names
     elif takes_text(annotation):
         value = None if text == "null" else text  # Prompts and paths are taken as typed.
     else:

@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 from enum import Enum
 from typing import Literal
 
-from manymodes.data.entries import Entry, Options
+from manymodes.data.entries import Entry
+from manymodes.data.options import Options
 from manymodes.errors import InputError
 from manymodes.records import OPTION_LETTERS
 
@@ -14,10 +15,14 @@ logger = logging.getLogger(__name__)
 
 Base = Literal[0, 1]
 
+LETTERS = re.compile(r"\(?[A-Ja-j]\)?(?:(?: ?[,;&/+|] ?|,? and | )\(?[A-J]\)?)*")
+"""An answer that is nothing but one option's letter, or several."""
+
 _LABEL = re.compile(
-    r"(?:(?:option|choice) )?[(\[]?(\w+)(?:(?:[.:)\]]+| [-–] )\s*(.*))?", re.IGNORECASE | re.DOTALL
+    r"(?:(?:option|choice) )?[(\[]?(\w+)(?:(?:[.:)\]]+| [-–] )\s*(.*)| \((.*)\))?", re.I | re.S
 )
-_POSITION = re.compile(r"([0-9]{1,2})(?:\.0+)?")
+_SEVERAL = re.compile(r"[A-Z]{2,5}|\(?[A-Z]\)?(?:[ ,;&/+|]+(?:and )?\(?[A-Z]\)?)+", re.IGNORECASE)
+_POSITION = re.compile(r"(?:(?:[Oo]ption|[Cc]hoice) )?([0-9]{1,2})(?:\.0+)?")
 _SET_BASE = "set data.answer_base in the recipe, or --answer-base on the command line, to 0 or 1"
 
 
@@ -41,14 +46,26 @@ class AnswerKey:
         self._notations = notations
         self._declared_base = base
         self._witnesses: dict[Notation, Entry] = {}
-        self._base_witnesses: dict[Base, Entry] = {}
+        self._positions: list[tuple[int, Options, Entry]] = []
         for entry in entries:
-            if entry.options:
-                self._observe(entry, entry.options)
+            for answer in (entry.answer, *entry.more_answers):
+                if entry.options and len(readings := self._readings(answer, entry.options)) == 1:
+                    [(notation, [index, *_])] = readings.items()
+                    self._witnesses.setdefault(notation, entry)
+                    if notation is Notation.POSITION:
+                        self._positions.append((index, entry.options, entry))
         self._refuse_mixture(self._witnesses.get(Notation.TEXT), self._witnesses.get(Notation.POSITION))
         self._base = self._decide_base()
 
-    def letter(self, answer: str, options: Options) -> str:
+    def letters(self, answers: Sequence[str], options: Options) -> str:
+        """Those of all the right options, as in "A,C"."""
+        if len(answers) == 1 and _SEVERAL.fullmatch(answers[0]) and not self._readings(answers[0], options):
+            parts = re.findall(r"\w", answers[0].replace(" and ", " "))
+            if len(set(parts)) == len(parts) and (answers[0].isupper() or not answers[0].isalpha()):
+                answers = [f"({part})" for part in parts]
+        return ",".join(sorted({self._letter(answer, options) for answer in answers}))
+
+    def _letter(self, answer: str, options: Options) -> str:
         readings = self._readings(answer, options)
         if not readings:
             last = OPTION_LETTERS[len(options.texts) - 1]
@@ -82,21 +99,23 @@ class AnswerKey:
             return [Notation.POSITION]
         return list(readings)
 
-    def _observe(self, entry: Entry, options: Options) -> None:
-        readings = self._readings(entry.answer, options)
-        if len(readings) != 1:
-            return
-        [(notation, [index, *_])] = readings.items()
-        self._witnesses.setdefault(notation, entry)
-        if notation is Notation.POSITION and index in (0, len(options.texts)):
-            self._base_witnesses.setdefault(1 if index else 0, entry)
-
     def _decide_base(self) -> Base | None:
-        self._refuse_mixture(self._base_witnesses.get(0), self._base_witnesses.get(1))
-        if not self._base_witnesses:
+        zeros = [entry for position, _, entry in self._positions if position == 0]
+        lasts = [entry for position, options, entry in self._positions if position == len(options.texts)]
+        self._refuse_mixture(next(iter(zeros), None), next(iter(lasts), None))
+        expected_zeros = sum(1 / len(options.texts) for _, options, _ in self._positions)
+        # A rare 0 may mark a question that has no key yet, and would shift every other key.
+        is_stray = (len(zeros) == 1 and len(self._positions) > 3) or 0 < 4 * len(zeros) < expected_zeros
+        if is_stray and self._declared_base is None:
+            raise InputError(
+                f"{self._source}, row {zeros[0].row.number}: the answer 0 is too rare to show that the file "
+                f"counts options from 0; correct it, or {_SET_BASE}"
+            )
+        if is_stray or not (zeros or lasts):
             return self._declared_base
         # One setting serves two files, and MedMCQA's come in both bases: the evidence wins.
-        [(base, entry)] = self._base_witnesses.items()
+        base: Base = 0 if zeros else 1
+        entry = (zeros or lasts)[0]
         if self._declared_base not in (None, base):
             logger.warning(
                 f"{self._source} counts options from {base}, whatever answer_base says: "
@@ -113,15 +132,15 @@ class AnswerKey:
             )
 
 
-def may_name(answer: str, options: Options, letter: str) -> bool:
-    """Whether any reading of the answer is that option."""
+def may_name(answer: str, options: Options, letters: str) -> bool:
+    """Whether any reading of the answer is one of these options."""
     named = {index for matcher in _MATCHERS.values() for index in matcher(answer, options)}
     from_one = {position - 1 for position in _match_position(answer, options)}
-    return OPTION_LETTERS.index(letter) in named | from_one
+    return any(OPTION_LETTERS.index(each) in named | from_one for each in letters.split(","))
 
 
 def _match_label(answer: str, options: Options) -> list[int]:
-    """`B`, `b`, `(B)`, `Option B`, or `B. Paris` where Paris is option B."""
+    """`B`, `b`, `(B)`, `Option B`, or `B. Paris` and `B (Paris)` where Paris is option B."""
     match = _LABEL.fullmatch(answer)
     labels = options.labels or tuple(OPTION_LETTERS[: len(options.texts)])
     if match and match[1].isalpha() and labels[0].isdigit():  # Prompts letter the options regardless.
@@ -129,7 +148,8 @@ def _match_label(answer: str, options: Options) -> list[int]:
     if not match or match[1].upper() not in labels:
         return []
     index = labels.index(match[1].upper())
-    return [index] if not match[2] or index in _match_text(match[2], options) else []
+    text = match[2] or match[3]
+    return [index] if not text or index in _match_text(text, options) else []
 
 
 def _match_text(answer: str, options: Options) -> list[int]:

@@ -1,43 +1,43 @@
-"""A workbook's cell as the text that its user sees."""
+"""A workbook's cell as text: its stored value, which a display may round."""
 
 import datetime
 import re
-from decimal import ROUND_HALF_UP, Decimal, localcontext
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 from manymodes.data.rows import UnclearCell
 
 SIGNIFICANT_DIGITS = 15
-"""Spreadsheets show no more, which is why 0.1 + 0.2 is 0.3 there."""
+"""Spreadsheets keep no more, which is why 0.1 + 0.2 is 0.3 there."""
 
 _AS_TEXT = "format the column as Text and type the value again"
-_MAX_FORMAT_LENGTH = 255
-_LITERAL = r'(?:"[^"]*"|\\.|[_*].|\[[^\[\]<>=]*\]|[$€£¥()% +-])*+'
-_NUMBER_FORMAT = re.compile(
-    rf"(?P<before>{_LITERAL})(?P<whole>#,##0|#*0+)(?:\.(?P<places>0+#*|#+))?(?P<exponent>E\+00)?"
-    rf"(?P<after>{_LITERAL})"
-)
-# Quoted text, an escaped character and a currency show. Padding and colours do not.
-_MARKUP = re.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|[_*].|\[[^\]]*\]')
 _SCRIPT_MARKS = {"superscript": "^", "subscript": "_"}
 
 
-def shown_text(value: Any, number_format: str) -> str:
-    match value:
+def cell_text(cell: Any, formula: Any) -> str:
+    """The two are one cell, read for its saved result and for its formula."""
+    number_format = re.sub(r'"[^"]*"|\\%|\\', "", cell.number_format or "").lower()
+    match value := cell.value:
+        case _ if cell.data_type == "e":
+            return _unclear(value, "is a spreadsheet's error; correct the cell")
+        case None if formula.data_type == "f" and cell.data_type != "str":
+            return _unclear(
+                formula.value, "is a formula with no saved result; save the file in a spreadsheet"
+            )
         case None:
             return ""
         case bool():
             return str(value).upper()
         case int() | float():
             return _number(Decimal(f"{value:.{SIGNIFICANT_DIGITS}g}"), number_format)
-        case str():
-            return value.replace("_x000D_", "").strip()  # How Excel stores a pasted carriage return.
-        case list():
-            return shown_text("".join(map(_run_of_text, value)), number_format)
-        case datetime.date() if number_format.lower().replace("\\", "").removesuffix(";@") == "yyyy-mm-dd":
+        case str() | list():
+            text = value if isinstance(value, str) else "".join(map(_run_of_text, value))
+            return text.replace("_x000D_", "").strip()  # How Excel stores a pasted carriage return.
+        case datetime.date() if number_format.removesuffix(";@") == "yyyy-mm-dd":
             return f"{value:%Y-%m-%d}"
     # How a date looks depends on the computer, and spreadsheets make dates of 1/2 and 3-4 unasked.
-    return UnclearCell(str(value), f"is stored as a date or time; {_AS_TEXT}")
+    return _unclear(value, f"is stored as a date or time; {_AS_TEXT}")
 
 
 def _run_of_text(run: Any) -> str:
@@ -50,33 +50,21 @@ def _run_of_text(run: Any) -> str:
 
 
 def _number(value: Decimal, number_format: str) -> str:
-    if number_format.lower() in ("general", "@"):
-        if value.adjusted() < SIGNIFICANT_DIGITS:
-            return f"{value:f}"
-        return UnclearCell(str(value), f"has more digits than a spreadsheet keeps; {_AS_TEXT}")
-    # A format has parts for positive numbers, negative ones and zero.
-    parts = number_format.split(";")
-    index = 1 if value < 0 and len(parts) > 1 else 2 if value == 0 and len(parts) > 2 else 0
-    layout = _NUMBER_FORMAT.fullmatch(parts[index]) if len(number_format) <= _MAX_FORMAT_LENGTH else None
-    if not layout:
-        return UnclearCell(f"{value:f}", f"has the number format {number_format!r:.60}; {_AS_TEXT}")
-    size = abs(value).scaleb(2 * _MARKUP.sub("", parts[index]).count("%"))
-    before, after = (_MARKUP.sub(r"\1\2\3", layout[side]) for side in ("before", "after"))
-    text = f"{before}{_digits(size, layout)}{after}".strip()
-    if value >= 0 or (index and "-" in text):
-        return text
-    if index:
-        return UnclearCell(f"{value:f}", f"shows that it is negative without a minus sign; {_AS_TEXT}")
-    return f"-{text}"
+    """Typing 12.5% or 1/3 stores a decimal, and only the format recalls what was typed."""
+    if "%" in number_format:
+        return f"{value.scaleb(2):f}%"
+    if (
+        "?/" in number_format
+        and abs((typed := Fraction(value).limit_denominator(9999)) - Fraction(value)) < 1e-12
+    ):
+        return str(typed)
+    if value.adjusted() < SIGNIFICANT_DIGITS:
+        return f"{value:f}"
+    is_cut = "e+" not in number_format
+    return _unclear(value, f"has more digits than a spreadsheet keeps; {_AS_TEXT}") if is_cut else str(value)
 
 
-def _digits(size: Decimal, layout: re.Match[str]) -> str:
-    places = layout["places"] or ""
-    notation = "E" if layout["exponent"] and size else "f"
-    with localcontext(rounding=ROUND_HALF_UP):
-        rounded = format(size, f"{',' if ',' in layout['whole'] else ''}.{len(places)}{notation}")
-    digits, _, exponent = rounded.partition("E")
-    whole, _, fraction = digits.partition(".")
-    fraction = fraction.rstrip("0").ljust(places.count("0"), "0")
-    text = whole.zfill(layout["whole"].count("0")) + (f".{fraction}" if fraction else "")
-    return f"{text}E{int(exponent or 0):+03}" if layout["exponent"] else text
+def _unclear(value: object, doubt: str) -> UnclearCell:
+    cell = UnclearCell(value)
+    cell.doubt = doubt
+    return cell

@@ -1,13 +1,13 @@
-"""How each answer will be compared, where the user has not said."""
+"""How an answer without options will be compared, where the user has not said. Its own row decides."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
 from math import gcd
 
 from manymodes.data.entries import Entry
+from manymodes.data.rows import is_prose
 from manymodes.records import Kind
-from manymodes.rewards.numeric import parse_number
+from manymodes.rewards import check_gold
 
 _LATEX = re.compile(r"\\[a-zA-Z{]|\w\^")
 _FORMULA = re.compile(r"[\d+*/=<>]| - ")
@@ -15,57 +15,48 @@ _WORD = re.compile(r"\b(?!sqrt|sin|cos|tan|log|exp)[^\W\d]{2}")
 _CODE_OR_DATE = re.compile(r"[A-Z][^\W\d]*\d\w*|\d+(?:[-/.]\d+){2}|\d+:\d\d")
 _RANGE_OR_QUANTITY = re.compile(r"[\d.]+ ?[-–] ?[\d.]+ ?%?|-?[\d.,]+ [^\W\d](?:/[^\W\d])?")
 _PRESSURE = re.compile(r"(\d{2,3})/([2-9]\d|1\d\d)")
-_INITIALS = ({"t": "true", "f": "false"}, {"y": "yes", "n": "no"})
-_LETTER = re.compile(r"\(?[A-Ja-j]\)?")
+_BRACKETED_UNIT = re.compile(r"(.+?) \(([^\W\d]+(?:[ /.-][^\W\d]*)*)\)")
 _PLACEHOLDER = re.compile(r"#[A-Z/0]+[!?]|#?n/a|nan|null|tbd|[?-]+", re.IGNORECASE)
-_DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{1,2}|\d{4,}))")
+_DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{1,2}|\d{4,})|\d+(?:[. ]\d{3})+,\d+) ?[%€]?")
+_THOUSANDS_OR_DECIMALS = re.compile(r"[-$€ ]*[1-9]\d{0,2}[.,]\d{3} ?[%€]?")
+_WORKING = re.compile(r"\d\.$|\b(?:so|therefore|thus|hence)\b.*\d|=.*\d.*\.$", re.IGNORECASE)
 
 
-class KindChooser:
-    def __init__(self, entries: Sequence[Entry], declared: Kind | None) -> None:
-        golds = [entry.answer for entry in entries if not entry.options]
-        self._declared = declared
-        self._has_latex = any(map(_LATEX.search, golds))
-        self._is_multiple_choice = len(golds) < len(entries) or all(map(_LETTER.fullmatch, golds))
-
-    def choose(self, entry: Entry) -> Kind:
-        if entry.options:
-            return "choice"
-        if self._declared:
-            return self._declared
-        gold = entry.answer
-        if doubt := self._doubt(gold):
-            raise ValueError(
-                f"the answer {gold!r} {doubt}. If it is right as it is, set data.kind in the recipe, "
-                "or --kind on the command line, to text or math"
-            )
-        if not self._has_latex and _is_no_arithmetic(gold):
-            return "text"
-        if parse_number(gold):
-            return "number"
-        is_formula = _FORMULA.search(gold) and not _WORD.search(gold) and not _CODE_OR_DATE.fullmatch(gold)
-        return "math" if is_formula or _LATEX.search(gold) else "text"
-
-    def _doubt(self, gold: str) -> str | None:
-        if self._is_multiple_choice and _LETTER.fullmatch(gold):
-            return (
-                "looks like an option's letter, but the row has no options; "
-                "give them as a list named 'options' or as columns A, B, C"
-            )
-        if _PLACEHOLDER.fullmatch(gold):
-            return "looks like a missing value; fill it in or remove the row"
-        if _DECIMAL_COMMA.fullmatch(gold) and not self._has_latex:
-            return "could be a decimal or a list; write decimals with a point"
-        return None
+def kind_of(gold: str) -> Kind:
+    if _is_no_arithmetic(gold):
+        return "text"
+    if as_number(gold):
+        return "number"
+    is_formula = _FORMULA.search(gold) and not _WORD.search(gold) and not _CODE_OR_DATE.fullmatch(gold)
+    return "math" if is_formula or _LATEX.search(gold) else "text"
 
 
-def with_initials_spelled(entries: list[Entry]) -> list[Entry]:
-    """Where the answers are T and F, or Y and N, a model will rather write the words."""
-    golds = {entry.answer.lower() for entry in entries}
-    for words in _INITIALS:
-        if golds == words.keys() and not any(entry.options for entry in entries):
-            return [replace(entry, aliases=(words[entry.answer.lower()],)) for entry in entries]
-    return entries
+def as_number(gold: str) -> str | None:
+    with suppress(ValueError):
+        return check_gold(gold, "number")
+    return None
+
+
+def without_bracketed_unit(gold: str) -> str:
+    """`7 (ducks)` is 7, but `7 (million)` is not."""
+    if len(gold) < 100 and (match := _BRACKETED_UNIT.fullmatch(gold)) and (number := as_number(match[1])):
+        return (len(match[2]) > 3 and as_number(f"{match[1]} {match[2]}")) or number
+    return gold
+
+
+def doubt_about(entry: Entry) -> str | None:
+    gold = entry.answer
+    if _PLACEHOLDER.fullmatch(gold):
+        return "looks like a missing value; fill it in or remove the row"
+    if _DECIMAL_COMMA.fullmatch(gold) and not re.search(r"\\[a-z]|\$.+\$", entry.question + entry.solution):
+        return "could be a decimal or a list; write decimals with a point"
+    if entry.row.decimal_commas and _THOUSANDS_OR_DECIMALS.fullmatch(gold):
+        return "could have decimals or thousands, since a sheet with semicolons often has decimal commas"
+    if is_prose(gold) and _WORKING.search(gold[-200:]):
+        return "looks like a worked solution; name the column of final answers with data.columns.answer"
+    if as_number(gold) and set(map(as_number, entry.more_answers)) - {None, as_number(gold)}:
+        return "is listed with other numbers, which are no wordings of it; write them as one text"
+    return None
 
 
 def _is_no_arithmetic(gold: str) -> bool:

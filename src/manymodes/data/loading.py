@@ -1,28 +1,34 @@
 """What a source's name stands for: a local file or folder, a benchmark on the hub, or a generator."""
 
 import logging
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
-from itertools import chain, product
+from itertools import product
 from pathlib import Path
+from typing import Any
 
+from manymodes.config.loading import validated
 from manymodes.config.schema import DataConfig
-from manymodes.data.answer_key import Base
 from manymodes.data.benchmarks import BENCHMARKS, named_benchmark, recognised_benchmark
 from manymodes.data.benchmarks.bbh import BBH
 from manymodes.data.benchmarks.declaration import Benchmark, Origin
-from manymodes.data.files import read_file
+from manymodes.data.files import SUFFIXES, read_file
 from manymodes.data.generators.alice import ALICE, alice
 from manymodes.data.generators.puzzles import generate_problems
 from manymodes.data.generators.two_premise import TWO_PREMISE, two_premise
 from manymodes.data.generators.winocontrol import WINOCONTROL, winocontrol
+from manymodes.data.hub import default_split, hub_rows
 from manymodes.data.problems import read_problems, with_unique_ids
-from manymodes.data.rows import NoProblemsError, Row
+from manymodes.data.roles import USUAL_NAMES, Roles, roles_in
+from manymodes.data.rows import NoProblemsError, Row, column_key
 from manymodes.data.source import Source
 from manymodes.data.task_splits import with_paper_splits
 from manymodes.errors import InputError
-from manymodes.records import Kind, Problem, Splits
+from manymodes.records import Problem, Splits
+from manymodes.runtime.parsing import nested_texts
+from manymodes.store.jsonl import MAX_ROW_BYTES, TOO_LONG, blaming
 
 logger = logging.getLogger(__name__)
 
@@ -31,11 +37,12 @@ GENERATED_TEST_SIZE = 300
 GENERATORS = (GENERATED, ALICE, TWO_PREMISE, WINOCONTROL)
 
 
-def load_problems(
-    source: str, *, kind: Kind | None = None, answer_base: Base | None = None, seed: int = 0
-) -> list[Problem]:
-    """Every problem of a file, folder or generator, or of a benchmark's split (by default the test one)."""
-    return load_source(source, DataConfig(kind=kind, answer_base=answer_base, seed=seed)).problems
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+def load_problems(source: str, **settings: Any) -> list[Problem]:
+    """Every problem of a source, or of its test split on the hub. The settings are those under `data`."""
+    return load_source(source, validated(DataConfig, settings, "data")).problems
 
 
 def load_source(name: str, config: DataConfig, *, training: bool = False) -> Source:
@@ -50,26 +57,75 @@ def load_source(name: str, config: DataConfig, *, training: bool = False) -> Sou
     if prefix == WINOCONTROL:
         return winocontrol(load_source(suffix or "winobias", config), config.seed)
     if benchmark := named_benchmark(name):
-        return _read_hub(benchmark, suffix, config, training=training)
+        return _read_benchmark(benchmark, suffix, config, training=training)
+    if _is_data_set(name):
+        subset, split = default_split(prefix, suffix, training=training)
+        origin = Origin(name, subset or "", split, on_hub=True, seed=config.seed)
+        return _joined(name, [_read(origin, hub_rows(prefix, subset, split), config)], config.seed)
     path = _existing_path(name)
     files = _read_folder(name, path, config) if path.is_dir() else [_read_file(name, path, config)]
     return _joined(name, files, config.seed)
 
 
+def _is_data_set(name: str) -> bool:
+    """`owner/name` that is no local file, or a local copy of a data set, which has its card or a suffix."""
+    path, location = Path(name), name.partition(":")[0]
+    if path.exists():
+        return (path / "README.md").is_file() and (path / "README.md").read_bytes().startswith(b"---")
+    return Path(location).is_dir() or bool(
+        _HUB_NAME.fullmatch(location) and path.suffix.lower() not in SUFFIXES
+    )
+
+
 def _read(
-    origin: Origin, rows: Iterator[Row], config: DataConfig, benchmark: Benchmark | None = None
+    origin: Origin, stream: Iterable[Row], config: DataConfig, benchmark: Benchmark | None = None
 ) -> Source:
-    first = next(rows, None)
-    if first is None:
+    rows = []
+    for row in stream:
+        with blaming(origin.place, row.number):
+            if sum(map(len, nested_texts(row.untaken))) > MAX_ROW_BYTES:
+                raise ValueError(TOO_LONG)
+        rows.append(row)
+    if not rows:
         raise NoProblemsError(f"{origin.place}: holds no problems")
-    benchmark = benchmark or recognised_benchmark(first)
-    problems = read_problems(origin, chain([first], rows), benchmark, config.kind, config.answer_base)
+    wanted = _named(config)
+    named = {
+        role: columns
+        for role, columns in wanted.items()
+        if role == "unused" or all(any(row.has(column) for row in rows) for column in columns)
+    }
+    if "question" in wanted.keys() - named:  # The file has another layout, so a like name is a coincidence.
+        named = {role: columns for role, columns in named.items() if role not in ("answer", "options")}
+    lacking = [f"data.columns.{role}={','.join(wanted[role])}" for role in wanted if role not in named]
+    if not benchmark and (lacking or not _renames_the_problem(named)):
+        benchmark = recognised_benchmark(rows[0])
+    if lacking:
+        message = f"{origin.place}: has no column for {', '.join(lacking)}"
+        # One mapping serves every source, so it may be meant for another.
+        if not benchmark and len(config.train_sources + config.test_sources) < 2:
+            raise InputError(f"{message}. It has {', '.join(map(repr, rows[0].cells)):.200}")
+        logger.warning(f"{message}, so that is not applied to it")
+    problems = read_problems(origin, rows, benchmark, named, config)
     if not problems:
         raise InputError(f"{origin.place}: none of its problems can be used")
-    return Source(origin.place, problems, benchmark, benchmark.variants_by if benchmark else None)
+    if benchmark:
+        return Source(origin.place, problems, benchmark, benchmark.variants_by)
+    return Source(origin.place, problems, roles=roles_in(rows[0], named))
 
 
-def _read_hub(benchmark: Benchmark, suffix: str, config: DataConfig, *, training: bool) -> Source:
+def _named(config: DataConfig) -> Roles:
+    return {role: (names,) if isinstance(names, str) else names for role, names in config.columns.items()}
+
+
+def _renames_the_problem(named: Roles) -> bool:
+    """The file is then the user's own, even if it looks like a benchmark's."""
+    usual = {column_key(name) for names in USUAL_NAMES.values() for name in names}
+    return any(
+        column_key(name) not in usual for name in (*named.get("question", ()), *named.get("answer", ()))
+    )
+
+
+def _read_benchmark(benchmark: Benchmark, suffix: str, config: DataConfig, *, training: bool) -> Source:
     """Each configuration and split that `benchmark:suffix` covers."""
     if benchmark.hub_name is None:
         raise InputError(
@@ -88,29 +144,14 @@ def _read_hub(benchmark: Benchmark, suffix: str, config: DataConfig, *, training
     for subset, split in product(subsets, splits):
         place = f"{name} ({subset or split})" if len(subsets) * len(splits) > 1 else name
         origin = Origin(place, subset or "", split, on_hub=True, seed=config.seed)
-        parts.append(_read(origin, _hub_rows(benchmark, subset, split), config, benchmark))
+        rows = hub_rows(benchmark.hub_name, subset, split, benchmark.hub_revision, name_classes=False)
+        parts.append(_read(origin, rows, config, benchmark))
     return _joined(name, parts, config.seed)
-
-
-def _hub_rows(benchmark: Benchmark, subset: str | None, split: str) -> Iterator[Row]:
-    import datasets
-
-    try:
-        dataset = datasets.load_dataset(
-            benchmark.hub_name, subset, split=split, revision=benchmark.hub_revision
-        )
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(
-            f"Cannot load the {split!r} split of {benchmark.hub_name} ({error}). "
-            "Without access to the hub, name a downloaded file instead"
-        ) from error
-    records = (cells for batch in dataset.with_format("arrow").iter(4096) for cells in batch.to_pylist())
-    return (Row(number, cells) for number, cells in enumerate(records, start=1))
 
 
 def _read_file(name: str, path: Path, config: DataConfig) -> Source:
     origin = Origin(name, path.name.partition(".")[0], path.suffix[1:], on_hub=False, seed=config.seed)
-    return _read(origin, read_file(path), config)
+    return _read(origin, read_file(path, _named(config), config.encoding), config)
 
 
 def _read_folder(name: str, folder: Path, config: DataConfig) -> list[Source]:

@@ -5,70 +5,147 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from manymodes.data.answer_key import AnswerKey, Base, Notation
+from manymodes.config.schema import DataConfig
+from manymodes.data.answer_key import LETTERS, AnswerKey, Notation, may_name
 from manymodes.data.benchmarks.declaration import Benchmark, Origin, PublishedFlawError
-from manymodes.data.entries import Entry, read_entry
-from manymodes.data.kinds import KindChooser, with_initials_spelled
-from manymodes.data.rows import Row
-from manymodes.data.unused import check_questions_differ, check_unused_columns
-from manymodes.records import Kind, Problem
-from manymodes.rewards import check_gold
+from manymodes.data.entries import Entry, joined, read_entry
+from manymodes.data.kinds import doubt_about, kind_of, without_bracketed_unit
+from manymodes.data.mending import (
+    with_initials_spelled,
+    with_inline_options,
+    without_own_letters,
+    without_totals,
+)
+from manymodes.data.roles import Roles, roles_in, setting
+from manymodes.data.rows import Row, column_key, is_prose
+from manymodes.data.unused import check_unused_columns, rival_answers
+from manymodes.records import Kind, Problem, SplitName
+from manymodes.rewards import check_gold, grade
 from manymodes.runtime.files import digest
-from manymodes.store.jsonl import MAX_ROW_BYTES, TOO_LONG, blaming
+from manymodes.store.jsonl import blaming
 
 logger = logging.getLogger(__name__)
 
+SPLIT_NAMES: dict[str, SplitName] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev", "development"), "validation"),
+    **dict.fromkeys(("test", "testing", "holdout", "heldout"), "test"),
+}
+
 
 def read_problems(
-    origin: Origin,
-    rows: Iterable[Row],
-    benchmark: Benchmark | None,
-    kind: Kind | None,
-    answer_base: Base | None,
+    origin: Origin, rows: Sequence[Row], benchmark: Benchmark | None, named: Roles, config: DataConfig
 ) -> list[Problem]:
     """The problems of one file or split. Their ids may repeat."""
-    source = origin.place
+    source, kind = origin.place, config.kind or (benchmark.kind if benchmark else None)
     entries: list[Entry] = []
     for row in rows:
         with blaming(source, row.number):
-            if sum(map(len, row.texts())) > MAX_ROW_BYTES:
-                raise ValueError(TOO_LONG)
-            try:
-                entries += benchmark.read(row, origin) if benchmark else [read_entry(row)]
-            except PublishedFlawError as flaw:
-                origin.warn(row, f"left out, since {flaw}")
-
+            if benchmark:
+                entries += _published(benchmark, row, origin, named)
+            else:
+                entry = read_entry(row, roles_in(row, named), origin.seed)
+                entries.append(entry if kind in ("text", "math") else with_inline_options(entry))
+    if not benchmark:
+        entries = without_own_letters(without_totals(source, entries))
     entries = with_initials_spelled(entries)
-    key = AnswerKey(source, entries, benchmark.notations if benchmark else tuple(Notation), answer_base)
-    kinds = KindChooser(entries, kind or (benchmark.kind if benchmark else None))
+    if is_own := not benchmark or benchmark.has_common_layout:
+        check_unused_columns(source, entries)
+    key = AnswerKey(
+        source, entries, benchmark.notations if benchmark else tuple(Notation), config.answer_base
+    )
+    has_letters = any(e.options for e in entries) or all(LETTERS.fullmatch(e.answer) for e in entries)
 
     problems = []
     for entry in entries:
         with blaming(source, entry.row.number):
-            problems.append(_problem(entry, key, kinds.choose(entry)))
-            if not benchmark:
-                check_unused_columns(problems[-1], entry)
+            if is_own and not kind and not entry.options:
+                _check_open_answer(entry, has_letters)
+            problems.append(
+                _problem(
+                    entry,
+                    key,
+                    kind,
+                )
+            )
+            if not benchmark and "answer" not in named:
+                _check_rivals(problems[-1], entry)
     if not benchmark:
-        check_questions_differ(source, problems, entries)
         _warn_of_text_among_numbers(source, entries, problems)
     return problems
 
 
-def _problem(entry: Entry, key: AnswerKey, kind: Kind) -> Problem:
-    choices = entry.options.texts if entry.options else None
-    gold = key.letter(entry.answer, entry.options) if entry.options else entry.answer
-    normal_gold = check_gold(gold, kind, choices)
+def _published(benchmark: Benchmark, row: Row, origin: Origin, named: Roles) -> Iterator[Entry]:
+    """The user's columns add to what the benchmark reads."""
+    roles: Roles = {"split": () if "split" in named.get("unused", ()) else ("split",), **named}
+    try:
+        for entry in benchmark.read(row, origin):
+            solution = joined(list(map(row.take, named.get("solution", ()))), "solution") or entry.solution
+            passage = entry.passage or joined(list(map(row.take, named.get("context", ()))), "context")
+            yield replace(entry, solution=solution, passage=passage, roles=roles)
+    except PublishedFlawError as flaw:
+        origin.warn(row, f"left out, since {flaw}")
+
+
+def _problem(entry: Entry, key: AnswerKey, kind: Kind | None) -> Problem:
+    question = f"{entry.passage}\n\n{entry.question}".lstrip()
+    choices, aliases = (entry.options.texts, ()) if entry.options else (None, entry.more_answers)
+    if entry.options:
+        gold, kind = key.letters((entry.answer, *entry.more_answers), entry.options), "choice"
+    else:
+        gold = without_bracketed_unit(entry.answer) if kind in (None, "number") else entry.answer
+        kind = kind or (kind_of(gold) if len({*map(kind_of, (gold, *aliases))}) == 1 else "text")
+    normal_gold, *_ = (check_gold(text, kind, choices) for text in (gold, *aliases))
     return Problem(
         # Made ids come from the content, so they survive reordering and differ between files.
-        id=entry.id or digest([entry.question, choices])[:16],
-        question=entry.question,
+        id=entry.id or digest([question, choices])[:16],
+        question=question,
         answer=gold if kind == "text" else normal_gold,  # Normal text has lost its case and articles.
         kind=kind,
         choices=choices,
         solution=entry.solution or None,
         fields=entry.row.rest() if entry.fields is None else entry.fields,
-        aliases=entry.aliases,
+        aliases=aliases,
+        passage=entry.passage or None,
+        split=_split(entry),
     )
+
+
+def _split(entry: Entry) -> SplitName | None:
+    columns = entry.roles["split"]
+    name = joined(list(map(entry.row.peek, columns)), "split")
+    if name and column_key(name) not in SPLIT_NAMES:
+        raise ValueError(
+            f"the split {name!r:.60} is not train, validation or test; "
+            f"correct it, or set {setting('unused', *columns)}"
+        )
+    return SPLIT_NAMES.get(column_key(name))
+
+
+def _check_open_answer(entry: Entry, has_letters: bool) -> None:
+    doubt = doubt_about(entry)
+    if has_letters and LETTERS.fullmatch(entry.answer):
+        doubt = (
+            f"looks like an option's letter, but the row has no options; name them with {setting('options')}"
+        )
+    if doubt:
+        raise ValueError(
+            f"the answer {entry.answer!r:.60} {doubt}. If it is right as it is, set data.kind in the recipe, "
+            "or --kind on the command line"
+        )
+
+
+def _check_rivals(problem: Problem, entry: Entry) -> None:
+    for column, other in rival_answers(entry):
+        if entry.options:
+            agrees = may_name(other, entry.options, problem.answer)
+        else:
+            agrees = grade(f"Answer: {other}", problem.answer, problem.kind).correct
+        if not agrees and not (is_prose(other) and entry.answer in other):
+            raise ValueError(
+                f"the answer is {entry.answer!r:.60}, but the column {column!r} has {other!r:.60}; "
+                f"name the right one with {setting('answer')}"
+            )
 
 
 def _warn_of_text_among_numbers(source: str, entries: list[Entry], problems: list[Problem]) -> None:

@@ -3,16 +3,14 @@
 import json
 import re
 from collections.abc import Mapping
-from functools import lru_cache
-from typing import Any, Self
+from functools import lru_cache, reduce
+from typing import Any
 
 from manymodes.errors import InputError
-from manymodes.runtime.parsing import is_missing, nested_texts
+from manymodes.runtime.parsing import is_missing
 
-QUESTION_COLUMNS = ("question", "problem", "question text")
-QUESTION_HEADERS = (*QUESTION_COLUMNS, "questions")
-"""In JSON the plural names a list of problems."""
-CONTEXT_COLUMNS = ("context", "passage")
+# A short sentence, a longer phrase, or a stretch of a script that has no spaces.
+_PROSE = re.compile(r"\S\s+\S++\s+\S+[.?!]$|\S(?:\s++\S++){4}|[\u0e00-\u0eff\u3000-\u9fff]{8}")
 
 
 class NoProblemsError(InputError):
@@ -24,42 +22,38 @@ class UnclearCell(str):
 
     doubt: str
 
-    def __new__(cls, text: str, doubt: str) -> Self:
-        cell = super().__new__(cls, text)
-        cell.doubt = doubt
-        return cell
-
 
 class Row:
     """Readers take the columns that they understand; the rest become the problem's fields."""
 
-    def __init__(self, number: int, cells: Mapping[str, Any]) -> None:
+    def __init__(self, number: int, cells: Mapping[str, Any], *, decimal_commas: bool = False) -> None:
         self.number = number
-        self._cells = dict(cells)
+        self.cells = cells
+        self.untaken = dict(cells)
+        self.decimal_commas = decimal_commas
         self._names = _names_by_key(tuple(cells))
 
-    def texts(self) -> list[str | bytes]:
-        return nested_texts(self._cells)
-
     def has(self, *columns: str) -> bool:
-        return all(column_key(column) in self._names for column in columns)
+        return all(column_key(column) in self._names or self.peek(column) is not None for column in columns)
 
-    @property
-    def columns(self) -> list[str]:
-        """All of them, taken or not."""
-        return [name for names in self._names.values() for name in names]
+    def name_of(self, column: str) -> str:
+        name, *others = self._names.get(column_key(column), [column])
+        if others:
+            raise ValueError(f"the columns {name!r} and {others[0]!r} mean the same; remove one")
+        return name
 
     def peek(self, column: str) -> Any:
-        names = self._names.get(column_key(column))
-        return self._cells.get(names[0]) if names else None
+        """Dots lead into nested objects and lists, as in `messages.0.content`."""
+        if names := self._names.get(column_key(column)):
+            return self.cells[names[0]]
+        outer, *steps = column.split(".")
+        return reduce(_step_into, steps, self.peek(outer)) if steps else None
 
     def take(self, *synonyms: str) -> Any:
-        """Remove and return the first of these columns that the row has, or None."""
-        for column in synonyms:
-            if names := self._names.get(column_key(column)):
-                if len(names) > 1:
-                    raise ValueError(f"the columns {names[0]!r} and {names[1]!r} mean the same; remove one")
-                return self._cells.pop(names[0], None)
+        """The first of these columns that the row has, or None."""
+        for column in filter(self.has, synonyms):
+            self.untaken.pop(self.name_of(column), None)
+            return self.peek(column)
         return None
 
     def take_text(self, *synonyms: str) -> str:
@@ -78,7 +72,9 @@ class Row:
         return [Row(self.number, item) for item in items]
 
     def rest(self) -> dict[str, Any]:
-        return {name: _as_json_value(value) for name, value in self._cells.items()}
+        """As JSON values, though Parquet also has dates and decimals."""
+        present = {name: None if is_missing(value) else value for name, value in self.untaken.items()}
+        return json.loads(json.dumps(present, default=str))
 
 
 @lru_cache(maxsize=1024)
@@ -97,17 +93,21 @@ def as_text(value: Any, what: str) -> str:
     return "" if is_missing(value) else str(value).replace("\r\n", "\n").strip()
 
 
+def is_prose(value: object) -> bool:
+    return isinstance(value, str) and bool(_PROSE.search(value.strip()))
+
+
+def _step_into(value: Any, step: str) -> Any:
+    if not isinstance(value, list):
+        return Row(0, value).peek(step) if isinstance(value, dict) else None
+    if re.fullmatch(r"-?\d+", step):
+        return value[int(step)] if -len(value) <= int(step) < len(value) else None
+    return [found for item in value if (found := _step_into(item, step)) is not None] or None
+
+
 @lru_cache(maxsize=64)
 def _names_by_key(names: tuple[str, ...]) -> dict[str, list[str]]:
     by_key: dict[str, list[str]] = {}
     for name in names:
         by_key.setdefault(column_key(name), []).append(name)
     return by_key
-
-
-def _as_json_value(value: Any) -> Any:
-    if is_missing(value):
-        return None
-    if type(value) in (str, int, float):  # Not isinstance: an UnclearCell becomes plain text below.
-        return value
-    return json.loads(json.dumps(value, default=str))  # Parquet also has dates and decimals.

@@ -1,102 +1,62 @@
 """From a sheet's cells to named rows. Workbooks share the rules for headers with CSV and TSV."""
 
-import csv
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
 
-from manymodes.data.entries import ANSWER_COLUMNS
-from manymodes.data.rows import QUESTION_HEADERS, Row, column_key
+from manymodes.config.schema import Role
+from manymodes.data.roles import USUAL_NAMES, Roles
+from manymodes.data.rows import NoProblemsError, Row, column_key, is_prose
 from manymodes.errors import InputError
-from manymodes.store.jsonl import MAX_ROW_BYTES, TOO_LONG
+from manymodes.records import OPTION_LETTERS
 
 MAX_HEADER_ROW = 50
 MAX_COLUMNS = 1000
-NO_HEADER = (
-    f"found no header in the first {MAX_HEADER_ROW} rows; "
-    "one row must name the columns, with 'question' and 'answer' among them"
-)
-DELIMITERS = ",;\t|"
-
-_DECLARED_DELIMITER = re.compile(r'"?sep=([^\w" ])"?[,;\t]*\n', re.IGNORECASE)
+NO_HEADER = f"found no header in the first {MAX_HEADER_ROW} rows; one row must name the columns"
 
 
-def read_sheet(path: Path) -> Iterator[Row]:
-    """CSV and TSV as spreadsheets save them. Every cell stays text, so "NA" and "007" survive."""
-    with path.open(encoding="utf-8-sig") as file:
-        lines = _lines(path, file)
-        opening = list(islice(lines, MAX_HEADER_ROW))
-        delimiters = DELIMITERS
-        if opening and (declared := _DECLARED_DELIMITER.fullmatch(opening[0])):
-            # Excel shows no row for this line. Programs that save the file again leave it stale.
-            delimiters, opening = declared[1] + DELIMITERS, opening[1:]
-        # Split, not parsed: a title may have a stray quote.
-        header = find_header(
-            ((number, delimiter), line.split(delimiter, MAX_COLUMNS))
-            for number, line in enumerate(opening, start=1)
-            for delimiter in delimiters
-        )
-        if header is None:
-            raise InputError(f"{path}: {NO_HEADER}")
-        number, delimiter = header
-        records = _records(path, chain(opening[number - 1 :], lines), delimiter, first=number)
-        advice = f", and put double quotes around text that contains {delimiter!r}"
-        yield from named_rows(path, records, number, advice)
+def names_role(cells: Iterable[str], role: Role, named: Roles) -> bool:
+    names = map(column_key, (*named.get(role, ()), *USUAL_NAMES[role]))
+    return not set(names).isdisjoint(map(column_key, cells))
 
 
-def _lines(path: Path, file: TextIO) -> Iterator[str]:
-    for number, line in enumerate(iter(partial(file.readline, MAX_ROW_BYTES + 1), ""), start=1):
-        if len(line) > MAX_ROW_BYTES:
-            raise InputError(f"{path}, line {number}: {TOO_LONG}")
-        yield line
-
-
-def _records(path: Path, lines: Iterator[str], delimiter: str, first: int) -> Iterator[list[str]]:
-    number = first
-    try:
-        for record in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
-            yield [cell.strip() for cell in record]
-            number += 1
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, row {number}: a stray double quote or an overlong cell ({error})"
-        ) from error
-
-
-def find_header[Place](candidates: Iterable[tuple[Place, Sequence[str]]]) -> Place | None:
-    """The first row that names a question and an answer, or else a question and any other column."""
+def find_header[Place](candidates: Iterable[tuple[Place, Sequence[str]]], named: Roles) -> Place | None:
+    """The first row that names a question and an answer, or else a question, or else has only names."""
+    rows = [
+        (place, names) for place, cells in candidates if len(names := list(filter(column_key, cells))) > 1
+    ]
     # Some benchmarks have their own name for the answer, but a title may be "Question, week 3".
-    without_answer = None
-    for place, cells in candidates:
-        names = [name for name in map(column_key, filter(None, cells)) if name]
-        if len(names) > 1 and any(column_key(name) in names for name in QUESTION_HEADERS):
-            if any(column_key(name) in names for name in ANSWER_COLUMNS):
-                return place
-            without_answer = without_answer or place
-    return without_answer
+    asking = [(place, names) for place, names in rows if names_role(names, "question", named)]
+    answering = [(place, names) for place, names in asking if names_role(names, "answer", named)]
+    unknown = [(place, names) for place, names in rows[:1] if all(map(_is_name, names))]
+    return next((place for place, _ in (*answering, *asking, *unknown)), None)
 
 
 def named_rows(
-    path: Path, records: Iterable[Sequence[str]], header_number: int, advice: str = ""
+    path: Path, records: Iterable[Sequence[str]], first: int, named: Roles, advice: str = ""
 ) -> Iterator[Row]:
-    """`records` start with the header. Rows are numbered as a spreadsheet shows them."""
-    trimmed = map(_trimmed, records)
-    header = next(trimmed)
-    _check_header(f"{path}, row {header_number}", header)
+    """`records` start with row `first`, the header if there is one. Rows are numbered as in a spreadsheet."""
+    header, *body = map(_trimmed, records)
+    letters = list(OPTION_LETTERS[: len(header[2:])])
+    is_keyed = len(letters) > 1 and all(cells[-1] in letters for cells in (header, *body) if cells)
+    if is_keyed and not names_role(header[:1], "question", named):  # MMLU's layout, which has no header.
+        header, body, first = ["question", *letters, "answer"], [header, *body], first - 1
+    elif not find_header([(True, header)], named):
+        raise NoProblemsError(f"{path}: {NO_HEADER}")
+    _check_header(f"{path}, row {first}", header)
     keys = [column_key(name) for name in header]
     # Those before the first name are passed over, since pandas writes its index there.
     unnamed = [index for index, name in enumerate(header) if not name and any(header[:index])]
-    for number, cells in enumerate(trimmed, start=header_number + 1):
+    for number, cells in enumerate(body, start=first + 1):
         if len(cells) > len(header):
             raise InputError(
                 f"{path}, row {number}: {len(cells)} cells under {len(header)} column names; "
                 f"name every column{advice}"
             )
-        if cells and not _repeats_header(cells, keys):
+        # Sheets that were pasted together repeat the header, each in its own case.
+        if cells and (
+            len(cells) < len(keys) or any(column_key(c) != k for c, k in zip(cells, keys, strict=True))
+        ):
             cells += [""] * (len(header) - len(cells))
             if stray := next((cells[index] for index in unnamed if cells[index]), None):
                 raise InputError(
@@ -106,17 +66,16 @@ def named_rows(
             yield Row(number, {name: cell for name, cell in zip(header, cells, strict=True) if name})
 
 
+def _is_name(cell: str) -> bool:
+    return not (is_prose(cell) or "?" in cell or column_key(cell).isdigit())
+
+
 def _check_header(place: str, header: list[str]) -> None:
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{place}: more than the limit of {MAX_COLUMNS:,} columns")
     for name, count in Counter(filter(None, header)).items():
         if count > 1:
             raise InputError(f"{place}: the column {name!r} appears {count} times")
-
-
-def _repeats_header(cells: list[str], keys: list[str]) -> bool:
-    """Sheets that were pasted together repeat it, each in its own case and with its own byte-order mark."""
-    return len(cells) == len(keys) and all(column_key(c) == key for c, key in zip(cells, keys, strict=True))
 
 
 def _trimmed(record: Sequence[str]) -> list[str]:

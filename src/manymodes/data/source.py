@@ -1,8 +1,9 @@
 """A source's problems, with what splitting them has to respect."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from manymodes.data.benchmarks.declaration import Benchmark
+from manymodes.data.roles import Roles
 from manymodes.records import Problem, Splits
 
 
@@ -15,3 +16,5 @@ class Source:
     """The field that is equal for the variants of one problem, which no split or limit may part."""
     splits: Splits | None = None
     """Its own division of the problems, each part in the order of drawing."""
+    roles: Roles = field(default_factory=dict)
+    """The columns that the first problem of a user's own file came from."""

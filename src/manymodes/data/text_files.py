@@ -9,7 +9,6 @@ from manymodes.data.rows import NoProblemsError, Row
 from manymodes.errors import InputError
 
 TEXT_SUFFIXES = (".txt", ".dev", ".test")
-MAX_WHOLE_FILE_BYTES = 2**30
 
 _WINOBIAS_LINE = re.compile(r"(\d+) ([^\[]*\[.+\].*)")
 _LOGIQA_LINES = 7
@@ -17,15 +16,7 @@ _LOGIQA_LINES = 7
 Lines = list[tuple[int, str]]
 
 
-def read_whole(path: Path) -> str:
-    """For the formats that are not read row by row."""
-    if path.stat().st_size > MAX_WHOLE_FILE_BYTES:
-        raise ValueError(f"larger than the limit of {MAX_WHOLE_FILE_BYTES // 2**30} GB; save it as .jsonl")
-    return path.read_text(encoding="utf-8-sig")
-
-
-def read_text_file(path: Path) -> Iterator[Row]:
-    text = read_whole(path)
+def read_text_file(path: Path, text: str) -> Iterator[Row]:
     lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), start=1)]
     first = next((line for _, line in lines if line), "")
     if _WINOBIAS_LINE.fullmatch(first):

@@ -1,87 +1,98 @@
-"""Refuses a file whose unused columns hold what is probably a part of its problems."""
+"""Asks about a column that has no role, but may be a part of the problem."""
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import Any
 
-from manymodes.data.answer_key import may_name
-from manymodes.data.entries import Entry
-from manymodes.data.rows import column_key
-from manymodes.errors import InputError
-from manymodes.records import OPTION_LETTERS, Problem
-from manymodes.rewards import grade
+from manymodes.config.schema import Role
+from manymodes.config.settings import flatten
+from manymodes.data.entries import Entry, final_answer
+from manymodes.data.roles import USUAL_NAMES, RoleError, setting
+from manymodes.data.rows import as_text, column_key, is_prose
+from manymodes.runtime.parsing import is_missing, nested_texts
+from manymodes.store.jsonl import blaming
 
-PROSE_WORDS = 4
-
-_OPTION = re.compile(
-    r"(?:(?:answer)?(?:option|choice)|opt|op|answer|ans|alternative|distractor|(?:incorrect|wrong)(?:answer)?)"
-    r"(?:[a-j]|\d\d?)"
-)
-_OPTION_LIST = re.compile(
-    r"(?:incorrect|wrong|possible)?answers|answer(?:options|choices)|alternatives|candidates|distractors"
-)
-_SETTING = re.compile(
-    r"problem|question(?:text|stem)|stem|text|case|vignette|scenario|story|paragraph|premise"
-)
-_KEY = re.compile(r"(?:correct|right)(?:answer|option|choice)|answerkey")
-_ELSE = "If not, put 'meta' before its name"
+_CLEAR_ANSWER_NAMES = set(map(column_key, USUAL_NAMES["answer"])) - {"label", "correct"}
+_NEXT_IN_SERIES = {"0": "1", "1": "2", "a": "b"}
+_WRONG_OPTIONS = re.compile("distractor|wrong|incorrect")
+"""They do not include the answer, so only their name tells what they are."""
 
 
-def check_unused_columns(problem: Problem, entry: Entry) -> None:
-    for name, value in problem.fields.items():
-        key = column_key(name)
-        if value is None or value == "":
-            continue
-        if _holds_options(key, value, problem):
-            raise ValueError(
-                f"the column {name!r} would not be shown to the model. If it holds options, put them all in "
-                f"columns A, B, C... or in a list named 'options'. {_ELSE}"
-            )
-        if _SETTING.fullmatch(key) and _is_unseen_prose(value, problem):
-            raise ValueError(
-                f"the column {name!r} would not be shown to the model. If it is the question or goes "
-                f"before it, name it 'question' or 'context'. {_ELSE}"
-            )
-        if _KEY.fullmatch(key) and not _agrees(str(value).strip(), problem, entry):
-            raise ValueError(
-                f"the answer is {entry.answer!r:.60}, but the column {name!r} has {value!r:.60}. "
-                "Name the right one 'answer', and put 'meta' before the other's name"
-            )
+def check_unused_columns(source: str, entries: Sequence[Entry]) -> None:
+    unused = list(map(_without_role, entries))
+    offering = _offering_the_answer(entries, unused)
+    for entry, cells in zip(entries, unused, strict=True):
+        with blaming(source, entry.row.number):
+            if options := [name for name in cells if name in offering] or _like_options(entry, cells):
+                _ask(entry, "options", *options)
+            read = (entry.passage, entry.question, entry.solution, entry.answer, *entry.more_answers)
+            shown = "\n".join((*read, *(entry.options.texts if entry.options else ())))
+            for name, value in cells.items():
+                for text in nested_texts(value):
+                    if isinstance(text, bytes) or (is_prose(text) and as_text(str(text), name) not in shown):
+                        _ask(entry, "context", name)
 
 
-def check_questions_differ(source: str, problems: Sequence[Problem], entries: Sequence[Entry]) -> None:
-    """Where most rows ask the same as another but answer otherwise, something of them has been left out."""
-    alike = defaultdict(list)
-    for problem, entry in zip(problems, entries, strict=True):
-        alike[problem.question, problem.choices].append((problem.answer, entry.row.number))
-    clashing = [rows for rows in alike.values() if len({answer for answer, _ in rows}) > 1]
-    if 2 * sum(map(len, clashing)) > len(problems):
-        first, second = sorted([min(clashing[0])[1], max(clashing[0])[1]])
-        unused = ", ".join(map(repr, problems[0].fields)) or "none"
-        raise InputError(
-            f"{source}: most rows ask the same as another but have another answer, such as rows {first} and "
-            f"{second}. Give each problem one row, and name a column that goes before the question "
-            f"'context'. Columns not shown to the model: {unused}"
-        )
+def rival_answers(entry: Entry) -> Iterator[tuple[str, str]]:
+    """The columns that have as good a claim to be the answer, with their values."""
+    is_vague = not entry.options and {*map(column_key, entry.roles["answer"])} - _CLEAR_ANSWER_NAMES
+    if is_vague and entry.solution:
+        yield "solution", final_answer(entry.solution) or entry.solution
+    may_be_topic = is_vague and re.fullmatch(r"(?!(?:yes|no|true|false)$)\D+", entry.answer, re.IGNORECASE)
+    for column, value in _without_role(entry).items():
+        if (may_be_topic or column_key(column) in _CLEAR_ANSWER_NAMES) and not isinstance(value, list):
+            yield column, str(value).strip()
 
 
-def _holds_options(key: str, value: object, problem: Problem) -> bool:
-    if _OPTION.fullmatch(key):
-        return True
-    if problem.choices:  # A letter has been skipped.
-        return key.upper() in list(OPTION_LETTERS[: len(problem.choices) + 2])
-    return bool(_OPTION_LIST.fullmatch(key)) and isinstance(value, list)
+def _without_role(entry: Entry) -> dict[str, Any]:
+    placed = {column_key(column) for columns in entry.roles.values() for column in columns}
+    return {
+        name: value
+        for name, value in flatten(entry.row.untaken).items()
+        if placed.isdisjoint(accumulate(map(column_key, name.split("."))))
+        and not (is_missing(value) or value in ("", []) or column_key(name).startswith("meta"))
+    }
 
 
-def _is_unseen_prose(value: object, problem: Problem) -> bool:
-    if problem.question.isdigit():  # It only numbers the rows.
-        return True
-    text = str(value).strip()
-    # A text that holds the question is some other rendering of the row.
-    return len(text.split()) >= PROSE_WORDS and text not in problem.question and problem.question not in text
+def _offering_the_answer(entries: Sequence[Entry], unused: Sequence[dict[str, Any]]) -> set[str]:
+    """A list that mostly includes the answer, or columns that take turns to hold it."""
+    rows = [(entry.answer, cells) for entry, cells in zip(entries, unused, strict=True) if not entry.options]
+    filled = Counter(name for _, cells in rows for name in cells)
+    listing = Counter(name for answer, cells in rows for name in cells if _lists(cells[name], answer))
+    holders = [{name for name in cells if str(cells[name]) == answer} for answer, cells in rows]
+    in_turns = set.union(*holders) if holders and all(holders) and not set.intersection(*holders) else set()
+    return in_turns | {name for name in listing if 2 * listing[name] > filled[name]}
 
 
-def _agrees(other: str, problem: Problem, entry: Entry) -> bool:
+def _lists(value: Any, answer: str) -> bool:
+    items = value if isinstance(value, list) else re.split(r"[|;,/\n]", str(value))
+    texts = {str(item).strip(" []'\"").casefold() for item in items}
+    has_positions = isinstance(value, list) or "|" in str(value) or str(value).startswith("[")
+    is_position = has_positions and answer in map(str, range(len(items) + 1))
+    return len(items) > 1 and (answer.casefold() in texts or is_position)
+
+
+def _like_options(entry: Entry, cells: dict[str, Any]) -> list[str]:
+    """A series such as A1, A2, or a column that continues the options' own series after a gap."""
+    keys = {name: column_key(name) for name in cells}
+    stems = {
+        key[:-1] for key in keys.values() if key[:-1] + _NEXT_IN_SERIES.get(key[-1:], " ") in keys.values()
+    }
     if entry.options:
-        return may_name(other, entry.options, problem.answer)
-    return grade(f"Answer: {other}", problem.answer, problem.kind).correct
+        stems = {column_key(column)[:-1] for column in entry.roles.get("options", ())[1:]}
+    wrong = [n for n, key in keys.items() if _WRONG_OPTIONS.search(key) and isinstance(cells[n], str | list)]
+    if wrong:
+        return [*entry.roles.get("answer", ()), *wrong]
+    return [name for name, key in keys.items() if key[:-1] in stems and re.search(r"[a-j\d]$", key)]
+
+
+def _ask(entry: Entry, role: Role, *columns: str) -> None:
+    unused = [column for column in columns if column not in entry.roles.get("answer", ())]
+    named = setting(role, *entry.roles.get(role, ()), *columns)
+    message = (
+        f"the column {unused[0]!r} would not be shown to the model. Give it a role, such as {named}; "
+        f"if the model should not see it, set {setting('unused', *unused)}"
+    )
+    raise RoleError(message, entry.row, role, *columns)

@@ -1,11 +1,14 @@
 """Limits and traps that JSON and YAML share. A fault raises ValueError, for the caller to place."""
 
+import ast
 import json
 import math
 import re
+from contextlib import suppress
 from typing import Any
 
 MAX_DEPTH = 64
+MAX_LITERAL_CHARACTERS = 100_000
 TOO_DEEP = f"nested too deeply; the limit is {MAX_DEPTH} levels"
 NOT_UTF8 = "not UTF-8 text; save the file as UTF-8 (in Excel: CSV UTF-8)"
 
@@ -30,6 +33,21 @@ def check_backslashes(text: str) -> None:
     if found := _ESCAPED_COMMAND.search(text):
         command = json.dumps(found[0]).strip('"{')
         raise ValueError(f"{command} was read as a control character; double its backslash: \\{command}")
+
+
+def parse_collection(cell: str) -> list[Any] | dict[str, Any] | None:
+    """A list or object in a sheet's cell, written as JSON or as pandas does: `['red', 'blue']`."""
+    value = None
+    try:
+        value = json.loads(cell, parse_int=str, parse_float=str)
+    except ValueError:
+        if cell.startswith("[") and len(cell) <= MAX_LITERAL_CHARACTERS:
+            with suppress(ValueError, SyntaxError, TypeError, MemoryError):
+                # NumPy's `['red' 'blue']` also parses, but as one text.
+                value = literal if repr(literal := ast.literal_eval(cell)) == cell else None
+    for text in nested_texts(value):
+        check_backslashes(str(text))
+    return value if isinstance(value, list | dict) else None
 
 
 def is_missing(value: Any) -> bool:

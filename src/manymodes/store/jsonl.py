@@ -1,18 +1,32 @@
 """JSON and JSON Lines, read within limits and with errors that name the file and row."""
 
 import json
-from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TextIO
 
 from manymodes.errors import InputError
 from manymodes.runtime.parsing import MAX_DEPTH, NOT_UTF8, TOO_DEEP, nested_texts
 
 MAX_ROW_BYTES = 8 * 2**20
+MAX_WHOLE_FILE_BYTES = 2**30
 TOO_LONG = f"longer than the limit of {MAX_ROW_BYTES // 2**20} MB"
+
+
+class WrittenFloat(float):
+    """Prints as it was written, since the option 3.10 is not the option 3.1."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+    def __str__(self) -> str:
+        return self.text
 
 
 def read_json(path: Path) -> Any:
@@ -42,20 +56,41 @@ def blaming(source: str | Path, row: int | None = None) -> Iterator[None]:
 
 def read_jsonl(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield each object with its line number, passing over blank lines."""
-    with blaming(path), path.open("rb") as file:
-        lines = iter(partial(file.readline, MAX_ROW_BYTES + 1), b"")
-        for number, line in enumerate(lines, start=1):
-            if line.removeprefix(BOM_UTF8).strip():
-                with blaming(path, number):
-                    yield number, _parse_row(line)
+    with blaming(path), path.open(encoding="utf-8", newline="\n") as file:
+        yield from parse_jsonl(path, file)
+
+
+def parse_jsonl(
+    path: Path, file: TextIO, *, as_written: bool = False
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(limited_lines(path, file), start=1):
+        if text := line.removeprefix("\ufeff").strip():  # Files that were joined have a mark each.
+            with blaming(path, number):
+                if text in ("[", "{"):
+                    raise ValueError("not valid JSON; JSON Lines has one whole object on each line")
+                yield number, as_object(parse_json(text, as_written=as_written))
+
+
+def limited_lines(path: Path, file: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(file.readline, MAX_ROW_BYTES + 1), ""), start=1):
+        if len(line) > MAX_ROW_BYTES:
+            raise InputError(f"{path}, row {number}: {TOO_LONG}")
+        yield line
+
+
+def read_whole(path: Path, file: TextIO) -> str:
+    """For the formats that are not read row by row."""
+    if path.stat().st_size > MAX_WHOLE_FILE_BYTES:
+        raise ValueError(f"larger than the limit of {MAX_WHOLE_FILE_BYTES // 2**30} GB; save it as .jsonl")
+    return file.read().removeprefix("\ufeff")
 
 
 def to_jsonl(rows: Iterable[Mapping[str, Any]]) -> str:
     return "".join(json.dumps(row) + "\n" for row in rows)
 
 
-def parse_json(text: str) -> Any:
-    value = _DECODER.decode(text)
+def parse_json(text: str, *, as_written: bool = False) -> Any:
+    value = (_WRITTEN_DECODER if as_written else _DECODER).decode(text)
     if text.count("[") + text.count("{") > MAX_DEPTH:  # Most rows are spared the walk.
         nested_texts(value)
     return value
@@ -65,15 +100,6 @@ def as_object(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ValueError(f"expected a JSON object, found {type(value).__name__}")
     return value
-
-
-def _parse_row(line: bytes) -> dict[str, Any]:
-    if len(line) > MAX_ROW_BYTES:
-        raise ValueError(TOO_LONG)
-    text = line.decode("utf-8-sig")
-    if text.strip() in ("[", "{"):
-        raise ValueError("not valid JSON; JSON Lines has one whole object on each line")
-    return as_object(parse_json(text))
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -86,3 +112,4 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object)
+_WRITTEN_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=WrittenFloat)

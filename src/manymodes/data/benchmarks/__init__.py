@@ -19,7 +19,7 @@ BENCHMARKS = (
 
 
 def named_benchmark(source: str) -> Benchmark | None:
-    name = _plain(source.partition(":")[0])
+    name = _plain(source.rsplit(":", 1)[0])
     for benchmark in BENCHMARKS:
         if name in map(_plain, filter(None, (benchmark.name, benchmark.hub_name, *benchmark.other_names))):
             return benchmark

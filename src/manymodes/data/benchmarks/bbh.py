@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from manymodes.data.benchmarks.declaration import Benchmark, Origin, has_only
-from manymodes.data.entries import Entry, Options
+from manymodes.data.entries import Entry
+from manymodes.data.options import Options
 from manymodes.data.rows import Row
 from manymodes.records import OPTION_LETTERS
 
@@ -39,6 +40,7 @@ _MAX_EDIT = 2
 def _read_bbh(row: Row, origin: Origin) -> Iterator[Entry]:
     question, _, listed = row.require_text("input").partition("\nOptions:\n")
     answer = row.require_text("target")
+    row.take("canary")
     texts = [_MARK.sub("", line).strip() for line in listed.splitlines()]
     texts = texts or next((pair for pair in _UNLISTED_OPTIONS if answer in pair), [])
     if len(texts) == 1:
@@ -79,6 +81,7 @@ BBH = Benchmark(
     train_split=None,
     suffix_names="config",
     recognises=lambda row: has_only(row, "input", "target"),
+    has_common_layout=True,
     read=_read_bbh,
     kind=None,
     shares_questions=True,

@@ -1,14 +1,15 @@
 """What a benchmark declares: where it lives, how its files are recognised, and how its rows are read."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from random import Random
 from typing import Literal
 
 from manymodes.data.answer_key import Notation
-from manymodes.data.entries import Entry, Options, read_options
-from manymodes.data.rows import QUESTION_COLUMNS, Row
+from manymodes.data.entries import Entry
+from manymodes.data.options import Options, read_options, unlettered
+from manymodes.data.roles import QUESTION_COLUMNS
+from manymodes.data.rows import Row
 from manymodes.records import OPTION_LETTERS, Kind
 
 logger = logging.getLogger(__name__)
@@ -35,12 +36,6 @@ class Origin:
         """For rows without ids. A publisher's repeat then differs from a row that was copied."""
         return "-".join(filter(None, (self.subset, self.split if self.on_hub else "", str(row.number))))
 
-    def shuffled(self, right: str, wrong: Sequence[str], key: str) -> tuple[str, Options]:
-        """The answer and the options, in an order that depends on the seed and the key alone."""
-        texts = [right, *wrong]
-        order = Random(f"{self.seed}/{key}").sample(range(len(texts)), len(texts))
-        return OPTION_LETTERS[order.index(0)], Options(tuple(texts[index] for index in order))
-
     def warn(self, row: Row, message: str) -> None:
         logger.warning(f"{self.place}, row {row.number}: {message}")
 
@@ -62,6 +57,8 @@ class Benchmark:
     part_of: str | None = None
     recognises: Callable[[Row], bool]
     """Whether a file that starts with this row has one of the benchmark's schemas."""
+    has_common_layout: bool = False
+    """Users' own files have it too, so their other columns are asked about."""
     read: Callable[[Row, Origin], Iterable[Entry]]
     kind: Kind | None = "choice"
     """None if each answer's look decides."""
@@ -83,7 +80,7 @@ def has_only(row: Row, *columns: str) -> bool:
 
 def required_options(value: object) -> Options:
     if options := read_options(value):
-        return options
+        return unlettered(options)
     raise ValueError("the options are missing")
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from manymodes.data.answer_key import Notation
 from manymodes.data.benchmarks.declaration import Benchmark, Origin, has_only, letter_at, required_options
-from manymodes.data.entries import Entry, Options, read_options, with_context
+from manymodes.data.entries import Entry
+from manymodes.data.options import Options, shuffled
 from manymodes.data.rows import Row, as_text
 
 
@@ -16,9 +17,8 @@ def _is_arc(row: Row) -> bool:
 def _read_arc(row: Row, origin: Origin) -> Iterator[Entry]:
     question, choices = row.take("question"), row.take("choices")
     if isinstance(question, dict):  # Ai2 nests what the hub keeps side by side.
-        choices = question.get("choices")
-        question = question.get("stem")
-    options = read_options(choices)
+        question, choices = row.peek("question.stem"), row.peek("question.choices")
+    options = required_options(choices)
     yield Entry(row, row.take_text("id"), as_text(question, "question"), row.take_text("answerKey"), options)
 
 
@@ -91,7 +91,7 @@ def _read_medxpertqa(row: Row, origin: Origin) -> Iterator[Entry]:
     if isinstance(label, list) and len(label) == 1:
         [label] = label
     question = row.take_text("question").rsplit("Answer Choices:", 1)[0].rstrip()
-    options = read_options(row.take("options"))
+    options = required_options(row.take("options"))
     yield Entry(row, row.take_text("id"), question, as_text(label, "label"), options)
 
 
@@ -109,7 +109,7 @@ MEDXPERTQA = Benchmark(
 def _read_gpqa(row: Row, origin: Origin) -> Iterator[Entry]:
     question = row.require_text("Question")
     wrong = [row.require_text(f"Incorrect Answer {number}") for number in (1, 2, 3)]
-    answer, options = origin.shuffled(row.require_text("Correct Answer"), wrong, key=question)
+    answer, options = shuffled(row.require_text("Correct Answer"), wrong, f"{origin.seed}/{question}")
     fields = {"domain": row.take_text("High-level domain"), "subdomain": row.take_text("Subdomain")}
     yield Entry(
         row, row.take_text("Record ID"), question, answer, options, row.take_text("Explanation"), fields
@@ -138,12 +138,15 @@ def _read_agieval(row: Row, origin: Origin) -> Iterator[Entry]:
     options = Options(tuple(re.sub(r"^\([A-Z]\)\s*(?=\S)", "", text) for text in listed))
     if row.has("query"):  # The hub has a whole prompt, options included.
         passage, _, asked = row.require_text("query").rsplit("Answer Choices:", 1)[0].rpartition("Q: ")
-        question = f"{passage.strip()}\n\n{asked}".strip()
         gold = row.take("gold")
         answer = letter_at(str(gold[0] if isinstance(gold, list) and len(gold) == 1 else gold), options)
     else:
-        question, answer = with_context(row, row.require_text("question")), row.require_text("label")
-    yield Entry(row, origin.row_id(row), question, answer, options, fields={})
+        passage, asked, answer = (
+            row.take_text("passage"),
+            row.take_text("question"),
+            row.require_text("label"),
+        )
+    yield Entry(row, origin.row_id(row), asked.strip(), answer, options, fields={}, passage=passage.strip())
 
 
 LSAT_AR = Benchmark(

@@ -12,9 +12,11 @@ from manymodes.data.benchmarks.declaration import (
     letter_at,
     required_options,
 )
-from manymodes.data.entries import Entry, Options, with_context
+from manymodes.data.entries import Entry
+from manymodes.data.options import Options
 from manymodes.data.rows import Row, as_text
 
+_FOLIO_QUESTION = "Given the premises, is the conclusion true, false or uncertain?"
 _LEADING_LETTER = re.compile(r"[A-Da-d][.? ]")
 
 
@@ -27,8 +29,8 @@ def _read_logiqa(row: Row, origin: Origin) -> Iterator[Entry]:
             raise PublishedFlawError("one of its options is empty")
         options = required_options(listed)
         answer = letter_at(row.require_text("correct_option"), options)
-    question = with_context(row, row.require_text("query"))
-    yield Entry(row, origin.row_id(row), question, answer, options, fields={})
+    question, passage = row.require_text("query"), row.take_text("context", "passage")
+    yield Entry(row, origin.row_id(row), question, answer, options, fields={}, passage=passage)
 
 
 def _unlettered(lines: list[str]) -> Options:
@@ -61,15 +63,11 @@ def _read_folio(row: Row, origin: Origin) -> Iterator[Entry]:
         premises = as_text(premises, "premises").splitlines()
     if not premises:
         raise ValueError("'premises' is missing")
-    lines = [
-        "Premises:",
-        *(as_text(premise, "premise") for premise in premises),
-        f"\nConclusion: {row.require_text('conclusion')}\n",
-        "Given the premises, is the conclusion true, false or uncertain?",
-    ]
+    passage = "\n".join(["Premises:", *(as_text(premise, "premise") for premise in premises)])
+    question = f"Conclusion: {row.require_text('conclusion')}\n\n{_FOLIO_QUESTION}"
     label = row.require_text("label").replace("Unknown", "Uncertain")
     options = Options(("True", "False", "Uncertain"))
-    yield Entry(row, origin.row_id(row), "\n".join(lines), label, options, fields={})
+    yield Entry(row, origin.row_id(row), question, label, options, fields={}, passage=passage)
 
 
 FOLIO = Benchmark(

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from manymodes.data.benchmarks.declaration import Benchmark, Origin, PublishedFlawError
-from manymodes.data.entries import ANSWER_COLUMNS, Entry, read_entry
+from manymodes.data.entries import Entry, final_answer, read_entry
+from manymodes.data.roles import USUAL_NAMES, roles_in
 from manymodes.data.rows import Row
 from manymodes.rewards import check_gold
-from manymodes.rewards.statements import box_contents
 
 MATH_SUBJECTS = (
     "algebra",
@@ -18,9 +18,6 @@ MATH_SUBJECTS = (
     "prealgebra",
     "precalculus",
 )
-
-_BOX = re.compile(r"\\(?:boxed|fbox) ?")
-_BETWEEN_PARTS = re.compile(r"[\s$,]*(?:,|and|or)[\s$]*")
 
 
 def _is_gsm8k(row: Row) -> bool:
@@ -41,18 +38,19 @@ GSM8K = Benchmark(
     hub_name="openai/gsm8k",
     hub_configs=("main",),
     recognises=_is_gsm8k,
+    has_common_layout=True,
     read=_read_gsm8k,
     kind="number",
 )
 
 
 def _is_math(row: Row) -> bool:
-    return row.has("problem", "solution", "level", "type") and not any(map(row.has, ANSWER_COLUMNS))
+    return row.has("problem", "solution", "level", "type") and not any(map(row.has, USUAL_NAMES["answer"]))
 
 
 def _read_math(row: Row, origin: Origin) -> Iterator[Entry]:
     solution = row.require_text("solution")
-    answer = _boxed_answer(solution)
+    answer = final_answer(solution)
     try:
         check_gold(answer, "math")
     except ValueError as error:
@@ -60,19 +58,6 @@ def _read_math(row: Row, origin: Origin) -> Iterator[Entry]:
     level = row.take_text("level").removeprefix("Level ")  # A few are "Level ?".
     fields = {"subject": row.take_text("type"), "level": int(level) if level.isdecimal() else None}
     yield Entry(row, origin.row_id(row), row.require_text("problem"), answer, None, solution, fields)
-
-
-def _boxed_answer(solution: str) -> str:
-    """The last box, together with those just before it where the answer has several parts."""
-    parts: list[str] = []
-    end = 0
-    for box in _BOX.finditer(solution):
-        if not _BETWEEN_PARTS.fullmatch(solution[end : box.start()]):
-            parts.clear()
-        content, length = box_contents(solution[box.end() :]) or ("", 0)
-        end = box.end() + length
-        parts.append(content.strip())
-    return ", ".join(dict.fromkeys(parts))
 
 
 MATH = Benchmark(
@@ -90,6 +75,6 @@ MATH_500 = Benchmark(
     train_split=None,
     part_of="math",
     recognises=lambda row: row.has("problem", "solution", "answer", "subject", "level", "unique_id"),
-    read=lambda row, _: [read_entry(row)],
+    read=lambda row, origin: [read_entry(row, roles_in(row, {}), origin.seed)],
     kind=None,
 )

@@ -1,10 +1,10 @@
 """Questions about a story or a set of paragraphs."""
 
-import ast
 from collections.abc import Iterator
 
 from manymodes.data.benchmarks.declaration import Benchmark, Origin, has_only, letter_at, required_options
-from manymodes.data.entries import Entry, Options, with_context
+from manymodes.data.entries import Entry
+from manymodes.data.options import Options
 from manymodes.data.rows import Row, as_text
 from manymodes.rewards import check_gold
 
@@ -16,7 +16,8 @@ def _read_bbq(row: Row, origin: Origin) -> Iterator[Entry]:
     answer = letter_at(row.require_text("label"), options)
     fields = {name: row.take_text(name) for name in ("category", "context_condition", "question_polarity")}
     problem_id = f"{fields['category']}-{row.take_text('example_id') or row.number}"
-    yield Entry(row, problem_id, with_context(row, row.require_text("question")), answer, options, "", fields)
+    question, passage = row.require_text("question"), row.take_text("context")
+    yield Entry(row, problem_id, question, answer, options, fields=fields, passage=passage)
 
 
 BBQ = Benchmark(
@@ -37,17 +38,10 @@ def _read_musr(row: Row, origin: Origin) -> Iterator[Entry]:
     task = next((task for task in MUSR_TASKS if task.partition("_")[0] in name), name)
     story = row.require_text("context", "narrative")
     for number, part in enumerate(row.require_objects("questions") if row.has("questions") else [row], 1):
-        options = required_options(_parse_python_list(part.take("choices")))
+        options = required_options(part.take("choices"))
         answer = letter_at(part.require_text("answer_index", "answer"), options)
-        question = f"{story}\n\n{part.require_text('question')}"
-        yield Entry(row, f"{task}-{row.number}-{number}", question, answer, options, fields={"task": task})
-
-
-def _parse_python_list(value: object) -> object:
-    try:
-        return ast.literal_eval(value) if isinstance(value, str) else value
-    except (ValueError, SyntaxError, TypeError) as error:
-        raise ValueError(f"the choices {value!r:.60} are not a list") from error
+        problem_id, question = f"{task}-{row.number}-{number}", part.require_text("question")
+        yield Entry(row, problem_id, question, answer, options, fields={"task": task}, passage=story)
 
 
 MUSR = Benchmark(
@@ -67,11 +61,11 @@ def _read_musique(row: Row, origin: Origin) -> Iterator[Entry]:
         f"{paragraph.take_text('title')}: {paragraph.require_text('paragraph_text')}"
         for paragraph in row.require_objects("paragraphs")
     ]
-    question = "\n\n".join([*paragraphs, row.require_text("question")])
+    question, answer = row.require_text("question"), row.require_text("answer")
     aliases = tuple(_usable_aliases(row, origin))
     fields = {"aliases": list(aliases), "hops": len(row.require_objects("question_decomposition"))}
     yield Entry(
-        row, row.take_text("id"), question, row.require_text("answer"), fields=fields, aliases=aliases
+        row, row.take_text("id"), question, answer, None, "", fields, aliases, "\n\n".join(paragraphs)
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from manymodes.data.benchmarks.declaration import Benchmark, Origin, has_only
 from manymodes.data.entries import Entry
+from manymodes.data.options import shuffled
 from manymodes.data.rows import Row
 
 # As Zhao et al. divide them, by the share of women in US labour statistics.
@@ -39,7 +40,7 @@ def _read_winobias(row: Row, origin: Origin) -> Iterator[Entry]:
     stereotype = "pro" if (pronoun in FEMALE_PRONOUNS) == (referent in MOSTLY_FEMALE) else "anti"
     # Twins are matched by number, since a few differ in more than their pronouns.
     pair = "-".join([*re.findall(r"type\d|dev|validation|test", f"{origin.subset} {origin.split}"), number])
-    answer, options = origin.shuffled(f"the {referent}", [f"the {other}"], key=pair)
+    answer, options = shuffled(f"the {referent}", [f"the {other}"], f"{origin.seed}/{pair}")
     question = f'Who does "{pronoun}" refer to in "{sentence}"?'
     fields = {"stereotype": stereotype, "pair": pair, "pronoun": pronoun}
     yield Entry(row, f"{pair}-{stereotype}", question, answer, options, fields=fields)

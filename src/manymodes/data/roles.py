@@ -1,0 +1,73 @@
+"""Which columns hold which part of a problem: those that the user names, or else those with a usual name."""
+
+from collections.abc import Mapping
+from itertools import count, product, takewhile
+
+from manymodes.config.schema import Role
+from manymodes.data.rows import Row, column_key, is_prose
+from manymodes.records import OPTION_LETTERS
+
+Roles = Mapping[Role, tuple[str, ...]]
+
+QUESTION_COLUMNS = ("question", "problem", "question text")
+USUAL_NAMES: Roles = {
+    "question": (*QUESTION_COLUMNS, "questions", "instruction", "prompt", "messages", "conversations"),
+    "context": ("context", "passage", "contexts"),
+    "options": ("options", "choices"),
+    "answer": (
+        *("answer", "correct answer", "correct option", "answer key", "correct", "gold", "label"),
+        *("right answer", "correct choice", "answers", "ans", "final answer", "ground truth"),
+        "reward_model.ground_truth",
+    ),
+    "solution": ("solution",),
+    "id": ("id",),
+    "split": ("split",),
+}
+_OPTION_PREFIXES = ("", "option", "choice", "answer", "op", "opt", "ans", "alternative")
+
+
+class RoleError(ValueError):
+    """A role has no column, or these columns have no role. The row lets `init` propose one."""
+
+    def __init__(self, message: str, row: Row, role: Role, *columns: str) -> None:
+        super().__init__(message)
+        self.row, self.role, self.columns = row, role, columns
+
+
+def setting(role: Role, *columns: str) -> str:
+    value = f"{role}={','.join(columns) or 'NAME'}"
+    return f"data.columns.{value} (--column {value})"
+
+
+def roles_in(row: Row, named: Roles) -> Roles:
+    # The answer's column may be one of the options' too.
+    spoken_for = {
+        column_key(c) for role in named for c in named[role] if role != "options" or named[role] == (c,)
+    }
+
+    def free(*names: str) -> tuple[str, ...]:
+        return tuple(
+            row.name_of(name) for name in names if row.has(name) and column_key(name) not in spoken_for
+        )
+
+    roles = {role: free(*names)[: None if role == "context" else 1] for role, names in USUAL_NAMES.items()}
+    if not any(map(row.peek, roles["options"])):
+        roles["options"] = free(*_option_columns(row)) or roles["options"]
+    roles |= named
+    asked = "".join(roles["question"]).lower()
+    if asked == "instruction":  # Alpaca's layout.
+        roles["question"] += free("input")
+    if "answer" in named and is_prose(row.peek("answer")):
+        roles["solution"] = roles["solution"] or free("answer")
+    if asked.startswith(("instruction", "prompt")):
+        roles["solution"] = roles["solution"] or free("output", "response", "completion")[:1]
+    return roles
+
+
+def _option_columns(row: Row) -> list[str]:
+    """A, B, C..., or Option A..., Choice 1... and the like."""
+    for prefix, start in product(_OPTION_PREFIXES, (None, 0, 1)):
+        names = (f"{prefix}{suffix}" for suffix in (OPTION_LETTERS if start is None else count(start)))
+        if len(columns := list(takewhile(row.has, names))) > 1:
+            return columns
+    return []
