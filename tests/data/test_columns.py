@@ -85,6 +85,10 @@ def test_alpacas_input_and_a_system_turn_are_shown_but_are_no_passage(write):
     ]
 
 
+def test_a_solution_that_is_only_a_formula_is_the_answer(write):
+    assert read(write([{"prompt": ASKED, "solution": "x^2 + 2x + 1"}])) == [(ASKED, None, "x^2 + 2x + 1")]
+
+
 def test_mmlus_files_need_no_header(write):
     path = write('"Red, or not?",yes,no,maybe,never,A\nQuestion,1,2,3,4,D\n', "a.csv")
     assert read(path) == [
@@ -179,6 +183,7 @@ def test_a_doubtful_answer_column_is_asked_about(write, cells):
     [
         ({"question": ASKED, "answer": 42}, {"answer": "finl"}, r"no column for data\.columns\.answer=finl"),
         ({"question": ASKED, "answer": 42}, {"anwser": "answer"}, "anwser"),
+        ({"questions": [ASKED, "Why?"], "answers": [42, "So"]}, {}, "question must be text .* not a list"),
         ({"Stem": ASKED, "answer": 42}, {}, r"data\.columns\.question=NAME.*'Stem'"),
         ({"problem": ASKED, "solution": "Multiply the two numbers together."}, {}, "answer is missing"),
         ({"messages": [USER, {"role": "assistant", "content": "42"}] * 2}, {}, "several exchanges"),

@@ -177,10 +177,12 @@ def test_a_rare_zero_does_not_set_the_base(write):
         ("question;answer\nViel?;12,500", r"row 2: .*decimals or thousands.*data\.kind"),
         ("question;answer\nViel?;12.500", r"row 2: .*decimals or thousands.*data\.kind"),
         ("question;answer\nViel?;1.250,50", "row 2: .*decimal or a list"),
+        ("question,answer\nDebt?,(7)", "row 2: .*negative number"),
+        ("question,answer\nDebt?,7-", "row 2: .*negative number"),
         ('question,answer\nRoots?,"[""2"", ""3""]"', "row 2: .*listed with other numbers"),
     ],
 )
-def test_a_doubtful_comma_is_asked_about(write, text, cause):
+def test_a_doubtful_comma_or_sign_is_asked_about(write, text, cause):
     with pytest.raises(InputError, match=cause):
         load_problems(write(text, "a.csv"))
 
@@ -191,6 +193,7 @@ def test_a_doubtful_comma_is_asked_about(write, text, cause):
         "question,answer,A,B,C\nSky?,A,red,blue,grey\nMany?,B,50,100,150",
         "question,answer,page\nOne?,1,99\nMany?,12,500",
         'question,answer,notes\nOne?,1,\nMany?,12,"500"',
+        "question,answer,notes\nOne?,1, easy \nMany?,12, hard ",
         "question,answer,notes\nOne?, 1, easy\nMany?, 12, hard",
     ],
 )

@@ -15,13 +15,12 @@ logger = logging.getLogger(__name__)
 
 Base = Literal[0, 1]
 
-LETTERS = re.compile(r"\(?[A-Ja-j]\)?(?:(?: ?[,;&/+|] ?|,? and | )\(?[A-J]\)?)*")
+LETTERS = re.compile(r"\(?[A-J]\)?(?:[ ,;&/+|]+(?:and )?\(?[A-J]\)?)*", re.IGNORECASE)
 """An answer that is nothing but one option's letter, or several."""
 
 _LABEL = re.compile(
     r"(?:(?:option|choice) )?[(\[]?(\w+)(?:(?:[.:)\]]+| [-–] )\s*(.*)| \((.*)\))?", re.I | re.S
 )
-_SEVERAL = re.compile(r"[A-Z]{2,5}|\(?[A-Z]\)?(?:[ ,;&/+|]+(?:and )?\(?[A-Z]\)?)+", re.IGNORECASE)
 _POSITION = re.compile(r"(?:(?:[Oo]ption|[Cc]hoice) )?([0-9]{1,2})(?:\.0+)?")
 _SET_BASE = "set data.answer_base in the recipe, or --answer-base on the command line, to 0 or 1"
 
@@ -59,10 +58,10 @@ class AnswerKey:
 
     def letters(self, answers: Sequence[str], options: Options) -> str:
         """Those of all the right options, as in "A,C"."""
-        if len(answers) == 1 and _SEVERAL.fullmatch(answers[0]) and not self._readings(answers[0], options):
-            parts = re.findall(r"\w", answers[0].replace(" and ", " "))
-            if len(set(parts)) == len(parts) and (answers[0].isupper() or not answers[0].isalpha()):
-                answers = [f"({part})" for part in parts]
+        written = ",".join(answers[0]) if re.fullmatch("[A-J]{2,5}", answers[0]) else answers[0]
+        if len(answers) == 1 and LETTERS.fullmatch(written) and not self._readings(answers[0], options):
+            parts = [f"({letter})" for letter in re.findall(r"\b\w\b", written)]
+            answers = parts if 1 < len(set(parts)) == len(parts) else answers
         return ",".join(sorted({self._letter(answer, options) for answer in answers}))
 
     def _letter(self, answer: str, options: Options) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from manymodes.config.schema import Role
@@ -21,6 +22,7 @@ _BETWEEN_BOXES = re.compile(r"[\s$,]*(?:,|and|or)[\s$]*")
 _CLOSING_LINE = re.compile(
     r"(?:#### |\banswer(?: is:?|:)\** |<answer>\s*)(.{1,200}?)(?:\.|\s*</answer>)?$", re.I
 )
+_WORDS_OR_STEPS = re.compile(r"[^\W\d]{2} [^\W\d]{2}|[^\x00-\u0dff]{8}|=.*=|[.:]\s")
 _REPLYING = ("assistant", "gpt", "model")
 
 
@@ -66,7 +68,8 @@ def read_entry(row: Row, roles: Roles, seed: int) -> Entry:
 
     answer, *more = dict.fromkeys(_texts(list(map(_as_list, values["answer"])), "answer")) or [""]
     if not roles["answer"]:
-        answer = final_answer(solution) or ("" if is_prose(solution) and solution not in texts else solution)
+        is_worked = is_prose(solution) and solution not in texts and _WORDS_OR_STEPS.search(solution)
+        answer = final_answer(solution) or ("" if is_worked else solution)
     elif (is_prose(answer) or "#### " in answer) and answer not in texts and final_answer(answer):
         answer, solution = final_answer(answer), solution or answer
     option_keys = list(map(column_key, roles["options"]))
@@ -81,7 +84,7 @@ def read_entry(row: Row, roles: Roles, seed: int) -> Entry:
 
 
 def joined(values: list[Any], role: Role) -> str:
-    return "\n\n".join(dict.fromkeys(_texts(values, role)))
+    return "\n\n".join(dict.fromkeys(text for value in values for text in _texts(value, role)))
 
 
 def final_answer(solution: str) -> str:
@@ -103,9 +106,8 @@ def _options(values: list[Any]) -> Options | None:
         check_backslashes(str(text))
     if len(values) == 1:
         return read_options(values[0])
-    return read_options(
-        [item for value in values for item in (value if isinstance(value, list) else [value])]
-    )
+    lists = (value if isinstance(value, list) else [value] for value in values)
+    return read_options(list(chain(*lists)))
 
 
 def _texts(value: Any, role: Role) -> Iterator[str]:
@@ -117,7 +119,7 @@ def _texts(value: Any, role: Role) -> Iterator[str]:
         for speaker, turn in zip(speakers, value, strict=True):
             if (speaker in _REPLYING) == (role in ("solution", "answer")):
                 yield from _texts(turn.get("content", turn.get("value")), role)
-    elif isinstance(value, list):
+    elif isinstance(value, list) and (role != "question" or not any(isinstance(v, str) for v in value)):
         yield from (text for item in value for text in _texts(item, role))
     elif text := as_text(value.get("text") or value if isinstance(value, dict) else value, role):
         check_backslashes(str(value))  # Stripping removes the evidence from the start of a text.

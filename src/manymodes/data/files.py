@@ -64,7 +64,7 @@ def _json_rows(path: Path, document: Any, named: Roles) -> Iterator[Row]:
 
 def _items(document: dict[str, Any], named: Roles) -> list[Any]:
     """An object's problems: itself, its columns, its values by id, or the one list of objects in it."""
-    if any(map(Row(0, document).has, (*QUESTION_COLUMNS, "prompt", *named.get("question", ())))):
+    if any(map(Row(0, document).has, (*QUESTION_COLUMNS, *named.get("question", ())))):
         return _from_columns(document) or [document]
     if all(isinstance(item, dict) for item in document.values()):
         by_id = [item if Row(0, item).has("id") else {"id": key} | item for key, item in document.items()]
@@ -75,7 +75,7 @@ def _items(document: dict[str, Any], named: Roles) -> list[Any]:
     if len(lists) > 1:
         lists = [items for items in lists if items and isinstance(items[0], dict)]
     if len(lists) != 1:
-        return [document]
+        return _from_columns(document) or [document]
     shared = {name: v for name, v in document.items() if names_role([name], "context", named) or is_prose(v)}
     return [shared | item if isinstance(item, dict) else item for item in lists[0]]
 

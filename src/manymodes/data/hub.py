@@ -1,11 +1,24 @@
 """The rows of a data set on the hub."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from manymodes.data.rows import Row
 from manymodes.errors import InputError
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/(?!.*\.[A-Za-z]{2,7}$)\w[\w.-]*")
+"""Without an extension, which would mark a mistyped path."""
+
+
+def is_data_set(name: str) -> bool:
+    """`owner/name` that is no local file, or a local copy of a data set, which has its card or a suffix."""
+    card, location = Path(name, "README.md"), name.partition(":")[0]
+    if card.parent.exists():
+        return card.is_file() and card.read_bytes().startswith(b"---")
+    return bool(_HUB_NAME.fullmatch(location) or (location and Path(location).is_dir()))
 
 
 def default_split(name: str, suffix: str, *, training: bool) -> tuple[str | None, str]:
@@ -39,5 +52,5 @@ def _library(wanted: str) -> Iterator[Any]:
         yield datasets
     except (OSError, ValueError, RuntimeError, datasets.exceptions.DatasetsError) as error:
         raise InputError(
-            f"Cannot load {wanted} ({error}). Without access to the hub, name a downloaded file instead"
+            f"Cannot load {wanted} ({error}). Check the name, or name a downloaded file instead"
         ) from error

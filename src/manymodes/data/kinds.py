@@ -4,7 +4,9 @@ import re
 from contextlib import suppress
 from math import gcd
 
+from manymodes.data.answer_key import LETTERS
 from manymodes.data.entries import Entry
+from manymodes.data.roles import setting
 from manymodes.data.rows import is_prose
 from manymodes.records import Kind
 from manymodes.rewards import check_gold
@@ -19,7 +21,8 @@ _BRACKETED_UNIT = re.compile(r"(.+?) \(([^\W\d]+(?:[ /.-][^\W\d]*)*)\)")
 _PLACEHOLDER = re.compile(r"#[A-Z/0]+[!?]|#?n/a|nan|null|tbd|[?-]+", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{1,2}|\d{4,})|\d+(?:[. ]\d{3})+,\d+) ?[%€]?")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[-$€ ]*[1-9]\d{0,2}[.,]\d{3} ?[%€]?")
-_WORKING = re.compile(r"\d\.$|\b(?:so|therefore|thus|hence)\b.*\d|=.*\d.*\.$", re.IGNORECASE)
+_LEDGER_NEGATIVE = re.compile(r"\(\$?\d+(?:\.\d+)?\)|\(\$?\d{1,3}(?:,\d{3})+\.\d+\)|[\d,.]+-")
+_WORKING = re.compile(r"\d\.$|\b(?:so|therefore|thus|hence)\b.*\d|\d,? because |=.*\d.*\.$", re.IGNORECASE)
 
 
 def kind_of(gold: str) -> Kind:
@@ -44,8 +47,21 @@ def without_bracketed_unit(gold: str) -> str:
     return gold
 
 
-def doubt_about(entry: Entry) -> str | None:
+def check_open_answer(entry: Entry, has_letters: bool) -> None:
+    """`has_letters` tells whether the file's other answers name options."""
+    if doubt := _doubt(entry, has_letters):
+        raise ValueError(
+            f"the answer {entry.answer!r:.60} {doubt}. If it is right as it is, set data.kind in the recipe, "
+            "or --kind on the command line"
+        )
+
+
+def _doubt(entry: Entry, has_letters: bool) -> str | None:
     gold = entry.answer
+    if has_letters and LETTERS.fullmatch(gold):
+        return f"looks like an option's letter, but the row has no options; set {setting('options')}"
+    if _LEDGER_NEGATIVE.fullmatch(gold):
+        return "may be a negative number as accounts write it; put a minus sign in front"
     if _PLACEHOLDER.fullmatch(gold):
         return "looks like a missing value; fill it in or remove the row"
     if _DECIMAL_COMMA.fullmatch(gold) and not re.search(r"\\[a-z]|\$.+\$", entry.question + entry.solution):

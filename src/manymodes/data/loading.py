@@ -1,7 +1,6 @@
 """What a source's name stands for: a local file or folder, a benchmark on the hub, or a generator."""
 
 import logging
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
@@ -14,15 +13,15 @@ from manymodes.config.schema import DataConfig
 from manymodes.data.benchmarks import BENCHMARKS, named_benchmark, recognised_benchmark
 from manymodes.data.benchmarks.bbh import BBH
 from manymodes.data.benchmarks.declaration import Benchmark, Origin
-from manymodes.data.files import SUFFIXES, read_file
+from manymodes.data.files import read_file
 from manymodes.data.generators.alice import ALICE, alice
 from manymodes.data.generators.puzzles import generate_problems
 from manymodes.data.generators.two_premise import TWO_PREMISE, two_premise
 from manymodes.data.generators.winocontrol import WINOCONTROL, winocontrol
-from manymodes.data.hub import default_split, hub_rows
+from manymodes.data.hub import default_split, hub_rows, is_data_set
 from manymodes.data.problems import read_problems, with_unique_ids
-from manymodes.data.roles import USUAL_NAMES, Roles, roles_in
-from manymodes.data.rows import NoProblemsError, Row, column_key
+from manymodes.data.roles import has_unusual_names, named_roles, present_in, roles_in
+from manymodes.data.rows import NoProblemsError, Row
 from manymodes.data.source import Source
 from manymodes.data.task_splits import with_paper_splits
 from manymodes.errors import InputError
@@ -35,9 +34,6 @@ logger = logging.getLogger(__name__)
 GENERATED = "generated"
 GENERATED_TEST_SIZE = 300
 GENERATORS = (GENERATED, ALICE, TWO_PREMISE, WINOCONTROL)
-
-
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def load_problems(source: str, **settings: Any) -> list[Problem]:
@@ -58,23 +54,13 @@ def load_source(name: str, config: DataConfig, *, training: bool = False) -> Sou
         return winocontrol(load_source(suffix or "winobias", config), config.seed)
     if benchmark := named_benchmark(name):
         return _read_benchmark(benchmark, suffix, config, training=training)
-    if _is_data_set(name):
+    if is_data_set(name):
         subset, split = default_split(prefix, suffix, training=training)
         origin = Origin(name, subset or "", split, on_hub=True, seed=config.seed)
         return _joined(name, [_read(origin, hub_rows(prefix, subset, split), config)], config.seed)
     path = _existing_path(name)
     files = _read_folder(name, path, config) if path.is_dir() else [_read_file(name, path, config)]
     return _joined(name, files, config.seed)
-
-
-def _is_data_set(name: str) -> bool:
-    """`owner/name` that is no local file, or a local copy of a data set, which has its card or a suffix."""
-    path, location = Path(name), name.partition(":")[0]
-    if path.exists():
-        return (path / "README.md").is_file() and (path / "README.md").read_bytes().startswith(b"---")
-    return Path(location).is_dir() or bool(
-        _HUB_NAME.fullmatch(location) and path.suffix.lower() not in SUFFIXES
-    )
 
 
 def _read(
@@ -88,41 +74,23 @@ def _read(
         rows.append(row)
     if not rows:
         raise NoProblemsError(f"{origin.place}: holds no problems")
-    wanted = _named(config)
-    named = {
-        role: columns
-        for role, columns in wanted.items()
-        if role == "unused" or all(any(row.has(column) for row in rows) for column in columns)
-    }
-    if "question" in wanted.keys() - named:  # The file has another layout, so a like name is a coincidence.
-        named = {role: columns for role, columns in named.items() if role not in ("answer", "options")}
+    wanted = named_roles(config)
+    named = present_in(rows, wanted)
     lacking = [f"data.columns.{role}={','.join(wanted[role])}" for role in wanted if role not in named]
-    if not benchmark and (lacking or not _renames_the_problem(named)):
+    # A file that the user has mapped is the user's own, even if it looks like a benchmark's.
+    if not benchmark and (lacking or not has_unusual_names(named)):
         benchmark = recognised_benchmark(rows[0])
     if lacking:
         message = f"{origin.place}: has no column for {', '.join(lacking)}"
-        # One mapping serves every source, so it may be meant for another.
         if not benchmark and len(config.train_sources + config.test_sources) < 2:
             raise InputError(f"{message}. It has {', '.join(map(repr, rows[0].cells)):.200}")
-        logger.warning(f"{message}, so that is not applied to it")
+        logger.warning(f"{message}, so it is read without")
     problems = read_problems(origin, rows, benchmark, named, config)
     if not problems:
         raise InputError(f"{origin.place}: none of its problems can be used")
     if benchmark:
         return Source(origin.place, problems, benchmark, benchmark.variants_by)
     return Source(origin.place, problems, roles=roles_in(rows[0], named))
-
-
-def _named(config: DataConfig) -> Roles:
-    return {role: (names,) if isinstance(names, str) else names for role, names in config.columns.items()}
-
-
-def _renames_the_problem(named: Roles) -> bool:
-    """The file is then the user's own, even if it looks like a benchmark's."""
-    usual = {column_key(name) for names in USUAL_NAMES.values() for name in names}
-    return any(
-        column_key(name) not in usual for name in (*named.get("question", ()), *named.get("answer", ()))
-    )
 
 
 def _read_benchmark(benchmark: Benchmark, suffix: str, config: DataConfig, *, training: bool) -> Source:
@@ -151,7 +119,7 @@ def _read_benchmark(benchmark: Benchmark, suffix: str, config: DataConfig, *, tr
 
 def _read_file(name: str, path: Path, config: DataConfig) -> Source:
     origin = Origin(name, path.name.partition(".")[0], path.suffix[1:], on_hub=False, seed=config.seed)
-    return _read(origin, read_file(path, _named(config), config.encoding), config)
+    return _read(origin, read_file(path, named_roles(config), config.encoding), config)
 
 
 def _read_folder(name: str, folder: Path, config: DataConfig) -> list[Source]:

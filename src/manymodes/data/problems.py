@@ -6,21 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from manymodes.config.schema import DataConfig
-from manymodes.data.answer_key import LETTERS, AnswerKey, Notation, may_name
+from manymodes.data import mending
+from manymodes.data.answer_key import LETTERS, AnswerKey, Notation
 from manymodes.data.benchmarks.declaration import Benchmark, Origin, PublishedFlawError
 from manymodes.data.entries import Entry, joined, read_entry
-from manymodes.data.kinds import doubt_about, kind_of, without_bracketed_unit
-from manymodes.data.mending import (
-    with_initials_spelled,
-    with_inline_options,
-    without_own_letters,
-    without_totals,
-)
+from manymodes.data.kinds import check_open_answer, kind_of, without_bracketed_unit
 from manymodes.data.roles import Roles, roles_in, setting
-from manymodes.data.rows import Row, column_key, is_prose
-from manymodes.data.unused import check_unused_columns, rival_answers
+from manymodes.data.rows import Row, column_key
+from manymodes.data.unused import check_rival_answers, check_unused_columns
 from manymodes.records import Kind, Problem, SplitName
-from manymodes.rewards import check_gold, grade
+from manymodes.rewards import check_gold
 from manymodes.runtime.files import digest
 from manymodes.store.jsonl import blaming
 
@@ -45,31 +40,24 @@ def read_problems(
                 entries += _published(benchmark, row, origin, named)
             else:
                 entry = read_entry(row, roles_in(row, named), origin.seed)
-                entries.append(entry if kind in ("text", "math") else with_inline_options(entry))
+                entries.append(entry if kind in ("text", "math") else mending.with_inline_options(entry))
     if not benchmark:
-        entries = without_own_letters(without_totals(source, entries))
-    entries = with_initials_spelled(entries)
+        entries = mending.without_own_letters(mending.without_totals(source, entries))
+    entries = mending.with_initials_spelled(entries)
     if is_own := not benchmark or benchmark.has_common_layout:
         check_unused_columns(source, entries)
-    key = AnswerKey(
-        source, entries, benchmark.notations if benchmark else tuple(Notation), config.answer_base
-    )
+    notations = benchmark.notations if benchmark else tuple(Notation)
+    key = AnswerKey(source, entries, notations, config.answer_base)
     has_letters = any(e.options for e in entries) or all(LETTERS.fullmatch(e.answer) for e in entries)
 
     problems = []
     for entry in entries:
         with blaming(source, entry.row.number):
             if is_own and not kind and not entry.options:
-                _check_open_answer(entry, has_letters)
-            problems.append(
-                _problem(
-                    entry,
-                    key,
-                    kind,
-                )
-            )
+                check_open_answer(entry, has_letters)
+            problems.append(_problem(entry, key, kind))
             if not benchmark and "answer" not in named:
-                _check_rivals(problems[-1], entry)
+                check_rival_answers(entry, problems[-1])
     if not benchmark:
         _warn_of_text_among_numbers(source, entries, problems)
     return problems
@@ -120,32 +108,6 @@ def _split(entry: Entry) -> SplitName | None:
             f"correct it, or set {setting('unused', *columns)}"
         )
     return SPLIT_NAMES.get(column_key(name))
-
-
-def _check_open_answer(entry: Entry, has_letters: bool) -> None:
-    doubt = doubt_about(entry)
-    if has_letters and LETTERS.fullmatch(entry.answer):
-        doubt = (
-            f"looks like an option's letter, but the row has no options; name them with {setting('options')}"
-        )
-    if doubt:
-        raise ValueError(
-            f"the answer {entry.answer!r:.60} {doubt}. If it is right as it is, set data.kind in the recipe, "
-            "or --kind on the command line"
-        )
-
-
-def _check_rivals(problem: Problem, entry: Entry) -> None:
-    for column, other in rival_answers(entry):
-        if entry.options:
-            agrees = may_name(other, entry.options, problem.answer)
-        else:
-            agrees = grade(f"Answer: {other}", problem.answer, problem.kind).correct
-        if not agrees and not (is_prose(other) and entry.answer in other):
-            raise ValueError(
-                f"the answer is {entry.answer!r:.60}, but the column {column!r} has {other!r:.60}; "
-                f"name the right one with {setting('answer')}"
-            )
 
 
 def _warn_of_text_among_numbers(source: str, entries: list[Entry], problems: list[Problem]) -> None:

@@ -1,9 +1,9 @@
 """Which columns hold which part of a problem: those that the user names, or else those with a usual name."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import count, product, takewhile
 
-from manymodes.config.schema import Role
+from manymodes.config.schema import DataConfig, Role
 from manymodes.data.rows import Row, column_key, is_prose
 from manymodes.records import OPTION_LETTERS
 
@@ -62,6 +62,23 @@ def roles_in(row: Row, named: Roles) -> Roles:
     if asked.startswith(("instruction", "prompt")):
         roles["solution"] = roles["solution"] or free("output", "response", "completion")[:1]
     return roles
+
+
+def named_roles(config: DataConfig) -> Roles:
+    return {role: (names,) if isinstance(names, str) else names for role, names in config.columns.items()}
+
+
+def present_in(rows: Sequence[Row], named: Roles) -> Roles:
+    """One mapping serves every source, so a part of it may be meant for another."""
+    lacking = {role for role in named if not all(any(row.has(name) for row in rows) for name in named[role])}
+    if "question" in lacking:  # The layout is another, so a like name is a coincidence.
+        lacking |= {"answer", "options"}
+    return {role: names for role, names in named.items() if role not in lacking or role == "unused"}
+
+
+def has_unusual_names(named: Roles) -> bool:
+    usual = {column_key(name) for names in USUAL_NAMES.values() for name in names}
+    return not usual.issuperset(map(column_key, named.get("question", ()) + named.get("answer", ())))
 
 
 def _option_columns(row: Row) -> list[str]:

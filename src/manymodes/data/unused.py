@@ -2,19 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
 from manymodes.config.schema import Role
 from manymodes.config.settings import flatten
+from manymodes.data.answer_key import may_name
 from manymodes.data.entries import Entry, final_answer
 from manymodes.data.roles import USUAL_NAMES, RoleError, setting
 from manymodes.data.rows import as_text, column_key, is_prose
+from manymodes.records import Problem
+from manymodes.rewards import grade
 from manymodes.runtime.parsing import is_missing, nested_texts
 from manymodes.store.jsonl import blaming
 
 _CLEAR_ANSWER_NAMES = set(map(column_key, USUAL_NAMES["answer"])) - {"label", "correct"}
+_MAY_BE_TOPIC = re.compile(r"(?!(?:yes|no|maybe|true|false)$)\D+", re.IGNORECASE)
 _NEXT_IN_SERIES = {"0": "1", "1": "2", "a": "b"}
 _WRONG_OPTIONS = re.compile("distractor|wrong|incorrect")
 """They do not include the answer, so only their name tells what they are."""
@@ -35,15 +39,33 @@ def check_unused_columns(source: str, entries: Sequence[Entry]) -> None:
                         _ask(entry, "context", name)
 
 
-def rival_answers(entry: Entry) -> Iterator[tuple[str, str]]:
-    """The columns that have as good a claim to be the answer, with their values."""
-    is_vague = not entry.options and {*map(column_key, entry.roles["answer"])} - _CLEAR_ANSWER_NAMES
-    if is_vague and entry.solution:
-        yield "solution", final_answer(entry.solution) or entry.solution
-    may_be_topic = is_vague and re.fullmatch(r"(?!(?:yes|no|true|false)$)\D+", entry.answer, re.IGNORECASE)
-    for column, value in _without_role(entry).items():
-        if (may_be_topic or column_key(column) in _CLEAR_ANSWER_NAMES) and not isinstance(value, list):
-            yield column, str(value).strip()
+def check_rival_answers(entry: Entry, problem: Problem) -> None:
+    """A column that has as good a claim to be the answer must agree with it."""
+    cells = _without_role(entry)
+    rivals = {name: value for name, value in cells.items() if column_key(name) in _CLEAR_ANSWER_NAMES}
+    if not entry.options and list(map(column_key, entry.roles["answer"])) == ["label"]:
+        solved = final_answer(entry.solution) or entry.solution
+        if _MAY_BE_TOPIC.fullmatch(entry.answer):
+            rivals = {"solution": solved} | cells
+        elif not is_prose(solved):
+            rivals["solution"] = solved
+    for name, value in rivals.items():
+        if (
+            not isinstance(value, list)
+            and (other := str(value).strip())
+            and not _agrees(other, entry, problem)
+        ):
+            raise ValueError(
+                f"the answer is {entry.answer!r:.60}, but the column {name!r} has {other!r:.60}; "
+                f"name the right one with {setting('answer')}"
+            )
+
+
+def _agrees(other: str, entry: Entry, problem: Problem) -> bool:
+    if entry.options:
+        return may_name(other, entry.options, problem.answer)
+    is_explained = is_prose(other) and entry.answer.casefold() in other.casefold()
+    return is_explained or grade(f"Answer: {other}", problem.answer, problem.kind).correct
 
 
 def _without_role(entry: Entry) -> dict[str, Any]:
@@ -77,9 +99,8 @@ def _lists(value: Any, answer: str) -> bool:
 def _like_options(entry: Entry, cells: dict[str, Any]) -> list[str]:
     """A series such as A1, A2, or a column that continues the options' own series after a gap."""
     keys = {name: column_key(name) for name in cells}
-    stems = {
-        key[:-1] for key in keys.values() if key[:-1] + _NEXT_IN_SERIES.get(key[-1:], " ") in keys.values()
-    }
+    successors = {key[:-1] + _NEXT_IN_SERIES.get(key[-1:], " ") for key in keys.values()}
+    stems = {key[:-1] for key in keys.values() if key in successors}
     if entry.options:
         stems = {column_key(column)[:-1] for column in entry.roles.get("options", ())[1:]}
     wrong = [n for n, key in keys.items() if _WRONG_OPTIONS.search(key) and isinstance(cells[n], str | list)]
