@@ -127,6 +127,8 @@ def test_a_right_answer_among_the_options_columns_is_shuffled_in(write):
         ({"材料": "小明有五个苹果和三个梨"}, "材料", "context"),
         ({"extra": {"facts": ["Whales feed their young on milk."]}}, "extra.facts", "context"),
         ({"picks": "shark|whale"}, "picks", "options"),
+        ({"picks": "A) shark B) whale"}, "picks", "options"),
+        ({"picks": [{"name": "shark"}, {"name": "whale"}]}, "picks", "options"),
         ({"picks": ["shark", "whale"]}, "picks", "options"),
         ({"picks": ["shark", "trout"], "answer": 0}, "picks", "options"),
         ({"r1": "shark", "r2": "whale"}, "r1", "options"),
@@ -145,6 +147,11 @@ def test_prose_or_options_without_a_role_are_asked_about(write, cells, column, r
 def test_columns_that_take_turns_to_hold_the_answer_are_options(write):
     with pytest.raises(InputError, match="options=left,right"):
         load_problems(write("question,left,right,answer\nSky?,red,blue,blue\nRose?,red,blue,red\n", "a.csv"))
+
+
+def test_a_short_column_that_tells_like_questions_apart_is_asked_about(write):
+    with pytest.raises(InputError, match="the column 'sum'"):
+        load_problems(write("question,sum,answer\nEvaluate,2+2,4\nEvaluate,3+3,6\n", "a.csv"))
 
 
 def test_labels_and_tags_are_not_asked_about(write):

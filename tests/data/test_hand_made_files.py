@@ -93,7 +93,9 @@ def test_json_numbers_are_options_as_written(write):
     assert (problem.choices, problem.answer, problem.fields) == (("2.5", "2.50", "1e3"), "B", {"x": 1.1})
 
 
-@pytest.mark.parametrize("answer", [["Twain", "Clemens"], "['Twain', 'Clemens']", '["Twain","Clemens"]'])
+@pytest.mark.parametrize(
+    "answer", [["Twain", "Clemens"], "['Twain', 'Clemens']", "['Twain','Clemens']", '["Twain","Clemens"]']
+)
 def test_a_list_of_answers_gives_aliases(one, answer):
     problem = one(answer=answer)
     assert (problem.answer, problem.aliases) == ("Twain", ("Clemens",))
@@ -108,6 +110,7 @@ def test_a_list_of_answers_gives_aliases(one, answer):
         ("6.02e23", "602000000000000000000000", "number"),
         ("[1, 2]", "[1, 2]", "math"),
         ("5 m", "5 m", "text"),
+        (r"64\%", r"64\%", "math"),
     ],
 )
 def test_an_answers_look_gives_its_kind(one, answer, gold, kind):
@@ -150,10 +153,31 @@ def test_a_rows_kind_does_not_depend_on_other_rows(write, answers):
         assert read([answer]) in ([among_others], None)
 
 
-@pytest.mark.parametrize("footer", ["Total,9", "AVERAGE:,5", "Gesamt,10"])
+@pytest.mark.parametrize("footer", ["Total,9", "AVERAGE:,5", "Gesamt,10", "Number of questions,2"])
 def test_a_total_is_left_out_and_named(write, caplog, footer):
     assert len(load_problems(write(f"question,answer\n2 + 2?,4\n3 + 3?,6\n{footer}\n", "a.csv"))) == 2
     assert "row 4: left out" in caplog.text
+
+
+def test_a_short_question_is_no_total(write):
+    assert len(load_problems(write("question,answer\none,1\ntwo,2\nthree,3\n", "a.csv"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "cause"),
+    [
+        ("Who?", "['Twain' 'Clemens']", "several answers"),
+        ("Who?", "[Mark Twain, Samuel Clemens]", "several answers"),
+        ("Who?", "Twain|Clemens", "several answers"),
+        ("How many?", "17*3=51", "worked solution"),
+        ("How many?", "Multiply 17 by 3 to get 51 apples", "worked solution"),
+        ("Which two?", "A,C", "has no options"),
+        ("Vitamin C. is in? A. lemons B. rice", "A", "has no options"),
+    ],
+)
+def test_an_answer_that_no_reply_would_match_is_asked_about(write, question, answer, cause):
+    with pytest.raises(InputError, match=f"row 2: .*{cause}"):
+        load_problems(write([{"question": "One?", "answer": 1}, {"question": question, "answer": answer}]))
 
 
 def test_a_rare_zero_does_not_set_the_base(write):

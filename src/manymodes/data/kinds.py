@@ -12,23 +12,28 @@ from manymodes.records import Kind
 from manymodes.rewards import check_gold
 
 _LATEX = re.compile(r"\\[a-zA-Z{]|\w\^")
+_NUMBER_IN_LATEX = re.compile(r"\\%|^-?10\^")
+"""These compare alike as maths, which is how stored runs have them."""
 _FORMULA = re.compile(r"[\d+*/=<>]| - ")
 _WORD = re.compile(r"\b(?!sqrt|sin|cos|tan|log|exp)[^\W\d]{2}")
 _CODE_OR_DATE = re.compile(r"[A-Z][^\W\d]*\d\w*|\d+(?:[-/.]\d+){2}|\d+:\d\d")
 _RANGE_OR_QUANTITY = re.compile(r"[\d.]+ ?[-–] ?[\d.]+ ?%?|-?[\d.,]+ [^\W\d](?:/[^\W\d])?")
 _PRESSURE = re.compile(r"(\d{2,3})/([2-9]\d|1\d\d)")
-_BRACKETED_UNIT = re.compile(r"(.+?) \(([^\W\d]+(?:[ /.-][^\W\d]*)*)\)")
+_BRACKETED_UNIT = re.compile(r"(.+?) \((?!or )([^\W\d]+(?:[ /.-][^\W\d]*)*)\)")
 _PLACEHOLDER = re.compile(r"#[A-Z/0]+[!?]|#?n/a|nan|null|tbd|[?-]+", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{1,2}|\d{4,})|\d+(?:[. ]\d{3})+,\d+) ?[%€]?")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[-$€ ]*[1-9]\d{0,2}[.,]\d{3} ?[%€]?")
 _LEDGER_NEGATIVE = re.compile(r"\(\$?\d+(?:\.\d+)?\)|\(\$?\d{1,3}(?:,\d{3})+\.\d+\)|[\d,.]+-")
-_WORKING = re.compile(r"\d\.$|\b(?:so|therefore|thus|hence)\b.*\d|\d,? because |=.*\d.*\.$", re.IGNORECASE)
+_LISTS_OPTIONS = re.compile(r"\bA[.)].{1,200}\bB[.)]", re.DOTALL)
+_LIST = re.compile(r"""\[(?:['"]|[^\W\d]{2}[\w ]*,).*\]|\w\w[\w .]*(?:\| ?\w\w[\w .]*)+""")
+_SUM = re.compile(r"\d[\d. ]*(?:[-+*/x×] ?\d[\d. ]*)+= ?-?[\d.]+")
+_WORKING = re.compile(r"\d\.$|\b(?:so|therefore|thus|hence|get|gives)\b.*\d|\d,? because |=.*\d.*\.$", re.I)
 
 
 def kind_of(gold: str) -> Kind:
     if _is_no_arithmetic(gold):
         return "text"
-    if as_number(gold):
+    if as_number(gold) and not _NUMBER_IN_LATEX.search(gold):
         return "number"
     is_formula = _FORMULA.search(gold) and not _WORD.search(gold) and not _CODE_OR_DATE.fullmatch(gold)
     return "math" if is_formula or _LATEX.search(gold) else "text"
@@ -58,7 +63,7 @@ def check_open_answer(entry: Entry, has_letters: bool) -> None:
 
 def _doubt(entry: Entry, has_letters: bool) -> str | None:
     gold = entry.answer
-    if has_letters and LETTERS.fullmatch(gold):
+    if LETTERS.fullmatch(gold) and (has_letters or "," in gold or _LISTS_OPTIONS.search(entry.question)):
         return f"looks like an option's letter, but the row has no options; set {setting('options')}"
     if _LEDGER_NEGATIVE.fullmatch(gold):
         return "may be a negative number as accounts write it; put a minus sign in front"
@@ -68,7 +73,9 @@ def _doubt(entry: Entry, has_letters: bool) -> str | None:
         return "could be a decimal or a list; write decimals with a point"
     if entry.row.decimal_commas and _THOUSANDS_OR_DECIMALS.fullmatch(gold):
         return "could have decimals or thousands, since a sheet with semicolons often has decimal commas"
-    if is_prose(gold) and _WORKING.search(gold[-200:]):
+    if _LIST.fullmatch(gold):
+        return 'may list several answers; write them as ["Twain", "Clemens"]'
+    if _SUM.fullmatch(gold) or (is_prose(gold) and _WORKING.search(gold[-200:])):
         return "looks like a worked solution; name the column of final answers with data.columns.answer"
     if as_number(gold) and set(map(as_number, entry.more_answers)) - {None, as_number(gold)}:
         return "is listed with other numbers, which are no wordings of it; write them as one text"

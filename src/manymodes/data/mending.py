@@ -13,8 +13,11 @@ from manymodes.data.options import read_options, split_off_options, unlettered
 logger = logging.getLogger(__name__)
 
 _INITIALS = ({"t": "true", "f": "false"}, {"y": "yes", "n": "no"})
-_TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?(?: \w+)?|sum|average|mean|count)[:.]?", re.IGNORECASE)
-_CAPTION = re.compile(r"[^\W\d]+(?: [^\W\d]+)?:?")
+_TOTAL = re.compile(
+    r"(?:(?:grand |sub-?)?totals?(?: \w+)?|sum|average|mean|count)(?:[:.]|: ?\d+ \w+| \([^()?]*\))?",
+    re.IGNORECASE,
+)
+_CAPTION = re.compile(r"[^\W\d]+(?: [^\W\d]+){0,2}:?")
 _LETTERED = re.compile(r"\(?[A-J](?:[.)]| \()|[A-J]{2,5}$|Option \w$")
 _INITIAL = re.compile(r"[A-Z]\. ")
 
@@ -45,15 +48,17 @@ def with_initials_spelled(entries: list[Entry]) -> list[Entry]:
 
 
 def without_totals(source: str, entries: list[Entry]) -> list[Entry]:
-    """A total is known by its name, or in any language by a caption beside the sum of the rows above."""
-    kept: list[Entry] = []
-    running_sum = Fraction()
-    for entry in entries:
-        number = None if entry.options or entry.passage else as_number(entry.answer)
-        is_sum = entry is entries[-1] and len(kept) > 1 and number and Fraction(number) == running_sum
-        if number and (_TOTAL.fullmatch(entry.question) or (is_sum and _CAPTION.fullmatch(entry.question))):
-            logger.warning(f"{source}, row {entry.row.number}: left out, since {entry.question!r} is a total")
-        else:
-            kept.append(entry)
-            running_sum += Fraction(number or 0)
-    return kept
+    """A total is known by its name, or as a last row that asks nothing and sums or counts the others."""
+    *above, last = entries
+    figures = (sum(Fraction(_figure(entry) or 0) for entry in above), len(above))
+    is_footer = len(above) > 1 and _CAPTION.fullmatch(last.question) and all("?" in e.question for e in above)
+    totals = [entry for entry in entries if _TOTAL.fullmatch(entry.question) and _figure(entry)]
+    if is_footer and last not in totals and Fraction(_figure(last) or -1) in figures:
+        totals.append(last)
+    for total in totals:
+        logger.warning(f"{source}, row {total.row.number}: left out, since {total.question!r} is a total")
+    return [entry for entry in entries if entry not in totals]
+
+
+def _figure(entry: Entry) -> str | None:
+    return None if entry.options or entry.passage else as_number(entry.answer)

@@ -1,11 +1,12 @@
 """Which columns hold which part of a problem: those that the user names, or else those with a usual name."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import count, product, takewhile
+from string import ascii_lowercase
 
 from manymodes.config.schema import DataConfig, Role
 from manymodes.data.rows import Row, column_key, is_prose
-from manymodes.records import OPTION_LETTERS
 
 Roles = Mapping[Role, tuple[str, ...]]
 
@@ -52,7 +53,7 @@ def roles_in(row: Row, named: Roles) -> Roles:
 
     roles = {role: free(*names)[: None if role == "context" else 1] for role, names in USUAL_NAMES.items()}
     if not any(map(row.peek, roles["options"])):
-        roles["options"] = free(*_option_columns(row)) or roles["options"]
+        roles["options"] = free(*_option_columns(tuple(row.cells))) or roles["options"]
     roles |= named
     asked = "".join(roles["question"]).lower()
     if asked == "instruction":  # Alpaca's layout.
@@ -81,10 +82,12 @@ def has_unusual_names(named: Roles) -> bool:
     return not usual.issuperset(map(column_key, named.get("question", ()) + named.get("answer", ())))
 
 
-def _option_columns(row: Row) -> list[str]:
+@lru_cache(maxsize=64)
+def _option_columns(header: tuple[str, ...]) -> list[str]:
     """A, B, C..., or Option A..., Choice 1... and the like."""
+    keys = set(map(column_key, header))
     for prefix, start in product(_OPTION_PREFIXES, (None, 0, 1)):
-        names = (f"{prefix}{suffix}" for suffix in (OPTION_LETTERS if start is None else count(start)))
-        if len(columns := list(takewhile(row.has, names))) > 1:
+        names = (f"{prefix}{suffix}" for suffix in (ascii_lowercase if start is None else count(start)))
+        if len(columns := list(takewhile(keys.__contains__, names))) > 1:
             return columns
     return []

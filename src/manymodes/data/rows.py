@@ -34,7 +34,10 @@ class Row:
         self._names = _names_by_key(tuple(cells))
 
     def has(self, *columns: str) -> bool:
-        return all(column_key(column) in self._names or self.peek(column) is not None for column in columns)
+        return all(map(self._has, columns))
+
+    def _has(self, column: str) -> bool:
+        return column_key(column) in self._names or ("." in column and self.peek(column) is not None)
 
     def name_of(self, column: str) -> str:
         name, *others = self._names.get(column_key(column), [column])
@@ -51,7 +54,7 @@ class Row:
 
     def take(self, *synonyms: str) -> Any:
         """The first of these columns that the row has, or None."""
-        for column in filter(self.has, synonyms):
+        for column in filter(self._has, synonyms):
             self.untaken.pop(self.name_of(column), None)
             return self.peek(column)
         return None

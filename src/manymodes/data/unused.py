@@ -26,7 +26,7 @@ _WRONG_OPTIONS = re.compile("distractor|wrong|incorrect")
 
 def check_unused_columns(source: str, entries: Sequence[Entry]) -> None:
     unused = list(map(_without_role, entries))
-    offering = _offering_the_answer(entries, unused)
+    offering, telling = _offering_the_answer(entries, unused), _telling_apart(entries, unused)
     for entry, cells in zip(entries, unused, strict=True):
         with blaming(source, entry.row.number):
             if options := [name for name in cells if name in offering] or _like_options(entry, cells):
@@ -34,9 +34,12 @@ def check_unused_columns(source: str, entries: Sequence[Entry]) -> None:
             read = (entry.passage, entry.question, entry.solution, entry.answer, *entry.more_answers)
             shown = "\n".join((*read, *(entry.options.texts if entry.options else ())))
             for name, value in cells.items():
-                for text in nested_texts(value):
-                    if isinstance(text, bytes) or (is_prose(text) and as_text(str(text), name) not in shown):
-                        _ask(entry, "context", name)
+                if (
+                    _is_unread(value, shown)
+                    or name in telling
+                    or (entry.question.isdigit() and " " in str(value))
+                ):
+                    _ask(entry, "context", name)
 
 
 def check_rival_answers(entry: Entry, problem: Problem) -> None:
@@ -68,6 +71,12 @@ def _agrees(other: str, entry: Entry, problem: Problem) -> bool:
     return is_explained or grade(f"Answer: {other}", problem.answer, problem.kind).correct
 
 
+def _is_unread(value: Any, shown: str) -> bool:
+    """Whether it holds an image, or prose that is not among what was read."""
+    texts = (text for text in nested_texts(value) if isinstance(text, bytes) or is_prose(text))
+    return any(isinstance(text, bytes) or as_text(str(text), "cell") not in shown for text in texts)
+
+
 def _without_role(entry: Entry) -> dict[str, Any]:
     placed = {column_key(column) for columns in entry.roles.values() for column in columns}
     return {
@@ -88,12 +97,27 @@ def _offering_the_answer(entries: Sequence[Entry], unused: Sequence[dict[str, An
     return in_turns | {name for name in listing if 2 * listing[name] > filled[name]}
 
 
+def _telling_apart(entries: Sequence[Entry], unused: Sequence[dict[str, Any]]) -> set[str]:
+    """Where many rows ask the same but answer otherwise, the columns in which they differ."""
+    first: dict[object, tuple[str, dict[str, Any]]] = {}
+    clashes = []
+    for entry, cells in zip(entries, unused, strict=True):
+        answer, other = first.setdefault(
+            (entry.passage, entry.question, entry.options), (entry.answer, cells)
+        )
+        if answer != entry.answer:
+            clashes.append({name for name in cells if cells[name] != other.get(name)})
+    return set.union(*clashes) if 4 * len(clashes) > len(entries) else set()
+
+
 def _lists(value: Any, answer: str) -> bool:
-    items = value if isinstance(value, list) else re.split(r"[|;,/\n]", str(value))
+    cell = str(value)
+    items = (
+        nested_texts(value) or value if isinstance(value, list) else re.split(r"[|;,/\n]|\b[A-J][.)] ", cell)
+    )
     texts = {str(item).strip(" []'\"").casefold() for item in items}
-    has_positions = isinstance(value, list) or "|" in str(value) or str(value).startswith("[")
-    is_position = has_positions and answer in map(str, range(len(items) + 1))
-    return len(items) > 1 and (answer.casefold() in texts or is_position)
+    is_position = ("|" in cell or cell.startswith("[")) and answer in map(str, range(len(items) + 1))
+    return len(texts - {""}) > 1 and (answer.casefold() in texts or is_position)
 
 
 def _like_options(entry: Entry, cells: dict[str, Any]) -> list[str]:

@@ -43,8 +43,9 @@ def parse_collection(cell: str) -> list[Any] | dict[str, Any] | None:
     except ValueError:
         if cell.startswith("[") and len(cell) <= MAX_LITERAL_CHARACTERS:
             with suppress(ValueError, SyntaxError, TypeError, MemoryError):
-                # NumPy's `['red' 'blue']` also parses, but as one text.
-                value = literal if repr(literal := ast.literal_eval(cell)) == cell else None
+                literal = ast.literal_eval(cell)
+                # NumPy's `['red' 'blue']` also parses, but as one text, and 3.10 would become 3.1.
+                value = literal if repr(literal).replace(" ", "") == cell.replace(" ", "") else None
     for text in nested_texts(value):
         check_backslashes(str(text))
     return value if isinstance(value, list | dict) else None
