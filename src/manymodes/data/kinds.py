@@ -77,7 +77,7 @@ def _doubt(entry: Entry, has_letters: bool) -> str | None:
         return 'may list several answers; write them as ["Twain", "Clemens"]'
     if _SUM.fullmatch(gold) or (is_prose(gold) and _WORKING.search(gold[-200:])):
         return "looks like a worked solution; name the column of final answers with data.columns.answer"
-    if as_number(gold) and set(map(as_number, entry.more_answers)) - {None, as_number(gold)}:
+    if entry.more_answers and len({*map(as_number, (gold, *entry.more_answers))} - {None}) > 1:
         return "is listed with other numbers, which are no wordings of it; write them as one text"
     return None
 

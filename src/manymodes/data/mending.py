@@ -50,11 +50,11 @@ def with_initials_spelled(entries: list[Entry]) -> list[Entry]:
 def without_totals(source: str, entries: list[Entry]) -> list[Entry]:
     """A total is known by its name, or as a last row that asks nothing and sums or counts the others."""
     *above, last = entries
-    figures = (sum(Fraction(_figure(entry) or 0) for entry in above), len(above))
     is_footer = len(above) > 1 and _CAPTION.fullmatch(last.question) and all("?" in e.question for e in above)
     totals = [entry for entry in entries if _TOTAL.fullmatch(entry.question) and _figure(entry)]
-    if is_footer and last not in totals and Fraction(_figure(last) or -1) in figures:
-        totals.append(last)
+    if is_footer and last not in totals and (figure := _figure(last)):
+        figures = (sum(Fraction(_figure(entry) or 0) for entry in above), len(above))
+        totals += [last] if Fraction(figure) in figures else []
     for total in totals:
         logger.warning(f"{source}, row {total.row.number}: left out, since {total.question!r} is a total")
     return [entry for entry in entries if entry not in totals]

@@ -82,7 +82,8 @@ def _problem(entry: Entry, key: AnswerKey, kind: Kind | None) -> Problem:
         gold, kind = key.letters((entry.answer, *entry.more_answers), entry.options), "choice"
     else:
         gold = without_bracketed_unit(entry.answer) if kind in (None, "number") else entry.answer
-        kind = kind or (kind_of(gold) if len({*map(kind_of, (gold, *aliases))}) == 1 else "text")
+        kinds = {kind or kind_of(text) for text in (gold, *aliases)}
+        kind = kinds.pop() if len(kinds) == 1 else "text"
     normal_gold, *_ = (check_gold(text, kind, choices) for text in (gold, *aliases))
     return Problem(
         # Made ids come from the content, so they survive reordering and differ between files.
