@@ -110,6 +110,8 @@ def test_a_list_of_answers_gives_aliases(one, answer):
         ("6.02e23", "602000000000000000000000", "number"),
         ("[1, 2]", "[1, 2]", "math"),
         ("5 m", "5 m", "text"),
+        (r"10^\circ", "10", "number"),
+        ("10^{-9}", "10^{-9}", "math"),
         (r"64\%", r"64\%", "math"),
     ],
 )

@@ -12,7 +12,7 @@ from manymodes.records import Kind
 from manymodes.rewards import check_gold
 
 _LATEX = re.compile(r"\\[a-zA-Z{]|\w\^")
-_NUMBER_IN_LATEX = re.compile(r"\\%|^-?10\^")
+_NUMBER_IN_LATEX = re.compile(r"\\%|^-?10\^[{(]?[-+]?\d")
 """These compare alike as maths, which is how stored runs have them."""
 _FORMULA = re.compile(r"[\d+*/=<>]| - ")
 _WORD = re.compile(r"\b(?!sqrt|sin|cos|tan|log|exp)[^\W\d]{2}")
