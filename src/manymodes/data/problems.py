@@ -97,6 +97,7 @@ def _problem(entry: Entry, key: AnswerKey, kind: Kind | None) -> Problem:
         aliases=aliases,
         passage=entry.passage or None,
         split=_split(entry),
+        row=entry.row.number,
     )
 
 
