@@ -5,70 +5,111 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from manymodes.data.answer_key import AnswerKey, Base, Notation
+from manymodes.config.schema import DataConfig
+from manymodes.data import mending
+from manymodes.data.answer_key import LETTERS, AnswerKey, Notation
 from manymodes.data.benchmarks.declaration import Benchmark, Origin, PublishedFlawError
-from manymodes.data.entries import Entry, read_entry
-from manymodes.data.kinds import KindChooser, with_initials_spelled
-from manymodes.data.rows import Row
-from manymodes.data.unused import check_questions_differ, check_unused_columns
-from manymodes.records import Kind, Problem
+from manymodes.data.entries import Entry, joined, read_entry
+from manymodes.data.kinds import check_open_answer, kind_of, without_bracketed_unit
+from manymodes.data.roles import Roles, roles_in, setting
+from manymodes.data.rows import Row, column_key
+from manymodes.data.unused import check_rival_answers, check_unused_columns
+from manymodes.records import Kind, Problem, SplitName
 from manymodes.rewards import check_gold
 from manymodes.runtime.files import digest
-from manymodes.store.jsonl import MAX_ROW_BYTES, TOO_LONG, blaming
+from manymodes.store.jsonl import blaming
 
 logger = logging.getLogger(__name__)
 
+SPLIT_NAMES: dict[str, SplitName] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev", "development"), "validation"),
+    **dict.fromkeys(("test", "testing", "holdout", "heldout"), "test"),
+}
+
 
 def read_problems(
-    origin: Origin,
-    rows: Iterable[Row],
-    benchmark: Benchmark | None,
-    kind: Kind | None,
-    answer_base: Base | None,
+    origin: Origin, rows: Sequence[Row], benchmark: Benchmark | None, named: Roles, config: DataConfig
 ) -> list[Problem]:
     """The problems of one file or split. Their ids may repeat."""
-    source = origin.place
+    source, kind = origin.place, config.kind or (benchmark.kind if benchmark else None)
     entries: list[Entry] = []
     for row in rows:
         with blaming(source, row.number):
-            if sum(map(len, row.texts())) > MAX_ROW_BYTES:
-                raise ValueError(TOO_LONG)
-            try:
-                entries += benchmark.read(row, origin) if benchmark else [read_entry(row)]
-            except PublishedFlawError as flaw:
-                origin.warn(row, f"left out, since {flaw}")
-
-    entries = with_initials_spelled(entries)
-    key = AnswerKey(source, entries, benchmark.notations if benchmark else tuple(Notation), answer_base)
-    kinds = KindChooser(entries, kind or (benchmark.kind if benchmark else None))
+            if benchmark:
+                entries += _published(benchmark, row, origin, named)
+            else:
+                entry = read_entry(row, roles_in(row, named), origin.seed)
+                entries.append(entry if kind in ("text", "math") else mending.with_inline_options(entry))
+    if not benchmark:
+        entries = mending.without_own_letters(mending.without_totals(source, entries))
+    entries = mending.with_initials_spelled(entries)
+    if is_own := not benchmark or benchmark.has_common_layout:
+        check_unused_columns(source, entries)
+    notations = benchmark.notations if benchmark else tuple(Notation)
+    key = AnswerKey(source, entries, notations, config.answer_base)
+    has_letters = any(e.options for e in entries) or all(LETTERS.fullmatch(e.answer) for e in entries)
 
     problems = []
     for entry in entries:
         with blaming(source, entry.row.number):
-            problems.append(_problem(entry, key, kinds.choose(entry)))
-            if not benchmark:
-                check_unused_columns(problems[-1], entry)
+            if is_own and not kind and not entry.options:
+                check_open_answer(entry, has_letters)
+            problems.append(_problem(entry, key, kind))
+            if not benchmark and "answer" not in named:
+                check_rival_answers(entry, problems[-1])
     if not benchmark:
-        check_questions_differ(source, problems, entries)
         _warn_of_text_among_numbers(source, entries, problems)
     return problems
 
 
-def _problem(entry: Entry, key: AnswerKey, kind: Kind) -> Problem:
-    choices = entry.options.texts if entry.options else None
-    gold = key.letter(entry.answer, entry.options) if entry.options else entry.answer
-    normal_gold = check_gold(gold, kind, choices)
+def _published(benchmark: Benchmark, row: Row, origin: Origin, named: Roles) -> Iterator[Entry]:
+    """The user's columns add to what the benchmark reads."""
+    roles: Roles = {"split": () if "split" in named.get("unused", ()) else ("split",), **named}
+    try:
+        for entry in benchmark.read(row, origin):
+            solution = joined(list(map(row.take, named.get("solution", ()))), "solution") or entry.solution
+            passage = entry.passage or joined(list(map(row.take, named.get("context", ()))), "context")
+            yield replace(entry, solution=solution, passage=passage, roles=roles)
+    except PublishedFlawError as flaw:
+        origin.warn(row, f"left out, since {flaw}")
+
+
+def _problem(entry: Entry, key: AnswerKey, kind: Kind | None) -> Problem:
+    question = f"{entry.passage}\n\n{entry.question}".lstrip()
+    choices, aliases = (entry.options.texts, ()) if entry.options else (None, entry.more_answers)
+    if entry.options:
+        gold, kind = key.letters((entry.answer, *entry.more_answers), entry.options), "choice"
+    else:
+        gold = without_bracketed_unit(entry.answer) if kind in (None, "number") else entry.answer
+        kinds = {kind or kind_of(text) for text in (gold, *aliases)}
+        kind = kinds.pop() if len(kinds) == 1 else "text"
+    normal_gold, *_ = (check_gold(text, kind, choices) for text in (gold, *aliases))
     return Problem(
         # Made ids come from the content, so they survive reordering and differ between files.
-        id=entry.id or digest([entry.question, choices])[:16],
-        question=entry.question,
+        id=entry.id or digest([question, choices])[:16],
+        question=question,
         answer=gold if kind == "text" else normal_gold,  # Normal text has lost its case and articles.
         kind=kind,
         choices=choices,
         solution=entry.solution or None,
         fields=entry.row.rest() if entry.fields is None else entry.fields,
-        aliases=entry.aliases,
+        aliases=aliases,
+        passage=entry.passage or None,
+        split=_split(entry),
+        row=entry.row.number,
     )
+
+
+def _split(entry: Entry) -> SplitName | None:
+    columns = entry.roles["split"]
+    name = joined(list(map(entry.row.peek, columns)), "split")
+    if name and column_key(name) not in SPLIT_NAMES:
+        raise ValueError(
+            f"the split {name!r:.60} is not train, validation or test; "
+            f"correct it, or set {setting('unused', *columns)}"
+        )
+    return SPLIT_NAMES.get(column_key(name))
 
 
 def _warn_of_text_among_numbers(source: str, entries: list[Entry], problems: list[Problem]) -> None:

@@ -1,87 +1,143 @@
-"""Refuses a file whose unused columns hold what is probably a part of its problems."""
+"""Asks about a column that has no role, but may be a part of the problem."""
 
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
 
+from manymodes.config.schema import Role
+from manymodes.config.settings import flatten
 from manymodes.data.answer_key import may_name
-from manymodes.data.entries import Entry
-from manymodes.data.rows import column_key
-from manymodes.errors import InputError
-from manymodes.records import OPTION_LETTERS, Problem
+from manymodes.data.entries import Entry, final_answer
+from manymodes.data.roles import USUAL_NAMES, RoleError, setting
+from manymodes.data.rows import as_text, column_key, is_prose
+from manymodes.records import Problem
 from manymodes.rewards import grade
+from manymodes.runtime.parsing import is_missing, nested_texts
+from manymodes.store.jsonl import blaming
 
-PROSE_WORDS = 4
-
-_OPTION = re.compile(
-    r"(?:(?:answer)?(?:option|choice)|opt|op|answer|ans|alternative|distractor|(?:incorrect|wrong)(?:answer)?)"
-    r"(?:[a-j]|\d\d?)"
-)
-_OPTION_LIST = re.compile(
-    r"(?:incorrect|wrong|possible)?answers|answer(?:options|choices)|alternatives|candidates|distractors"
-)
-_SETTING = re.compile(
-    r"problem|question(?:text|stem)|stem|text|case|vignette|scenario|story|paragraph|premise"
-)
-_KEY = re.compile(r"(?:correct|right)(?:answer|option|choice)|answerkey")
-_ELSE = "If not, put 'meta' before its name"
+_CLEAR_ANSWER_NAMES = set(map(column_key, USUAL_NAMES["answer"])) - {"label", "correct"}
+_MAY_BE_TOPIC = re.compile(r"(?!(?:yes|no|maybe|true|false)$)\D+", re.IGNORECASE)
+_NEXT_IN_SERIES = {"0": "1", "1": "2", "a": "b"}
+_WRONG_OPTIONS = re.compile("distractor|wrong|incorrect")
+"""They do not include the answer, so only their name tells what they are."""
 
 
-def check_unused_columns(problem: Problem, entry: Entry) -> None:
-    for name, value in problem.fields.items():
-        key = column_key(name)
-        if value is None or value == "":
-            continue
-        if _holds_options(key, value, problem):
+def check_unused_columns(source: str, entries: Sequence[Entry]) -> None:
+    unused = list(map(_without_role, entries))
+    offering, telling = _offering_the_answer(entries, unused), _telling_apart(entries, unused)
+    for entry, cells in zip(entries, unused, strict=True):
+        with blaming(source, entry.row.number):
+            if options := [name for name in cells if name in offering] or _like_options(entry, cells):
+                _ask(entry, "options", *options)
+            read = (entry.passage, entry.question, entry.solution, entry.answer, *entry.more_answers)
+            shown = "\n".join((*read, *(entry.options.texts if entry.options else ())))
+            for name, value in cells.items():
+                if (
+                    _is_unread(value, shown)
+                    or name in telling
+                    or (entry.question.isdigit() and " " in str(value))
+                ):
+                    _ask(entry, "context", name)
+
+
+def check_rival_answers(entry: Entry, problem: Problem) -> None:
+    """A column that has as good a claim to be the answer must agree with it."""
+    cells = _without_role(entry)
+    rivals = {name: value for name, value in cells.items() if column_key(name) in _CLEAR_ANSWER_NAMES}
+    if not entry.options and list(map(column_key, entry.roles["answer"])) == ["label"]:
+        solved = final_answer(entry.solution) or entry.solution
+        if _MAY_BE_TOPIC.fullmatch(entry.answer):
+            rivals = {"solution": solved} | cells
+        elif not is_prose(solved):
+            rivals["solution"] = solved
+    for name, value in rivals.items():
+        if (
+            not isinstance(value, list)
+            and (other := str(value).strip())
+            and not _agrees(other, entry, problem)
+        ):
             raise ValueError(
-                f"the column {name!r} would not be shown to the model. If it holds options, put them all in "
-                f"columns A, B, C... or in a list named 'options'. {_ELSE}"
-            )
-        if _SETTING.fullmatch(key) and _is_unseen_prose(value, problem):
-            raise ValueError(
-                f"the column {name!r} would not be shown to the model. If it is the question or goes "
-                f"before it, name it 'question' or 'context'. {_ELSE}"
-            )
-        if _KEY.fullmatch(key) and not _agrees(str(value).strip(), problem, entry):
-            raise ValueError(
-                f"the answer is {entry.answer!r:.60}, but the column {name!r} has {value!r:.60}. "
-                "Name the right one 'answer', and put 'meta' before the other's name"
+                f"the answer is {entry.answer!r:.60}, but the column {name!r} has {other!r:.60}; "
+                f"name the right one with {setting('answer')}"
             )
 
 
-def check_questions_differ(source: str, problems: Sequence[Problem], entries: Sequence[Entry]) -> None:
-    """Where most rows ask the same as another but answer otherwise, something of them has been left out."""
-    alike = defaultdict(list)
-    for problem, entry in zip(problems, entries, strict=True):
-        alike[problem.question, problem.choices].append((problem.answer, entry.row.number))
-    clashing = [rows for rows in alike.values() if len({answer for answer, _ in rows}) > 1]
-    if 2 * sum(map(len, clashing)) > len(problems):
-        first, second = sorted([min(clashing[0])[1], max(clashing[0])[1]])
-        unused = ", ".join(map(repr, problems[0].fields)) or "none"
-        raise InputError(
-            f"{source}: most rows ask the same as another but have another answer, such as rows {first} and "
-            f"{second}. Give each problem one row, and name a column that goes before the question "
-            f"'context'. Columns not shown to the model: {unused}"
-        )
-
-
-def _holds_options(key: str, value: object, problem: Problem) -> bool:
-    if _OPTION.fullmatch(key):
-        return True
-    if problem.choices:  # A letter has been skipped.
-        return key.upper() in list(OPTION_LETTERS[: len(problem.choices) + 2])
-    return bool(_OPTION_LIST.fullmatch(key)) and isinstance(value, list)
-
-
-def _is_unseen_prose(value: object, problem: Problem) -> bool:
-    if problem.question.isdigit():  # It only numbers the rows.
-        return True
-    text = str(value).strip()
-    # A text that holds the question is some other rendering of the row.
-    return len(text.split()) >= PROSE_WORDS and text not in problem.question and problem.question not in text
-
-
-def _agrees(other: str, problem: Problem, entry: Entry) -> bool:
+def _agrees(other: str, entry: Entry, problem: Problem) -> bool:
     if entry.options:
         return may_name(other, entry.options, problem.answer)
-    return grade(f"Answer: {other}", problem.answer, problem.kind).correct
+    is_explained = is_prose(other) and entry.answer.casefold() in other.casefold()
+    return is_explained or grade(f"Answer: {other}", problem.answer, problem.kind).correct
+
+
+def _is_unread(value: Any, shown: str) -> bool:
+    """Whether it holds an image, or prose that is not among what was read."""
+    texts = (text for text in nested_texts(value) if isinstance(text, bytes) or is_prose(text))
+    return any(isinstance(text, bytes) or as_text(str(text), "cell") not in shown for text in texts)
+
+
+def _without_role(entry: Entry) -> dict[str, Any]:
+    placed = {column_key(column) for columns in entry.roles.values() for column in columns}
+    return {
+        name: value
+        for name, value in flatten(entry.row.untaken).items()
+        if placed.isdisjoint(accumulate(map(column_key, name.split("."))))
+        and not (is_missing(value) or value in ("", []) or column_key(name).startswith("meta"))
+    }
+
+
+def _offering_the_answer(entries: Sequence[Entry], unused: Sequence[dict[str, Any]]) -> set[str]:
+    """A list that mostly includes the answer, or columns that take turns to hold it."""
+    rows = [(entry.answer, cells) for entry, cells in zip(entries, unused, strict=True) if not entry.options]
+    filled = Counter(name for _, cells in rows for name in cells)
+    listing = Counter(name for answer, cells in rows for name in cells if _lists(cells[name], answer))
+    holders = [{name for name in cells if str(cells[name]) == answer} for answer, cells in rows]
+    in_turns = set.union(*holders) if holders and all(holders) and not set.intersection(*holders) else set()
+    return in_turns | {name for name in listing if 2 * listing[name] > filled[name]}
+
+
+def _telling_apart(entries: Sequence[Entry], unused: Sequence[dict[str, Any]]) -> set[str]:
+    """Where many rows ask the same but answer otherwise, the columns in which they differ."""
+    first: dict[object, tuple[str, dict[str, Any]]] = {}
+    clashes = []
+    for entry, cells in zip(entries, unused, strict=True):
+        answer, other = first.setdefault(
+            (entry.passage, entry.question, entry.options), (entry.answer, cells)
+        )
+        if answer != entry.answer:
+            clashes.append({name for name in cells if cells[name] != other.get(name)})
+    return set.union(*clashes) if 4 * len(clashes) > len(entries) else set()
+
+
+def _lists(value: Any, answer: str) -> bool:
+    cell = str(value)
+    items = (
+        nested_texts(value) or value if isinstance(value, list) else re.split(r"[|;,/\n]|\b[A-J][.)] ", cell)
+    )
+    texts = {str(item).strip(" []'\"").casefold() for item in items}
+    is_position = ("|" in cell or cell.startswith("[")) and answer in map(str, range(len(items) + 1))
+    return len(texts - {""}) > 1 and (answer.casefold() in texts or is_position)
+
+
+def _like_options(entry: Entry, cells: dict[str, Any]) -> list[str]:
+    """A series such as A1, A2, or a column that continues the options' own series after a gap."""
+    keys = {name: column_key(name) for name in cells}
+    successors = {key[:-1] + _NEXT_IN_SERIES.get(key[-1:], " ") for key in keys.values()}
+    stems = {key[:-1] for key in keys.values() if key in successors}
+    if entry.options:
+        stems = {column_key(column)[:-1] for column in entry.roles.get("options", ())[1:]}
+    wrong = [n for n, key in keys.items() if _WRONG_OPTIONS.search(key) and isinstance(cells[n], str | list)]
+    if wrong:
+        return [*entry.roles.get("answer", ()), *wrong]
+    return [name for name, key in keys.items() if key[:-1] in stems and re.search(r"[a-j\d]$", key)]
+
+
+def _ask(entry: Entry, role: Role, *columns: str) -> None:
+    unused = [column for column in columns if column not in entry.roles.get("answer", ())]
+    named = setting(role, *entry.roles.get(role, ()), *columns)
+    message = (
+        f"the column {unused[0]!r} would not be shown to the model. Give it a role, such as {named}; "
+        f"if the model should not see it, set {setting('unused', *unused)}"
+    )
+    raise RoleError(message, entry.row, role, *columns)
