@@ -237,3 +237,9 @@ def test_an_answer_is_compared_as_what_it_is(write, golds, right, wrong):
         for reply in right + wrong
     }
     assert grades == dict.fromkeys(right, True) | dict.fromkeys(wrong, False)
+
+
+def test_a_gold_that_would_not_earn_its_own_reward_is_refused_with_its_row(write):
+    rows = [{"question": "First?", "answer": "yes"}, {"question": "Tag?", "answer": "<think>"}]
+    with pytest.raises(InputError, match=r"row 2: even the reply .* would not earn its reward"):
+        load_problems(write(rows), kind="text")

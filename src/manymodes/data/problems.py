@@ -15,7 +15,7 @@ from manymodes.data.roles import Roles, roles_in, setting
 from manymodes.data.rows import Row, column_key
 from manymodes.data.unused import check_rival_answers, check_unused_columns
 from manymodes.records import Kind, Problem, SplitName
-from manymodes.rewards import check_gold
+from manymodes.rewards import check_gold, grade
 from manymodes.runtime.files import digest
 from manymodes.store.jsonl import blaming
 
@@ -55,7 +55,13 @@ def read_problems(
         with blaming(source, entry.row.number):
             if is_own and not kind and not entry.options:
                 check_open_answer(entry, has_letters)
-            problems.append(_problem(entry, key, kind))
+            problem = _problem(entry, key, kind)
+            if not (flaw := _failed_self_check(problem)):
+                problems.append(problem)
+            elif benchmark:
+                origin.warn(entry.row, f"left out, since {flaw}")
+            else:
+                raise ValueError(f"{flaw}; write it more plainly, or set data.kind")
             if not benchmark and "answer" not in named:
                 check_rival_answers(entry, problems[-1])
     if not benchmark:
@@ -99,6 +105,13 @@ def _problem(entry: Entry, key: AnswerKey, kind: Kind | None) -> Problem:
         split=_split(entry),
         row=entry.row.number,
     )
+
+
+def _failed_self_check(problem: Problem) -> str | None:
+    reply = f"Answer: {problem.answer}"
+    if grade(reply, problem.answer, problem.kind, problem.choices).correct:
+        return None
+    return f"even the reply {reply!r:.80} would not earn its reward"
 
 
 def _split(entry: Entry) -> SplitName | None:
