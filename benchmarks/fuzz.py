@@ -12,7 +12,7 @@ from typing import Any
 
 from manymodes.records import TYPES, Completion, Kind
 from manymodes.rewards import check_gold, grade
-from manymodes.rewards.extraction import final_answers
+from manymodes.rewards.extraction import final_answers, reply_of
 from manymodes.rewards.math_process import DEADLINE_SECONDS
 from manymodes.rewards.maths import MathReader
 from manymodes.rewards.notation import as_latex
@@ -73,7 +73,9 @@ def check_grade(kind: Kind, text: str) -> None:
 
 
 def check_formulas(text: str) -> None:
-    assert all(as_latex(answer).strip() for answer in final_answers(text, MathReader())), "an empty answer"
+    assert all(as_latex(answer).strip() for answer in final_answers(reply_of(text), MathReader())), (
+        "an empty answer"
+    )
 
 
 def check_steps(text: str) -> None:

@@ -4,6 +4,7 @@ from manymodes.rewards import grade
 
 GASES = ["oxygen", "carbon dioxide", "nitrogen", "helium"]
 TEN = [f"site {number}" for number in range(10)]
+SETS = ["A", "C", "A,B", "A,C", "A,C,D"]
 
 
 @pytest.mark.parametrize("choices", [GASES, None])
@@ -159,3 +160,59 @@ def test_empty_hedged_and_echoed_replies_have_no_answer(completion, choices):
 )
 def test_an_option_can_be_named_by_its_text(completion, choices, answer):
     assert grade(completion, "A", "choice", choices).answer == answer
+
+
+@pytest.mark.parametrize(
+    "completion",
+    [
+        "Answer: B. Carbon dioxide outweighs oxygen and helium.",
+        "Answer: B. Helium is too light.",
+        "Answer: B (carbon dioxide), unlike A",
+        "Answer: B, but oxygen is given off",
+        "Answer: B; A is wrong",
+        "Answer: B is correct and A is wrong.",
+        "Answer: B - carbon dioxide",
+        "Answer: B\nExplanation: B is incorrect, as the question asks.",
+        "La respuesta correcta es la opción B.",
+        "答案：B，因为A不对。",
+        "Answer: Ⓑ",
+    ],
+)
+def test_options_that_are_only_discussed_leave_the_answer_alone(completion):
+    assert grade(completion, "B", "choice", GASES).correct
+
+
+@pytest.mark.parametrize("word", ["o", "ou", "oder", "или", "或者", "か", "또는", "y", "und", "和", "vs"])
+def test_a_hedge_in_another_language_has_no_answer(word):
+    assert grade(f"Answer: B {word} C", "B", "choice", GASES).answer is None
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "A, C",
+        "C,A",
+        "AC",
+        "a, c",
+        "A and C",
+        "Both A and C are correct.",
+        "(A) and (C)",
+        "A & C, because both are in air",
+        "oxygen and nitrogen",
+        "A. oxygen, C. nitrogen",
+        "\nA. oxygen\nC. nitrogen",
+        "\n- A) oxygen\n- C) nitrogen",
+        "Options A and C",
+        "A、C",
+        r"\boxed{A, C}",
+        "[A, C]",
+    ],
+)
+def test_a_question_with_several_answers_needs_them_all(reply):
+    verdicts = {gold: grade(f"Answer: {reply}", gold, "choice", GASES).correct for gold in SETS}
+    assert [gold for gold in SETS if verdicts[gold]] == ["A,C"]
+
+
+@pytest.mark.parametrize("reply", ["A or C", "A/C", "A. Or maybe C.", "A, C or D", "A, not C", "A, B, C, D"])
+def test_a_hedge_is_no_set_of_answers(reply):
+    assert not grade(f"Answer: {reply}", "A,C", "choice", GASES).correct

@@ -141,3 +141,34 @@ def test_python_in_an_answer_is_never_run(tmp_path):
     for answer in (code, rf"\text{{{code}}}", rf"\begin{{pmatrix}}\text{{{code}}}\end{{pmatrix}}"):
         assert not grade(rf"\boxed{{{answer}}}", "x", "math").correct
     assert not marker.exists()
+
+
+@pytest.mark.parametrize(
+    ("written", "right", "wrong"),
+    [
+        ("3e-12", r"3 \times 10^{-12}", "0"),
+        ("0", "0.0", "2^{-80}"),
+        ("0.0000002", r"\frac{1}{5000000}", r"\frac{1}{4000000}"),
+        (r"\frac{3}{7^{30}}", r"3 \cdot 7^{-30}", r"\frac{2}{7^{30}}"),
+        (r"(1, 2 \times 10^{-20})", r"(1, 0.2 \times 10^{-19})", r"(1, 3 \times 10^{-20})"),
+        (r"1 + 2^{-90}", r"2^{-90} + 1", r"1 + 2^{-91}"),
+        (r"10^{-20} x", r"\frac{x}{10^{20}}", r"10^{-21} x"),
+        (r"\pi e^{-50}", r"\frac{\pi}{e^{50}}", r"e^{-50}"),
+        ("0.333333", "1/3", "0.3333"),
+        (r"2\sqrt(7)", r"\sqrt{28}", r"\sqrt{14}"),
+        ("–4", "-4", "4"),
+        ("negative 4", "-4", "4"),
+        (r"4 \text{ million}", "4000000", "4"),
+        (r"4 \text{ million people}", None, "4"),
+        ("4万", "40000", "4"),
+        ("4k", "4k", "4"),
+        (r"4 \text{ cm}^2", "4 cm^2", "4 m^2"),
+        (r"4 \text{ km}", "4", r"4 \text{ m}"),
+        (r"2.5 × 10^-8 C", r"2.5 \times 10^{-8} C", r"2.5 \times 10^{-9} C"),
+        (r"\frac{1}{3} \approx 0.33", "1/3", "3"),
+        (r"40\%", "0.4", r"0.4\%"),
+    ],
+)
+def test_values_differ_however_small_and_whatever_follows_them(written, right, wrong):
+    assert right is None or grade(f"Answer: {written}", right, "math").correct
+    assert not grade(f"Answer: {written}", wrong, "math").correct

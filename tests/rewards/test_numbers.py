@@ -111,3 +111,77 @@ def test_hedges_bounds_and_unfinished_sums_have_no_answer(completion):
 @pytest.mark.parametrize("formula", ["2pi", "2 * pi", "pi/2", "sqrt(2)", "ln(2)", "2³"])
 def test_a_formula_in_plain_text_is_not_the_number_in_it(formula):
     assert not grade(f"Answer: {formula}", "2", "number").correct
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        *[
+            (each, "-8")
+            for each in ("–8", "—8", "－８", "minus 8", "Negative 8", "负8", "$-8$", "- 8", "-€8")
+        ],
+        *[(each, "8000") for each in ("8k", "$8K", "8 Thousand", "8千", "8 000 kg", "8 тысяч", "8E+3")],
+        *[
+            (each, "8000000")
+            for each in ("$8M", "$8m", "8 MILLION", "8 millones", "8 Mio.", "800万", "80 lakh")
+        ],
+        *[(each, "0.008") for each in ("8 x 10^-3", "8×10⁻³ m", r"8 \cdot 10^{-3}", "8*10**-3", "8·10^(-3)")],
+        *[
+            (each, "8")
+            for each in ("8 m", "8m", "8 K", "8°C", "8 m/s^2", "8个", "8千克", "8th", "≈ 8", "8 months")
+        ],
+        ("10^{8}", "100000000"),
+        ("8 hundred thousand", "800000"),
+        ("8 dozen", "96"),
+        ("8 million dollars", "8000000"),
+        ("8 pens (5 red and 3 blue)", "8"),
+        ("8.25 (to 3 s.f.)", "8.25"),
+        ("8.25, rounded to 2 decimal places", "8.25"),
+    ],
+)
+def test_a_number_is_read_with_its_sign_and_scale(written, value):
+    assert grade(f"Answer: {written}", "0", "number").answer == value
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        *[
+            "log 8",
+            r"\ln 8",
+            "sin 8°",
+            "log_2 8",
+            "exp(8)",
+            "f(8)",
+            "√8",
+            "square root of 8",
+            "∛8",
+            "8 squared",
+        ],
+        *["8i", "8e", "x - 8", "8 + x", "8/x", "e^8", "2^8", "8!", "-(8)", "half of 8", "8 and a half"],
+        *["8M", "8B", "8K", "8 thousandths", "8 mil", "8 quadrillion", "八分之8", "8万5", "8 below zero"],
+        *["over 8", "up to 8", "8+", "<8", "±8", r"8.\overline{3}", "8:30", "8.000.000", "8 × 10^x", "8 π"],
+    ],
+)
+def test_a_number_that_is_not_understood_whole_is_no_answer(written):
+    assert grade(f"Answer: {written}", "8", "number").answer is None
+
+
+@pytest.mark.parametrize(
+    ("written", "right", "wrong"),
+    [
+        ("40%", ["40", "40%", "0.4", "2/5"], ["0.4%", "4"]),
+        ("40 percent", ["40", "0.4"], ["4"]),
+        ("0.4", ["40%", "2/5"], ["40"]),
+        ("0.4 (40%)", ["0.4", "40%"], ["4"]),
+        ("2/3 ≈ 0.67", ["2/3", "0.67"], ["2", "0.7"]),
+        (r"\frac{2}{3} \approx 0.67", ["2/3", "0.67"], ["3"]),
+        ("√2 ≈ 1.41", ["1.41"], ["2"]),
+        ("7.6 ≈ 8", ["8"], ["7.6"]),
+        ("0.12 or 0.1", [], ["0.12", "0.1"]),
+        ("0.12-0.1", [], ["0.12", "0.1"]),
+        ("0.12 to 0.1", [], ["0.12", "0.1"]),
+    ],
+)
+def test_a_restated_number_is_one_answer(written, right, wrong):
+    assert [gold for gold in right + wrong if grade(f"Answer: {written}", gold, "number").correct] == right

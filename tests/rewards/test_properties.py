@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from manymodes.rewards import grade
+from manymodes.rewards import check_gold, grade
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 
@@ -79,3 +79,52 @@ def test_a_short_fuzzing_run_finds_no_fault():
 def test_the_fuzzer_notices_lost_words(monkeypatch):
     monkeypatch.setattr(fuzz, "split_steps", lambda text: [])
     assert fuzz.run(iter(["Words."]))["faults"]
+
+
+mantissas = st.decimals("1.01", "9.99", places=2)
+exponents = st.integers(-40, 40)
+numeric_kinds = st.sampled_from(["number", "math"])
+POWERS = ["{}e{}", "{} x 10^{}", "{} × 10^({})", "{} \\times 10^{{{}}}", "{}*10**{}"]
+SCALES = {" thousand": 3, " Million": 6, " billion": 9, " lakh": 5, "万": 4, "億": 8, " Millionen": 6}
+
+
+def passes(form, written, gold, kind):
+    return grade(form.format(written), str(gold), kind).correct
+
+
+@seeded
+@given(forms, mantissas, st.sampled_from(["-", "−", "–", "－", "negative ", "minus "]), numeric_kinds)
+def test_a_sign_changes_the_verdict(form, number, sign, kind):
+    assert passes(form, f"{sign}{number}", -number, kind)
+    assert not passes(form, f"{sign}{number}", number, kind)
+    assert not passes(form, number, -number, kind)
+
+
+@seeded
+@given(forms, mantissas, st.sampled_from(list(SCALES)), numeric_kinds)
+def test_a_scale_changes_the_verdict(form, number, scale, kind):
+    assert passes(form, f"{number}{scale}", number.scaleb(SCALES[scale]), kind)
+    assert not passes(form, f"{number}{scale}", number, kind)
+    assert not passes(form, number, f"{number}{scale}", kind)
+
+
+@seeded
+@given(
+    forms, mantissas, exponents, exponents, st.sampled_from(POWERS), st.sampled_from(POWERS), numeric_kinds
+)
+def test_an_exponent_changes_the_verdict(form, number, given_exponent, exponent, notation, other, kind):
+    gold = other.format(number, exponent)
+    assert passes(form, notation.format(number, exponent), gold, kind)
+    assert passes(form, notation.format(number, given_exponent), gold, kind) == (given_exponent == exponent)
+    assert not passes(form, "0.0", gold, kind)
+
+
+@seeded
+@given(noise | st.text(max_size=20), st.sampled_from(list(GOLDS)))
+def test_any_gold_that_is_accepted_passes_against_itself(gold, kind):
+    try:
+        normal = check_gold(gold, kind)
+    except ValueError:
+        return
+    assert grade(f"Answer: {gold}", gold, kind).correct
+    assert grade(f"Answer: {normal}", normal, kind).correct

@@ -65,3 +65,38 @@ def test_part_of_the_gold_or_more_than_it_is_wrong(completion, gold):
 def test_a_hedge_has_no_answer(completion):
     for gold in ("yes", "no"):
         assert grade(completion, gold, "text").answer is None
+
+
+@pytest.mark.parametrize(
+    ("written", "right", "wrong"),
+    [
+        ("No - 9 is 3 times 3", "No", "Yes"),
+        ("No (it has no such factor)", "No", "Yes"),
+        ("**No**; 9 is odd or square.", "No", "Yes"),
+        ("False: the claim is not true", "False", "True"),
+        ("No, it is not true.", "No", "True"),
+        ("No one", "No one", "No"),
+        ("Yes (or no)", None, "Yes"),
+        ("Yes and no", None, "Yes"),
+        ("90/60 mmHg", "90/60", "90/6"),
+        ("20°C", "20 °C", "20 °F"),
+        ("3 m", "3m", "3 km"),
+        ("3 km", "3 km", "3 m"),
+        ("3 metres", "3 m", "3 mm"),
+        ("3 million", "3 million", "3"),
+        ("3 mM", "3 mM", "3 mm"),
+        ("3 MW", "3MW", "3 mW"),
+        ("3 mL", "3 ml", "3 L"),
+        ("3 µg", "3 μg", "3 mg"),
+        ("minor", "minor", "A minor"),
+        ("a negative", "A negative", "negative"),
+        ("dog", "A dog", "A log"),
+        ("A and D", "A, D", "D"),
+        ("C♯", "C♯", "C"),
+        ("１９３９–１９４５", "1939-1945", "1939"),
+        ("北京。", "北京", "南京"),
+    ],
+)
+def test_a_reason_or_a_unit_is_marked_as_a_teacher_would(written, right, wrong):
+    assert right is None or grade(f"Answer: {written}", right, "text").correct
+    assert not grade(f"Answer: {written}", wrong, "text").correct

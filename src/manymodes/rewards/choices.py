@@ -1,135 +1,82 @@
-"""Reads multiple-choice answers, given by letter or by the option's text."""
+"""Reads multiple-choice answers, by letter or by text. Options that are chosen together read as "A,C"."""
 
 import re
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 
 from manymodes.records import OPTION_LETTERS
-from manymodes.rewards.prose import DENIAL, before_reason, first_sentence, plain
+from manymodes.rewards.prose import DENIAL, PRAISE, before_reason, first_sentence, fold_characters, plain
 
-_ONLY_A_LETTER = re.compile(r"[\s*_$(\[<\"']*([A-Za-z])[\s*_$)\]>\"'.]*")
-_LETTER = re.compile(
-    r"(?i:(?:option|choice|letter)s?:? )?"
-    r"(?:[(\[<] ?([A-Za-z]) ?[)\]>]"
-    r"|([a-z])(?=[).,/]|$| (?:or|and) )"
-    # "A" and "I" before an ordinary word are English, and "B-cell" and "B12" are names.
-    r"|(?![AI] (?!(?:or|and|is|because|since|as|but|if|with|for|seems)\b)[a-z])([A-Z])(?!\w|['’+]|-\w\w))"
+_ONLY_LETTERS = re.compile(r"[\s*_$(\[<\"']*([a-z]|[A-Z]+)[\s*_$)\]>\"'.]*")
+_LABEL = re.compile(
+    r"(?i:\b(?:(?:la |a )?(?:option|choice|letter|opción|opção|letra|вариант|选项)s?:?|la) )\(?([A-Z])\b\)?"
+    r"|(?<!\w)[(\[<] ?([A-Za-z]) ?[)\]>]|(?<![\w(])([A-Za-z])\)"
+    r"|(?:^|(?<=^.[,/])|(?<=, )|(?<= or )|(?<= and ))([a-z])(?=[,/]|\.?$|\. | (?:or|and) )"
 )
-# Letters put forward in prose: "(B)" or "option B"; "it is B."; "B is correct".
-_LABELLED = re.compile(r"(?<!\w)\(([A-Z])\)|\b(?i:option|choice) ([A-Z])\b|(?<![\w(])([A-Z])\)")
-_NAMED = re.compile(r"\b(?:is|be|choose|pick|select|with|likely|probably|clearly):? ([A-Z])(?=[.,:)]|$| or )")
-_PRAISED = re.compile(r"\b([A-Z]) (?:is|could be|might be) (?:the )?(?:correct|right|best|answer|also)\b")
-_JOINT = re.compile(r"(?:[\s,;/&|+\-(\[]|\b(?:or|and|to|through|maybe|perhaps|possibly|also)\b)*+", re.I)
-_ALTERNATIVE = re.compile(r"\b(?:or|and|but|though|otherwise|else|maybe|perhaps|possibly)\b", re.I)
-# What follows an option that is offered, where one that is discussed would have more words.
-_ITEM_END = re.compile(r"[\s.)\]\"']*(?:$|[,;/\n]|(?:or|and)\b|\(?[A-Z](?:[.):]|$| [A-Z]\b))")
-_LIST_ITEM = re.compile(r"(?<!\S)\(?([A-Z])[.):] ")
-_CONCLUSION = re.compile(
-    r"\b(?:therefore|thus|hence|so|answer|correct|best|closest|corresponds|matches|choose|pick|select)\b",
-    re.I,
+_AND = r"\b(?:and|also|as well as|und|et|y|e|и|和|与|と|및)\b"
+_OR = r"\b(?:or|but|though|otherwise|maybe|perhaps|possibly|to|vs|o|ou|oder|или|或者?|还是|または|か|또는)\b"
+# "A" and "I" before an ordinary word are English, and "B-cell" and "B12" are names.
+_OPTION = (
+    rf"(?:\([A-Z]\)|\b(?![AI] (?!{_AND}|{_OR}|(?:is|because|since|as|if|with|for|seems|porque)\b)[a-z])"
+    r"[A-Z](?![\w'’)]|\+(?![A-Z])|-\w\w))"
 )
-_SPACING = " \t.):-–—*\"'"
+_WHOLE = rf"(?<![\w.-])(?<!\d[/,:^]){{}}(?!\w|[.,/]\d|['’]s| (?!{_AND}|{_OR}|is |are |because|since)[a-z])"
+_OFFERED = rf"{_OPTION}(?! (?:is|was|has|does)\b(?! also| correct| possible))"
+_CHOSEN = re.compile(rf"(?:[Bb]oth |\[[\"']?)?({_OPTION}(?:(?:[\s,;&+•\"']|{_AND})*+{_OFFERED})*)")
+_ALTERNATIVE = re.compile(rf"(?:[ .:/|(-]*|[^A-Z(]*?(?:{_OR}[^A-Z(]*|(?:,|{_AND}) )|.*?\(or )({_OFFERED})")
+_NAMED = re.compile(
+    r"\(([A-Z])\)|\b(?:is|be|choose|pick|select|with|\w+ly|either|or):? ([A-Z])(?=[.,:]|$| or)"
+    r"|\b([A-Z]) (?:or|(?:is|could be|might be) (?:the )?(?:correct|right|best|answer|also))\b"
+)
+_CONCLUSION = re.compile(r"\b(?i:therefore|thus|hence|so)\b(?:.*\b(?P<verb>is|be):? \(?[A-Z]\b)?")
+_COMPARISON = re.compile(r"\b(?:than|unlike|less|least|distractor|trap|out|but)\b")
 
 
 class ChoiceReader:
     def __init__(self, choices: Sequence[str] | None) -> None:
         self._choices = choices or ()
-        self._letters = OPTION_LETTERS[: len(choices)] if choices else OPTION_LETTERS
+        self._letters = set(OPTION_LETTERS[: len(choices)] if choices else OPTION_LETTERS)
 
     def stated(self, text: str) -> list[str]:
-        if letter := self._only_letter(text):
-            return [letter]
-        text = plain(text)
-        letter, rest = self._leading_option(text)
-        if letter is None:
-            return self._mentioned(before_reason(first_sentence(text)))
-        return [letter, *self._further_options(letter, rest)]
+        run = match[1].upper() if (match := _ONLY_LETTERS.fullmatch(text)) else ""
+        if run in self._letters:
+            return [run]
+        text = self._labelled(text)
+        if text.startswith(run) and list(run) == sorted(set(run) & self._letters) != []:
+            return [",".join(run)]
+        if not (chosen := _CHOSEN.match(text)):
+            return self._named(before_reason(first_sentence(text)))
+        letters = set(re.findall("[A-Z]", chosen[1]))
+        rest = before_reason(first_sentence(text[chosen.end() :].removeprefix(".")))
+        other = _ALTERNATIVE.match(rest) if not DENIAL.search(rest) else None
+        others = [other[1].strip("()")] if other else re.findall(r" ([A-Z])\. \w", text)
+        return [",".join(sorted(letters)), *others] if letters <= self._letters else []
 
     def alone(self, line: str) -> list[str]:
-        line = plain(line).lstrip("-• ")
-        letter, rest = self._leading_option(line)
-        if letter is None:
-            return []
         # Without the options' texts, whatever follows a label may be that option's text.
-        labelled = not self._choices and _LIST_ITEM.match(line) and not DENIAL.search(line)
-        return self.stated(line) if labelled or _ITEM_END.match(rest) else []
+        is_item = not self._choices and re.match(r"\(?[A-Z][.):] ", plain(line)) and not DENIAL.search(line)
+        return self.stated(line) if is_item or _CHOSEN.fullmatch(self._labelled(line).rstrip(". ")) else []
 
     def concluded(self, sentence: str) -> list[str]:
-        return self._mentioned(plain(sentence)) if _CONCLUSION.search(sentence) else []
+        """Naming an option is not enough: the sentence must endorse it, or conclude with its text."""
+        text = self._labelled(sentence)
+        ends_in_text = text.rstrip(".").endswith(")") and not re.search(r"\b[A-Z]\W*$", sentence)
+        conclusion = _CONCLUSION.search(text)
+        is_endorsed = PRAISE.search(text) or (conclusion and (ends_in_text or conclusion["verb"]))
+        return self._named(text) if is_endorsed and not _COMPARISON.search(text) else []
 
-    def _only_letter(self, text: str) -> str | None:
-        match = _ONLY_A_LETTER.fullmatch(text)
-        return match[1].upper() if match and match[1].upper() in self._letters else None
+    def _named(self, sentence: str) -> list[str]:
+        letters = [] if DENIAL.search(sentence) else map("".join, _NAMED.findall(sentence))
+        return [letter for letter in letters if letter in self._letters]
 
-    @cached_property
-    def _fold(self) -> Callable[[str], str]:
-        """Case is ignored unless it tells options apart, as in the genotypes "Aa" and "aa"."""
-        return str.lower if len({each.lower() for each in self._choices}) == len(set(self._choices)) else str
-
-    @cached_property
-    def _texts(self) -> dict[str, str]:
-        """Each unambiguous text by letter, longest first so that "No change" is tried before "No"."""
-        texts = [self._fold(plain(choice).rstrip(".")) for choice in self._choices]
-        options = sorted(zip(self._letters, texts, strict=False), key=lambda option: -len(option[1]))
-        return {letter: text for letter, text in options if text and texts.count(text) == 1}
-
-    def _leading_option(self, text: str) -> tuple[str | None, str]:
-        """The option that the text starts with, and what follows its letter and its own words."""
-        label = _LETTER.match(text)
-        labelled = label[label.lastindex or 0].upper() if label else "?"
-        for letter, own in self._texts.items():
-            rest = self._after_text_of(letter, text)
-            if rest is not None and _ITEM_END.match(rest) and (len(own) > 1 or labelled not in self._letters):
-                return letter, rest
-        if label is None or labelled not in self._letters:
-            return None, text
-        rest = text[label.end() :]
-        after_text = self._after_text_of(labelled, rest.lstrip(_SPACING + ",("))
-        return labelled, rest if after_text is None else after_text
-
-    def _after_text_of(self, letter: str, text: str) -> str | None:
-        own = self._texts.get(letter)
-        if not own or self._fold(text[: len(own)]) != own or re.match(r"\w|[.,/]\d", text[len(own) :]):
-            return None
-        return text[len(own) :]
-
-    def _further_options(self, first: str, rest: str) -> list[str]:
-        """Other options offered with the first one. Options that are only discussed do not count."""
-        if not rest.strip(_SPACING):
-            return []
-        following = _JOINT.sub("", rest.lstrip(_SPACING), count=1)
-        letter, after = self._leading_option(following)
-        is_alternative = _ALTERNATIVE.search(rest.removesuffix(following))
-        if letter and letter != first and (is_alternative or _ITEM_END.match(after)):
-            return [letter]
-        if DENIAL.search(rest):
-            return []
-        claim = before_reason(first_sentence(rest.lstrip(".)")))
-        if alternative := _ALTERNATIVE.search(claim):
-            other = claim[alternative.end() :].strip()
-            letter, after = self._leading_option(other)
-            return [letter] if letter and _ITEM_END.match(after) else self._labels(other)
-        listed = _LIST_ITEM.findall(rest)
-        return listed if listed and ord(listed[0]) == ord(first) + 1 else []
-
-    def _mentioned(self, sentence: str) -> list[str]:
-        """The options that a sentence of prose puts forward."""
-        if DENIAL.search(sentence):
-            return []
-        if letters := self._labels(sentence):
-            others = _ALTERNATIVE.split(sentence)
-            return letters + [letter for other in others if (letter := self._only_letter(other))]
-        if sentence.lower().startswith(("either ", "both ", "one of ")):
-            return [letter for letter in re.findall(r"\b[A-Z]\b", sentence) if letter in self._letters]
-        unmatched = self._fold(sentence)
-        for letter, text in self._texts.items():
-            # A text of one letter would be found in the article "a".
-            if text in unmatched and (len(text) > 1 or text.isdigit()):
-                unmatched, found = re.subn(rf"(?<![\w.-]){re.escape(text)}(?!\w|[.,/]\d)", "#", unmatched)
-                if found:
-                    letters.append(letter)
-        return letters
-
-    def _labels(self, text: str) -> list[str]:
-        matches = (match for pattern in (_LABELLED, _NAMED, _PRAISED) for match in pattern.finditer(text))
-        return [letter for match in matches if (letter := match[match.lastindex or 0]) in self._letters]
+    def _labelled(self, text: str) -> str:
+        """The text with each option, whether named by its label, its words or both, written as "(B)"."""
+        text = re.sub(r"(?m)^[-•*] ", "", plain(text))
+        options = [plain(fold_characters(choice)).rstrip(". ") for choice in self._choices]
+        # Case is ignored unless it tells options apart, as in the genotypes "Aa" and "aa".
+        flags = re.I if len(set(map(str.lower, options))) == len(set(options)) else re.NOFLAG
+        for letter, words in sorted(zip(OPTION_LETTERS, options, strict=False), key=lambda x: -len(x[1])):
+            is_distinct = words and options.count(words) == 1 and words.upper() not in self._letters
+            if is_distinct and words.lower() in text.lower():
+                text = re.sub(_WHOLE.format(re.escape(words)), f"({letter})", text, flags=flags)
+        text = _LABEL.sub(lambda label: f"({label[label.lastindex or 0].upper()})", text)
+        return re.sub(r"\(?\b([A-Z])\b\)?[ .:,(\"'—-]*\(\1\)\)?", r"(\1)", text)

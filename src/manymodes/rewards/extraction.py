@@ -1,29 +1,42 @@
 """Decides what a completion finally commits to: one answer, several (a hedge) or none."""
 
 import re
-from collections.abc import Iterator
+from itertools import chain, takewhile
 from typing import Protocol
 
-from manymodes.records import THINK_CLOSE
-from manymodes.rewards.prose import DOUBT, last_sentence
-from manymodes.rewards.statements import MAX_ANSWER_CHARS, Statement, statements_from_last
+from manymodes.rewards import statements
+from manymodes.rewards.prose import DENIAL, DOUBT, PRAISE, first_sentence, fold_characters, last_sentence
+from manymodes.rewards.statements import MAX_ANSWER_CHARS, NEARBY_CHARS, Statement
 
-MAX_COMPLETION_CHARS = 50_000
-NEARBY_CHARS = 200
+MAX_REPLY_CHARS = 50_000
 
-_PLACEHOLDER = re.compile(r"\W*<(letter|number|answer)>(?!.*</\1>)", re.I)
-_DENIED = re.compile(r"\W*(?:not|neither)\b", re.I)
-_CORRECTION = re.compile(r"\b(?:wait|actually|sorry|oops|correction|mistake|wrong|i mean|no[,.!])", re.I)
-_FILLER = re.compile(r"[,;]? ?\b(?:the|and|or|also|correct|final|answer|is|text)\b", re.I)
-_AFTERTHOUGHT = re.compile(
-    r"(?:^[\W_]{0,12}(?:or|and)|[.;(\n] ?or|\b(?:maybe|perhaps|possibly|alternatively|otherwise)"
-    r"|\b(?:could|might|may)(?: also| well)? be)\b(?:[ ,]{1,2}(?:maybe|perhaps|possibly|it is|it's))?[ ,:]*",
-    re.I,
+_THOUGHT = "think|thinking|thought|reasoning|scratchpad|seed:think"
+# gpt-oss writes channels, of which only the names are left once special tokens are dropped.
+_THOUGHT_START = re.compile(rf"[<\[◁]\|?(?:(?:begin_of_|START_)?(?i:{_THOUGHT})\|?[>\]▷]|channel\|?>(?!f))")
+_THOUGHT_END = re.compile(
+    rf"[<\[◁](?:(?:/|\|end_of_|\|END_)(?i:{_THOUGHT})\|?[>\]▷]|\|channel\|>final|channel\|>)"
 )
-_CLAUSE_END = re.compile(r"[.,;!?]\s|\n| (?:if|too|as|is)\b")
-_FORETHOUGHT = re.compile(r"(?<!\S)(\S{1,40}) or [$\\(* ]{0,4}$")
-_TASK = re.compile(
-    r"\?\W{0,9}$|^(?:Find|Compute|Calculate|Determine|Solve|Evaluate|Simplify|Write|Express|Convert|Factor)\s"
+_SECOND_THOUGHT = re.compile(
+    r"(?i)(?:[.,;!?(\n—-][\W_]{0,5}(?:but |oh |hm+ |no )?(?:wait|actually|sorry|oops|correction|no(?=[,!])"
+    r"|on (?:\w+ )?(?:reflection|thoughts?)|i meant?|let me re\w+|espera|attendez|warte)\b|等等|不对"
+    r"|(?P<retraction>\b(?:(?:that|this)(?:'s| is| was| answer is) (?:wrong|incorrect|not (?:right|correct))"
+    r"|that fails|scratch that|my mistake|i (?:was wrong|made an? \w* ?(?:mistake|error)|mis[cr]\w+))))"
+    r"(?=[\s,.:!—]*(?:(?:i think )?(?:it is|it's|it should be|it must be|make that) )?(?P<rest>(?s:.{,999})))"
+)
+_REJECTED = re.compile(
+    r"(?:s |\n)not ([^\s,;]+)|(\S+)(?= +(?:can(?:no|')t|is (?:wrong|incorrect|not|ruled)))"
+)
+_FILLER = re.compile(r"[,;]? ?\b(?:the|and|or|also|correct|answer|is|text)\b", re.I)
+_AFTERTHOUGHT = re.compile(
+    r"(?i)(?:^[\W_]{0,12}(?:or|and)|[.;(\n] ?or|\b(?:maybe|perhaps|possibly|alternatively|otherwise)"
+    r"|\b(?:could|might|may)(?: also| well)? be|(?:^|[.\n])\s?(?:(?:so|thus|therefore),? )?the answer is)\b"
+    r"(?:[ ,]{1,2}(?:maybe|perhaps|possibly|it is|it's|the answer is))?[ ,:]*"
+    r"(?=(.*?)(?:[.,;!?]\s|\n|$| (?:if|too|as|is)\b))"
+)
+# A question, an order or a plan repeats the prompt or breaks off the working.
+_UNSETTLED = re.compile(
+    r"\?\W{0,9}$|^(?:Find|Compute|Calculate|Determine|Solve|Evaluate|Simplify|Write|Express|Convert|Factor"
+    r"|First|Next|Consider|Try|See|Note)\b|\b(?i:let(?: me| us|'s)|(?:step|equation|case|figure) \(?\d)"
 )
 
 
@@ -37,87 +50,77 @@ class Reader(Protocol):
         """From a line, if it holds an answer and nothing else."""
 
     def concluded(self, sentence: str) -> list[str]:
-        """From the last sentence of a completion that announces nothing."""
+        """From the last sentence of a reply that announces nothing."""
 
 
-def final_answers(completion: str, reader: Reader) -> list[str]:
-    """The distinct answers that the completion ends on."""
-    text = completion[-MAX_COMPLETION_CHARS:].rpartition(THINK_CLOSE)[2].strip()
-    statements = statements_from_last(text)
-    denied: list[str] = []
-    for statement in statements:
-        if _PLACEHOLDER.match(statement.text):
-            return []
-        if denial := _DENIED.match(statement.text):
-            denied += reader.stated(statement.text[denial.end() :].strip())
-        if answers := reader.stated(statement.text):
-            if any(answer in denied for answer in answers):
-                return []
-            earlier = _stated_alongside(text, statement, statements, reader)
-            return list(dict.fromkeys(earlier + answers + _offered_nearby(text, statement, reader)))
-    return [] if denied else list(dict.fromkeys(_unannounced(text, reader)))
+def reply_of(completion: str) -> str:
+    """What follows the last finished thought, up to any thought that was left open."""
+    if completion.startswith("analysis"):
+        completion = completion.partition("assistantfinal")[2]
+    reply = _THOUGHT_START.split(_THOUGHT_END.split(completion)[-1], maxsplit=1)[0][-MAX_REPLY_CHARS:]
+    reply = reply.replace("<|begin_of_box|>", "\\boxed{").replace("<|end_of_box|>", "}")
+    return fold_characters(re.sub(r"<\|\w{3,20}\|>", "", reply)).strip()
 
 
-def _stated_alongside(text: str, last: Statement, earlier: Iterator[Statement], reader: Reader) -> list[str]:
-    """Answers announced in the same breath as the last one, and not taken back."""
-    answers: list[str] = []
-    for statement in earlier:
-        if last.start - statement.end > NEARBY_CHARS:
+def final_answers(reply: str, reader: Reader) -> list[str]:
+    """Those of the last statement of the highest authority, looking back no further than a second thought."""
+    found = list(statements.statements_from_last(reply))
+    best = None
+    for each in found:
+        if best and (best.authority == statements.EXPLICIT or _reconsiders(reply, each, best)):
             break
-        if _CORRECTION.search(text, statement.start, last.start):
+        # A closing answer line has the last word even if it cannot be read.
+        is_closing = best is None and each.authority == statements.EXPLICIT
+        if is_closing or ((best is None or each.authority > best.authority) and reader.stated(each.text)):
+            best = each
+    if best is None:
+        return list(dict.fromkeys(_unannounced(reply, reader)))
+    if answers := reader.stated(best.text):
+        answers = _offered_with(best, found[found.index(best) + 1 :], reply, reader) + answers
+    return _revised(list(dict.fromkeys(answers)), reply[best.marker_end :], reader)
+
+
+def _reconsiders(reply: str, earlier: Statement, later: Statement) -> bool:
+    return bool(_SECOND_THOUGHT.search(reply, earlier.marker_end, later.start))
+
+
+def _offered_with(last: Statement, earlier: list[Statement], reply: str, reader: Reader) -> list[str]:
+    """Other answers in the same breath: "A or \\boxed{B}", "B. Or maybe C", or one on each line."""
+    before, after = reply[: last.start][-50:], reply[last.end : last.end + NEARBY_CHARS]
+    bare = [*re.findall(r"(?<!\S)(\S+) or [$\\(* ]*$", before), *_AFTERTHOUGHT.findall(after)]
+    answers = [one for offer in bare + after.splitlines()[1:2] if offer for one in reader.alone(offer)]
+    for each in earlier:
+        gap = reply[each.end : last.start]
+        is_apart = re.search(r"\w", _FILLER.sub("", gap)) and not DOUBT.search(last_sentence(gap))
+        if len(gap) > NEARBY_CHARS or is_apart or _reconsiders(reply, each, last):
             break
-        if _is_final(text, last) and not _is_final(text, statement):
-            break
-        gap = text[statement.end : last.start]
-        if re.search(r"\w", _FILLER.sub("", gap)) and not DOUBT.search(last_sentence(gap)):
-            break
-        if statement.end > last.start:  # Both are in one sentence.
-            between = text[statement.marker_end : last.start]
-            answers = reader.alone(_FILLER.sub("", between).strip(",; ")) + answers
-        elif not _PLACEHOLDER.match(statement.text):
-            answers = reader.stated(statement.text) + answers
-        last = statement
+        overlap = _FILLER.sub("", reply[each.marker_end : last.start]).strip(",; ")
+        answers += reader.alone(overlap) if each.end > last.start else reader.stated(each.text)
+        last = each
     return answers
 
 
-def _is_final(text: str, statement: Statement) -> bool:
-    return text.endswith(("final ", "Final ", "FINAL ", "final_"), 0, statement.start)
-
-
-def _offered_nearby(text: str, statement: Statement, reader: Reader) -> list[str]:
-    """Answers slipped in around a statement: "A or \\boxed{B}", "B. Or maybe C", or on the next line."""
-    answers = []
-    before = text[max(0, statement.start - 50) : statement.start]
-    if " or " in before and (forethought := _FORETHOUGHT.search(before)):
-        answers += reader.alone(forethought[1])
-    after = text[statement.end : statement.end + NEARBY_CHARS]
-    if after.strip('$.)*\\"}] \n'):
-        for afterthought in _AFTERTHOUGHT.finditer(after):
-            answers += reader.alone(_CLAUSE_END.split(after[afterthought.end() :], maxsplit=1)[0])
-        answers += reader.alone(after.partition("\n")[2].partition("\n")[0])
-    return answers
-
-
-def _unannounced(text: str, reader: Reader) -> list[str]:
-    """A bare answer on the last line or the first, or else what the last sentence concludes."""
-    closing, opening = _lines(text[-MAX_ANSWER_CHARS:])[::-1], _lines(text[:MAX_ANSWER_CHARS])
-    if not closing or not opening:
+def _revised(answers: list[str], after: str, reader: Reader) -> list[str]:
+    """What is left of the answers once the model has rejected or replaced them."""
+    cues = list(_SECOND_THOUGHT.finditer(after))
+    rest = cues[-1]["rest"].strip() if cues else ""
+    guess = _unannounced(rest, reader)
+    if guess and (reader.alone(rest) or PRAISE.search(last_sentence(rest))) and "check" not in rest:
+        return guess
+    rejected = _REJECTED.findall(f"{first_sentence(after[:NEARBY_CHARS].strip())}\n{rest}")
+    rejected += re.findall(r"(?i)answer is not ([^\s,;]+)", after)[:1]
+    if any(cue["retraction"] for cue in cues) or answers in (reader.alone("".join(x)) for x in rejected):
         return []
-    # A reply that ends on a question or an order is repeating the prompt.
-    if _TASK.search(re.split(r"(?<=[.!?])\s+", text[-MAX_ANSWER_CHARS:])[-1]):
+    return answers if guess in ([], answers) or re.search("check|verif|confirm", after) else []
+
+
+def _unannounced(reply: str, reader: Reader) -> list[str]:
+    """A bare answer on the last line, or what the last sentence concludes, or a bare first line."""
+    lines = [line.strip() for line in reply.splitlines() if line.strip(" \t`$\\]}")]
+    if not lines or _UNSETTLED.search(sentence := last_sentence(lines[-1][-MAX_ANSWER_CHARS:])):
         return []
-    return (
-        _run_of_answers(closing, reader)
-        or reader.concluded(last_sentence(closing[0]))
-        or _run_of_answers(opening, reader)
-    )
-
-
-def _run_of_answers(lines: list[str], reader: Reader) -> list[str]:
-    """The first line's bare answer, with the next line's if they form a list."""
-    first = reader.alone(lines[0])
-    return first + reader.alone(lines[1]) if first and len(lines) > 1 else first
-
-
-def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.splitlines() if line.strip(" \t`$\\]}")]
+    is_firm = not any(words.search(sentence) for words in (DENIAL, DOUBT, statements.HYPOTHESIS))
+    # Two bare answers on neighbouring lines are a list.
+    lines = [line[:MAX_ANSWER_CHARS] for line in lines]
+    closing, opening = (takewhile(bool, map(reader.alone, end[:2])) for end in (lines[::-1], lines))
+    return [*chain(*closing)] or (reader.concluded(sentence) if is_firm else []) or [*chain(*opening)]

@@ -1,12 +1,11 @@
 """Reads mathematical expressions and compares them."""
 
 import re
-from fractions import Fraction
 
 from manymodes.rewards.math_process import verify_in_worker
-from manymodes.rewards.notation import as_latex
-from manymodes.rewards.numeric import NumberReader, parse_number
-from manymodes.rewards.prose import DENIAL, DOUBT, before_reason
+from manymodes.rewards.notation import SCALE, UNIT, as_latex, with_carets
+from manymodes.rewards.numeric import NumberReader, parse_number, same_number
+from manymodes.rewards.prose import before_reason, plain
 
 _DELIMITED = re.compile(r"(?<!\\)\$\$?([^$]+)\$|\\\((.+?)\\\)|\\\[(.+?)\\\]")
 _DELIMITER = re.compile(r"(?<!\\)(?:\$|\\[()\[\]])|\*\*(?![\d(])|^\*\*|`")
@@ -17,10 +16,17 @@ _BRACKET_OR_JOINT = re.compile(
     r"(?P<open>[(\[{])|(?P<close>[)\]}])|\\[,;]|(?<=\d),(?=\d{3}(?!\d)|\\!)"
     r"|(?P<comma>[,;]|\\text\{ ?and ?\}|\band\b)|(?P<or>\\text\{ ?or ?\}|\b(?:or|maybe|perhaps|possibly)\b)"
 )
+_CLOSING_UNIT = re.compile(rf"^(?:[^a-zA-Z]|\\[a-z]+)*\d[ ~]*({UNIT}(?:/{UNIT})?)(?:\^[23])?$")
 _LAYOUT = re.compile(r"\\(?:left|right|displaystyle|q?quad)(?![a-z])|(?<!\\)\\[,;! ]|(?<=\\)[dt](?=frac)")
 
 
-def tidy_math(text: str) -> str:
+def parse_expression(text: str) -> str | None:
+    """The normal form of a gold answer, which may come in a box."""
+    expression = re.sub(r"^\\boxed\{ ?(.*?) ?\}$", r"\1", _tidy(text))
+    return expression if _is_complete(expression) and split_list(expression) else None
+
+
+def _tidy(text: str) -> str:
     """The expression without delimiters, spacing commands and a closing full stop."""
     return " ".join(_LAYOUT.sub("", _DELIMITER.sub("", text)).split()).rstrip(". ")
 
@@ -36,22 +42,22 @@ def split_list(expression: str) -> list[str]:
     return [item.strip() for item in [*items, expression[start:]] if item.strip()]
 
 
-def is_complete(expression: str) -> bool:
-    grouping = expression.replace("\\{", "").replace("\\}", "")
-    return grouping.count("{") == grouping.count("}")
+def _is_complete(expression: str) -> bool:
+    return expression.count("{") - expression.count("\\{") == expression.count("}") - expression.count("\\}")
 
 
 def equivalent(answer: str, gold: str) -> bool:
     """Raises MathCheckError when the comparison fails or runs out of time."""
     if _skeleton(answer) == _skeleton(gold):
         return True
-    answer_number, gold_number = parse_number(answer), parse_number(gold)
-    if answer_number and gold_number:
-        if answer_number == gold_number:
-            return True
-        if Fraction(answer_number).denominator == Fraction(gold_number).denominator == 1:
-            return False
-    return verify_in_worker(as_latex(answer), as_latex(gold))
+    first, second = parse_number(answer, "%"), parse_number(gold, "%")
+    # Only a fraction can have been rounded to a decimal.
+    if first and second and ((is_same := same_number(first, second)) or "/" not in first + second):
+        return is_same
+    # Math-Verify drops the words after a value, and so would take 5 km or 5 million for 5 m.
+    units = {unit.replace("L", "l") for side in (answer, gold) for unit in _CLOSING_UNIT.findall(plain(side))}
+    scales = {tuple(re.findall(rf"\d *({SCALE})", plain(side))) for side in (answer, gold)}
+    return len(units) < 2 and len(scales) < 2 and verify_in_worker(as_latex(answer), as_latex(gold))
 
 
 def _skeleton(expression: str) -> str:
@@ -62,28 +68,19 @@ def _skeleton(expression: str) -> str:
 class MathReader:
     def stated(self, text: str) -> list[str]:
         claim = re.split(r"(?<!\.[a-z])\.\s+(?=[A-Z])", text, maxsplit=1)[0]
-        if "\\text" not in claim:
-            claim = before_reason(claim)
-        if _is_prose(claim):
-            return _formulas(claim) or NumberReader().stated(claim)
-        return _items(claim)
+        claim = claim if "\\text" in claim else before_reason(claim)
+        return (_formulas(claim) or NumberReader().stated(claim)) if _is_prose(claim) else _items(claim)
 
     def alone(self, line: str) -> list[str]:
-        line = line.strip().lstrip("#")
-        latex = as_latex(line)
-        is_formula = re.search(r"\d|\\(?:pi|frac|sqrt)", latex) and not re.search(
-            "[a-zA-Z]{2}|=", _COMMAND.sub("", latex)
-        )
-        return _items(line) if is_formula else []
+        latex = as_latex(line := line.strip().lstrip("#"))
+        has_words = re.search("[a-zA-Z]{2}|=", _COMMAND.sub("", latex))
+        return _items(line) if re.search(r"\d|\\(?:pi|frac|sqrt)", latex) and not has_words else []
 
     def concluded(self, sentence: str) -> list[str]:
-        if DENIAL.search(sentence) or not is_complete(sentence):
-            return []
-        formulas = _formulas(sentence) if _is_prose(sentence) else _items(sentence)
-        if DOUBT.search(sentence) or not _is_prose(sentence):
-            return formulas or NumberReader().concluded(sentence)
+        if not _is_prose(sentence):
+            return _items(sentence)
         ends_in_formula = sentence.rstrip(".* ").endswith(("$", "\\)", "\\]"))
-        return formulas[-1:] if ends_in_formula else NumberReader().concluded(sentence)
+        return _formulas(sentence)[-1:] if ends_in_formula else NumberReader().concluded(sentence)
 
 
 def _is_prose(text: str) -> bool:
@@ -96,6 +93,6 @@ def _formulas(prose: str) -> list[str]:
 
 
 def _items(text: str) -> list[str]:
-    items = split_list(tidy_math(text))
+    items = split_list(_tidy(with_carets(text)))
     # A box that was readable has been read as a statement of its own.
-    return [] if "\\boxed" in text or (len(items) == 1 and not is_complete(items[0])) else items
+    return [] if "\\boxed" in text or (len(items) == 1 and not _is_complete(items[0])) else items

@@ -1,6 +1,23 @@
-"""Mathematics that was typed as plain text, such as 2pi or √3, in the LaTeX that math-verify reads."""
+"""How quantities are written: scale words, units, and mathematics typed as plain text, such as 2pi or √3."""
 
 import re
+
+_SCALE_WORDS = {
+    12: "dozen dozens",
+    10**2: "hundred 百",
+    10**3: "thousand thousands grand tausend mille mila тыс тысяч тысячи ribu 千 천",
+    10**4: "万 萬 만",
+    10**5: "lakh lakhs लाख",
+    10**6: "million millions mln mio millionen millón millones milhão milhões milioni млн миллионов juta",
+    10**7: "crore crores करोड़",
+    10**8: "亿 億 억",
+    10**9: "billion billions bn milliard milliards milliarden mrd miliardi bilhões млрд",
+    10**12: "trillion trillions 兆",
+}
+SCALES = {word: factor for factor, words in _SCALE_WORDS.items() for word in words.split()}
+# Chinese, Japanese and Korean put no space after a scale, but 千克 and 千米 are units.
+SCALE = "(?i:" + "|".join(word + (r"(?!\w)" if word[1:] else "(?![克米瓦卡分])") for word in SCALES) + ")"
+UNIT = r"(?:[nµμumcdk]?(?:[mgsLlJWVN]|mol|Hz|Pa|eV|cal)|[nµμm][MA]|[kMGT][BbW]|mmHg|min|hr?s?|ft|lbs?|oz)"
 
 _LETTERS = "pi|theta|alpha|beta|gamma|lambda|omega|phi|sigma"
 # A function has an argument, which sets it apart from the unit in "5 sec".
@@ -8,29 +25,26 @@ _FUNCTIONS = r"(?:(?:arc)?(?:sin|cos|tan)|sec|csc|cot|ln|log|exp)(?= ?[\w(\\^{])
 _RADICAND = r"\d+(?:\.\d+)?|pi\b|[a-z]\b|\((?:[^()]|\([^()]*\))*\)"
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _PLAIN = re.compile(
-    r"\\(?:text\w*|mbox|mathrm|operatorname) ?\{[^{}]*\}|\\[a-zA-Z]+"  # LaTeX already
-    rf"|(?:√|(?<![a-zA-Z])sqrt) ?(?:(?P<radicand>{_RADICAND})|(?P<brace>{{))"
+    r"\\(?:text\w*|mbox|mathrm|operatorname) ?\{[^{}]*\}|\\(?!sqrt ?\()[a-zA-Z]+"  # LaTeX already
+    rf"|(?P<root>√|\\sqrt|(?<![a-zA-Z])sqrt) ?(?:(?P<radicand>{_RADICAND})|(?={{))"
     rf"|(?<![a-zA-Z])(?P<name>{_LETTERS}|{_FUNCTIONS})(?![a-zA-Z])"
-    r"|(?P<exponent>⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]+)|(?<=[\w)}])(?P<power>\*\*)(?=[\d(])|(?P<infinity>∞)"
+    r"|(?:(?<=\d)(?P<times_ten>e| ?[x×] ?10\^)|\^)(?P<exponent>[-+]?\d+)"
 )
 
 
+def with_carets(text: str) -> str:
+    """Every power in one notation: 2³ and 2**3 are 2^3."""
+    text = re.sub("⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]+", lambda power: "^" + power[0].translate(_SUPERSCRIPTS), text)
+    return re.sub(r"(?<=[\w)}])\*\*(?=-?[\d(])", "^", text)
+
+
 def as_latex(expression: str) -> str:
-    return _PLAIN.sub(_latex, expression)
+    return _PLAIN.sub(_latex, with_carets(expression).replace("∞", r"\infty "))
 
 
 def _latex(match: re.Match[str]) -> str:
-    match match.lastgroup:
-        case "radicand":
-            return rf"\sqrt{{{as_latex(match['radicand'])}}}"
-        case "brace":
-            return r"\sqrt{"
-        case "name":
-            return rf"\{match[0]} "
-        case "exponent":
-            return f"^{{{match[0].translate(_SUPERSCRIPTS)}}}"
-        case "power":
-            return "^"
-        case "infinity":
-            return r"\infty "
-    return match[0]
+    if match["root"]:
+        return rf"\sqrt{{{as_latex(match['radicand'])}}}" if match["radicand"] else r"\sqrt"
+    if match["exponent"]:
+        return (r"\times 10" if match["times_ten"] else "") + f"^{{{match['exponent']}}}"
+    return rf"\{match['name']} " if match["name"] else match[0]

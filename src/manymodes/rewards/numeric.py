@@ -1,112 +1,131 @@
-"""Reads numbers exactly, so that "$1,250.50", "1250.5" and "2501/2" are one answer."""
+"""Reads numbers whole and exactly, so that "$1,250.50", "1250.5" and "2501/2" are one answer."""
 
 import re
 import unicodedata
 from decimal import Context, Inexact
 from fractions import Fraction
+from math import prod
 
-from manymodes.rewards.prose import DENIAL, DOUBT, before_reason, first_sentence, plain
+from manymodes.rewards.notation import SCALE, SCALES, UNIT, with_carets
+from manymodes.rewards.prose import DOUBT, before_reason, first_sentence, fold_characters, plain
 
-MAX_DIGITS = 200
+MAX_DIGITS = 500
 
-_EXACT = Context(prec=10 * MAX_DIGITS, traps=[Inexact])
-_WORDS = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
-    "sixteen seventeen eighteen nineteen twenty"
-)
+_EXACT = Context(prec=4 * MAX_DIGITS, traps=[Inexact])
+_WORDS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
 _SPELLED = {word: str(value) for value, word in enumerate(_WORDS.split())}
-_SCALES = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _NUMBER = re.compile(
-    r"(?<![\w.])(?P<sign>[-+])?(?:(?P<whole>\d++) (?=\d++/\d))?"
+    r"(?<![\w.])(?P<sign>[-+]?)(?:(?P<whole>\d++) (?=\d++/\d))?"
     r"(?P<digits>(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?|\.\d++)"
-    r"(?: ?/ ?(?P<denominator>0*+[1-9]\d*+)(?!\.\d)"
-    r"|(?:[eE]| ?(?:[x×*]|\\times|\\cdot) ?10\^)(?P<exponent>[-+]?\d{1,3})(?!\d)"
-    rf"| (?P<scale>{'|'.join(_SCALES)})\b)?"
+    r"(?: ?/ ?(?P<denominator>0*+[1-9]\d*+)(?!\.\d)|[eE](?P<exponent>[-+]?\d{1,3})(?!\d))?"
+    rf"(?P<scales>(?:[ -]?{SCALE})*)(?: ?(?P<percent>%|per ?cent\b))?"
 )
+_REWRITES = {
+    r"<<[^<>]*>>|[€£¥₹]|°[CF]?|\^\\circ|(?<=[a-zA-Z])\^-?[1-4]\b": "",
+    r"(?:(\d) ?(?:[xX×*·⋅]|\\times|\\cdot) ?10|(?<![\w./^])(1)0) ?\^ ?\(?([-+]?\d++)\)?(?!\.\d)": r"\1\2e\3",
+    r"(?i)(?<![\d)] )(?:\b(?:negative|minus|menos|moins|минус) |[负負] ?)(?=[\d.])|^[-—] *": "-",
+    r"\\approx": "≈",
+    r"(?:\s|~|\\:)+": " ",
+}
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac ?(?:\{(-?\d+)\}|(\d))(?:\{(\d+)\}|(\d))")
-_ONE_SIGN_FRACTION = re.compile("[¼-¾⅐-⅞]")
-_SPACED_THOUSANDS = re.compile(r"-?\d{1,3}(?:\s\d{3})++(?:\.\d++)?")
-_DECORATION = re.compile(r"<<[^<>]*>>|[€£¥₹°%]|\^\{?\\circ|(?<=[a-z])\}?\^\{?[23]\b|\\approx|≈")
+_ABBREVIATED = re.compile(r"[$€£][\d.,]++(?:[mbK]| ?[MB])\b(?!\$)|\d ?k\b")
+# Whatever makes the value differ from the digits: a function, a variable, a part or a bound.
 _NOT_A_VALUE = re.compile(
-    r"\\(?:sqrt|pi|[dt]?frac|pm|log|ln|sin|cos|tan|[lg]eq?|neq?)(?![a-z])|[√π±^<>≤≥≠]|\d[xyn]\b"
-    r"|\d ?\*? ?pi\b|\bpi ?[/*]|(?<![a-z])(?:sqrt|sin|cos|tan|ln|log) ?\(|\d[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]"
-    r"|\b(?:(?:more|less|greater|fewer) than|at (?:least|most)|or (?:more|less|fewer))\b"
+    r"\\(?!q?quad|left|right|displaystyle|to\b|rightarrow|implies)[a-z]|[√∛π±∓^<>≤≥≠|]|分之"
+    rf"|\d(?!(?:{UNIT}|st|nd|rd|th|[ap]m)\b|[eE][-+]?\d|{SCALE})[^\W\d]|\d(?:!|\.\d*\.[\d.]|\+(?!\d))|-\("
+    r"|\d(?: [xyn]| ?[-+*/] ?[a-z]| ?\*? ?pi)\b|\b(?:[a-z]|pi) ?[-+*/] ?\d|[a-z]\(-?\d|\d ?[-+*×x:÷] ?\d"
+    r"|(?i:(?<![a-z])(?:sqrt|(?:arc)?(?:sin|cos|tan)h?|cot|ln|log\w*|exp|root|\w*sine|factorial|twice|double"
+    r"|half|third|reciprocal|inverse|negative|minus|plus|times|^over|^under|^above|^below)(?: of)?[ _(]*\d"
+    r"|\d[ -](?:squared|cubed|factorial|thirds|(?!mon)\w+ths|mil|mn|\w\w+illion|and a half|below zero)\b"
+    r"|\b(?:(?:more|less|greater|fewer) than|at (?:least|most)|up to|or (?:more|less|fewer))\b)"
 )
-_QUALIFIER = re.compile(r"(?<=[\w.]) (?:per|for|in|after|over|on|at|each|every|out of)\b| \((?=[^)]*[a-z=])")
-_UNIT = re.compile(r" [a-z]+\.?$")
-_OPERATOR = re.compile(r"\d ?[-+*×x:] ?\d|\\times|\\cdot")
-_LIST_JOINT = re.compile(r"[\s,;/&:+*×x–-]*(?:(?:[a-z]+ )?(?:and|to) )?")
+_PRECISION = re.compile(r"(?:to )?\d+ ?(?:d\.?p\b|s\.?f\b|decimal|sig)[\w .]*|to the nearest [\d.]+")
+_QUALIFIER = re.compile(
+    r"(?<=[\w.%]) (?:per(?! cent)|for|in|after|over|on|at|each|out of)\b| \((?=[^)]*[a-z=])| [-—] (?=\D)"
+)
+_CIRCUMSTANCE = re.compile(r"\b(?i:in|after|for|per|on|at|over|(?<!total )of|with|from|the|all) \S++(?=.*\d)")
 
 
-def parse_number(text: str) -> str | None:
+def parse_number(text: str, percent_sign: str = "") -> str | None:
     """The normal form of a text that is one number and nothing else."""
-    match = _NUMBER.fullmatch(_tidy(text).removesuffix(".").strip())
-    return _normal_form(match) if match else None
+    match = _NUMBER.fullmatch(_tidy(fold_characters(text)).removesuffix(".").strip("≈ "))
+    return _normal_form(match).replace("%", percent_sign) if match and len(match[0]) <= MAX_DIGITS else None
+
+
+def same_number(first: str, second: str) -> bool:
+    """A percentage matches its digits and its share, so 25% is both 25 and 1/4."""
+    shares = {Fraction(each.rstrip("%")) / (100 if "%" in each else 1) for each in (first, second)}
+    return len(shares) == 1 or first.rstrip("%") == second.rstrip("%")
 
 
 class NumberReader:
+    def __init__(self, gold: str = "") -> None:
+        self._gold = parse_number(gold, "%")
+
     def stated(self, text: str) -> list[str]:
-        claim = before_reason(first_sentence(_tidy(text).replace("\n", ", ")))
-        if spelled := _SPELLED.get(claim.strip(". ").lower()):
-            return [spelled]
-        if DOUBT.search(claim):
-            return _numbers(" ".join(_SPELLED.get(word, word) for word in claim.lower().split()))
-        if " and " in claim:
-            return _numbers(claim)
+        claim = before_reason(first_sentence(_tidy_reply(text.replace("\n", ", ")))).rstrip(". ")
+        if DOUBT.search(claim) or claim.lower() in _SPELLED:
+            return self._results(" ".join(_SPELLED.get(word.lower(), word) for word in claim.split()))
         head = _QUALIFIER.split(claim, maxsplit=1)[0]
-        return _results(head) or _results(claim)
+        return self._results(claim if re.match(r"[^(]* and ", claim) or not re.search(r"\d", head) else head)
 
     def alone(self, line: str) -> list[str]:
-        value = line.lstrip("#").removeprefix("A:").rstrip(")")
-        number = parse_number(value) or parse_number(_UNIT.sub("", value))
-        return [number] if number else []
+        value = _tidy_reply(line.lstrip("#").removeprefix("A:")).rstrip(")")
+        return self.stated(value) if parse_number(re.sub(r" [a-z]+\.?$", "", value)) else []
 
     def concluded(self, sentence: str) -> list[str]:
-        sentence = _tidy(sentence)
-        if DENIAL.search(sentence):
-            return []
-        if DOUBT.search(sentence):
-            return _numbers(sentence)
-        if "=" in sentence:
-            return self.stated(sentence.rpartition("=")[2].strip())
-        matches = list(_NUMBER.finditer(sentence))[-2:]
-        listed = len(matches) == 2 and _LIST_JOINT.fullmatch(sentence, matches[0].end(), matches[1].start())
-        return _numbers(sentence)[-2 if listed else -1 :]
+        """The number in bold, or else the only one after the circumstances, as in "in 3 days he has 54"."""
+        sentence = ", ".join(re.findall(r"\*\*([^*]*\d[^*]*)\*\*", sentence)) or sentence
+        if "=" in (sentence := _tidy_reply(sentence).rstrip("!")):
+            return self.stated(sentence.rpartition("=")[2])
+        return self._results(_CIRCUMSTANCE.sub("", sentence))
+
+    def _results(self, claim: str) -> list[str]:
+        """The numbers that a claim arrives at: 7 for "3 + 4 = 7", but both for "x = 3, x = 4"."""
+        claim = ", ".join(part.rpartition("=")[2] for part in re.split("[,;] | or | and (?!a )", claim))
+        numbers = _numbers(claim)
+        golds = [each for each in numbers if self._gold and same_number(each, self._gold)]
+        if len(numbers) == 2 and _is_restated(numbers, claim):
+            numbers = (golds or numbers)[:1]
+        elif "≈" in claim:
+            numbers = _numbers(claim.rpartition("≈")[2])
+        return [(self._gold if self._gold and each in golds else each).rstrip("%") for each in numbers]
+
+
+def _is_restated(pair: list[str], claim: str) -> bool:
+    """As in "0.25 (25%)" and "10/3 ≈ 3.33"."""
+    places = min((len(each.partition(".")[2]) for each in pair if "." in each), default=0)
+    rounded = {round(Fraction(each.rstrip("%")), places) for each in pair}
+    return same_number(*pair) or (places > 0 and len(rounded) == 1 and bool(re.search("[≈(]", claim)))
 
 
 def _tidy(text: str) -> str:
-    if _SPACED_THOUSANDS.fullmatch(text.strip().removesuffix(".")):
-        text = "".join(text.split())
-    text = _ONE_SIGN_FRACTION.sub(
-        lambda sign: " " + unicodedata.normalize("NFKC", sign[0]).replace("⁄", "/"), text
-    )
+    text = re.sub("[¼-¾⅐-⅞]", lambda sign: " " + unicodedata.normalize("NFKC", sign[0]), text)
     text = _LATEX_FRACTION.sub(lambda match: f" {match[1] or match[2]}/{match[3] or match[4]}", text)
-    text = plain(_DECORATION.sub("", text.replace("−", "-")))
-    return re.sub(r"^- ", "-", re.sub(" +", " ", text))
+    text = plain(with_carets(text)).replace("⁄", "/")
+    for pattern, replacement in _REWRITES.items():
+        text = re.sub(pattern, replacement, text)
+    return re.sub(r"^-?\d{1,3}(?: \d{3})++(?![\d/])", lambda spaced: spaced[0].replace(" ", ""), text)
 
 
-def _results(claim: str) -> list[str]:
-    """The numbers that a claim arrives at: 7 for "3 + 4 = 7", but both for "x = 3, x = 4"."""
-    return [number for part in re.split("[,;] ", claim) for number in _numbers(part.rpartition("=")[2])]
+def _tidy_reply(text: str) -> str:
+    """A reply's 5k and $5M are amounts, where a gold answer of that form may be a name."""
+    words = {"k": " thousand", "m": " million", "b": " billion"}
+    text = _ABBREVIATED.sub(lambda amount: amount[0][:-1] + words[amount[0][-1].lower()], text)
+    return _PRECISION.sub("", _tidy(text))
 
 
 def _numbers(text: str) -> list[str]:
-    if _NOT_A_VALUE.search(text):
-        return []
-    numbers = [number for match in _NUMBER.finditer(text) if (number := _normal_form(match))]
-    # "2 + 2" is a sum left undone, not the number 2 said twice.
-    return [] if len(numbers) > 1 and len(set(numbers)) == 1 and _OPERATOR.search(text) else numbers
+    matches = [] if _NOT_A_VALUE.search(text) else list(_NUMBER.finditer(text))
+    return list(map(_normal_form, matches)) if all(len(each[0]) <= MAX_DIGITS for each in matches) else []
 
 
-def _normal_form(match: re.Match[str]) -> str | None:
-    if len(match[0]) > MAX_DIGITS:
-        return None
+def _normal_form(match: re.Match[str]) -> str:
     value = Fraction(match["digits"].replace(",", "")) / int(match["denominator"] or 1)
-    value += int(match["whole"] or 0)
-    value *= Fraction(10) ** int(match["exponent"] or _SCALES.get(match["scale"], 0))
-    if match["sign"] == "-":
-        value = -value
+    value = (value + int(match["whole"] or 0)) * Fraction(f"{match['sign']}1e{match['exponent'] or 0}")
+    value *= prod(SCALES.get(word.lower(), 1) for word in re.findall(SCALE, match["scales"]))
     try:
-        return f"{_EXACT.divide(value.numerator, value.denominator):f}"
+        digits = f"{_EXACT.divide(value.numerator, value.denominator):f}"
     except Inexact:  # No decimal writes a third.
-        return str(value)
+        digits = str(value)
+    return f"{digits}%" if match["percent"] else digits

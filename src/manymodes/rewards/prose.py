@@ -1,29 +1,49 @@
-"""The English and the markup that surround answers of every kind."""
+"""The words, characters and markup that surround answers of every kind."""
 
 import re
+import unicodedata
 
-REASON = re.compile(r"\b(?:because|since|which|given|as|so|not|rather than|instead of|whereas|while)\b", re.I)
 DOUBT = re.compile(r"\b(?:or|either|maybe|perhaps|possibly|alternatively|otherwise|could|might)\b", re.I)
-DENIAL = re.compile(r"\b(?:not|cannot|neither|incorrect|wrong|unlikely|except)\b|n't\b", re.I)
+DENIAL = re.compile(
+    r"\b(?:not|cannot|never|neither|incorrect|wrong|unlikely|impossible|except|fails?|rul\w+ out|eliminat\w+"
+    r"|exclude|reject\w*|discard|no es|nicht|pas|não|не)\b|n['’]t\b|不是|不对|错误|排除|ではな|아니"
+)
+PRAISE = re.compile(r"(?i)\b(?:answer|correct|right|best|closest|choose|pick|select|corresponds|matches)\b")
 
-_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n")
+_REASON = re.compile(r"(?i)\b(?:because|since|which|given|as(?! well)|so|not|rather|instead|while)\b|因为")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _MARKUP = re.compile(
     r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm|it)|mbox|boxed)\b|\\[()\[\],;! ]|</?[a-z_]{2,12}>|\\(?=[$%])"
     r"|\*\*|__|[$`{}]"
 )
+_UNSPACED = "\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af"  # Kana, Chinese characters and Hangul
+_SCRIPT_CHANGE = re.compile(f"(?<=[{_UNSPACED}])(?=[!-~])|(?<=[!-~])(?=[{_UNSPACED}])")
+_STYLED = re.compile("[\xa0\u2002-\u200a\u202f\u3000\uff01-\uff5e\u24b6-\u24e9\U0001d400-\U0001d7ff]+")
+_EMOJI = re.compile("[\u200b-\u200f\ufe0f\u20e3\u2611\u2b50\u2700-\u27bf\U0001f300-\U0001faff]")
+_SIGNS = str.maketrans("【】「」−–‒‐‑﹣➖", '[]""-------') | str.maketrans({"。": ". ", "❌": " is wrong "})
 
 
-def first_sentence(text: str) -> str:
-    return _SENTENCE_END.split(text, maxsplit=1)[0]
+def fold_characters(text: str) -> str:
+    """The text with ordinary signs, without emoji, and with word breaks where a script writes none."""
+    if text.isascii():
+        return text
+    text = re.sub("(?<![０-９])[，、]", ", ", text).translate(_SIGNS)
+    # NFKC on the whole text would turn 2³ into 23.
+    text = _STYLED.sub(lambda styled: unicodedata.normalize("NFKC", styled[0]), text)
+    return _SCRIPT_CHANGE.sub(" ", _EMOJI.sub("", text))
 
 
 def last_sentence(text: str) -> str:
     return _SENTENCE_END.split(text)[-1]
 
 
+def first_sentence(text: str) -> str:
+    return _SENTENCE_END.split(text, maxsplit=1)[0]
+
+
 def before_reason(text: str) -> str:
     """What is claimed, without the justification that follows it."""
-    return REASON.split(text, maxsplit=1)[0]
+    return _REASON.split(text, maxsplit=1)[0]
 
 
 def plain(text: str) -> str:

@@ -5,17 +5,24 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from manymodes.rewards.prose import plain
+from manymodes.rewards.notation import UNIT
+from manymodes.rewards.prose import DOUBT, fold_characters, plain
 
 _ARTICLES = ("a", "an", "the")
-_POLAR = ("yes", "no", "true", "false")
+_POLAR = ("yes", "no", "true", "false", "valid", "invalid")
 _PUNCTUATION = re.compile(r"[;:!?\"'“”‘’*_。]|,|\.(?!\d)|(?<=\w)-(?=[^\W\d])")
-_RANGE_JOINT = re.compile(r"(?<=\d) ?(?:[-–—]|to) ?(?=\d)")
-_BEFORE_UNIT = re.compile(r"(?<=\d)(?:\.0+)? ?(?=[^\W\d]|%)")
 _ARTICLE = re.compile(r"^(?:the|an?) (?=\S)")
+# What the normal form would lose: the name in "A positive" or "A, C", and the M that parts 5 mM from 5 mm.
+_NAME_A = re.compile(r"(?i)A(?:[,;-]| (?:(?:positive|negative|major|minor|flat|sharp|\w)\W*$|and |or |\W))")
+_CAPITAL_M = re.compile(r"(?<=\d)( ?[nµμumc]?)M(?=(?:[gWVAJNsm]|Hz|Pa|eV)?\b)")
+_SPELLING = re.compile(r"(?<=\d)(?:\.0+)? ?(?=[^\W\d]|[%°])|(?<=°) |(?<=\b\w) and(?= \w\b)")
+_UNIT_NAME = re.compile(r"(?<=\d )(?:([kcm])(?:ilo|enti|illi))?(?=(.))(?:met[er]{2}|lit[er]{2}|gram)s?\b")
+_RANGE_JOINT = re.compile(r"(?<=\d) ?(?:[-—]|to) ?(?=\d)")
+_ADDED_UNIT = re.compile(rf"(?<=\d) ?(?:{UNIT}(?:/{UNIT})?|mm Hg|°[CF]?|years|days|hours)\W*$")
 # A full stop after an initial or a short title ("J. Smith", "St. Louis") does not end the answer.
-_CLAIM_END = re.compile(r"(?<!\b[A-Z])(?<!\b[DMSJ][rts])[.!]\s|,? (?:because|since)\b|, (?:as|which)\b")
+_CLAIM_END = re.compile(r"(?<!\b[A-Z])(?<!\b[DMSJ][rts])[.!]\s|\b(?:because|since|which|です|입니다)\b|, as ")
 _ALTERNATIVE = re.compile(r"\b(?:or|maybe|perhaps|possibly)\b|\n|(?<=[^\W\d])/(?=[^\W\d])", re.I)
+_VERDICT_END = re.compile(r"[,;:(—]| -+ | as ")
 
 
 def normalise_text(text: str) -> str:
@@ -28,55 +35,50 @@ def normalise_text(text: str) -> str:
 
 class TextReader:
     def __init__(self, gold: str) -> None:
-        self._gold, self._compact_gold = gold, _compact(gold)
+        self._gold, self._gold_key = normalise_text(gold), _key(fold_characters(gold))
 
     def _normal(self, text: str) -> str:
+        if self._gold_key in (_key(text), _key(_ADDED_UNIT.sub("", text))):
+            return self._gold
         answer = normalise_text(text)
-        return self._gold if _compact(answer) == self._compact_gold else answer
+        return f'"{text.strip()}"' if answer == self._gold else answer
 
     def stated(self, text: str) -> list[str]:
         # A gold answer may itself hold "or" or a full stop, so the whole text gets the first try.
-        if self._normal(text) == self._gold:
+        if _key(text) == self._gold_key:
             return [self._gold]
         claim = _CLAIM_END.split(text, maxsplit=1)[0]
-        answers = [answer for part in _ALTERNATIVE.split(claim) if (answer := self._normal(part))]
-        if len(answers) == 1 and (opening := _opening_word(claim)) in _POLAR:
-            return [opening, *(word for word in answers[0].split()[1:3] if word in _POLAR)]
-        return answers
+        verdict, *reason = map(normalise_text, _VERDICT_END.split(claim, maxsplit=1))
+        if verdict in _POLAR and not DOUBT.match(because := "".join(reason)):
+            ending = re.search(r"(?:^|\b(?:and|or|but|maybe|also) )(\w+)\W*$", because)
+            return [verdict, *([ending[1]] if ending and ending[1] in _POLAR else [])]
+        return [answer for part in _ALTERNATIVE.split(claim) if (answer := self._normal(part))]
 
     def alone(self, line: str) -> list[str]:
-        answer = normalise_text(line).strip("()")
-        is_answer = answer.isalnum() and not line.rstrip("* ").endswith((":", "!"))
-        return [self._normal(answer)] if is_answer else []
+        if normalise_text(line.partition(",")[0]) in _POLAR:
+            return self.stated(line)
+        is_answer = normalise_text(line).strip("()").isalnum() and not line.rstrip("* ").endswith((":", "!"))
+        return [self._normal(line.strip("(). "))] if is_answer else []
 
     def concluded(self, sentence: str) -> list[str]:
-        is_short = len(sentence.split()) <= len(self._gold.split()) + 3
-        return self.stated(sentence) if is_short or _opening_word(sentence) in _POLAR else []
+        return self.stated(sentence) if len(sentence.split()) <= len(self._gold.split()) + 3 else []
 
 
-def _compact(answer: str) -> str:
-    """Equal for "5mg" and "5.0 mg", and for "5-10" and "5 to 10"."""
-    return _BEFORE_UNIT.sub("", _RANGE_JOINT.sub("-", answer))
-
-
-def _opening_word(text: str) -> str:
-    return normalise_text(text.partition(",")[0])
+def _key(text: str) -> str:
+    """Equal for two spellings of one answer, such as "5mg" and "5.0 mg", or "5-10" and "5 to 10"."""
+    key = _UNIT_NAME.sub(r"\1\2", normalise_text(_CAPITAL_M.sub(r"\1m^", text)))
+    key = _SPELLING.sub("", _RANGE_JOINT.sub("-", key))
+    return f"a {key.removeprefix('and ')}" if _NAME_A.match(plain(text)) else _ARTICLE.sub("", key)
 
 
 def answer_f1(answer: str | None, golds: Sequence[str]) -> float:
     """SQuAD's F1 over words, against the gold that fits best. No answer scores 0."""
-    if not answer:
-        return 0.0
-    words = _words(answer)
-    return max((_f1(words, _words(gold)) for gold in golds), default=0.0)
+    given = _words(answer or "")
+    scores = (2 * (given & own).total() / (given + own).total() for own in map(_words, golds) if given)
+    return max(scores, default=0.0)
 
 
 def _words(text: str) -> Counter[str]:
     # A grade holds its answer in the grader's normal form, so the gold must be split the same way.
     words = re.sub(r"[^\w\s]", "", normalise_text(text)).split() or text.split()
     return Counter([word for word in words if word not in _ARTICLES] or words)
-
-
-def _f1(answer: Counter[str], gold: Counter[str]) -> float:
-    shared = (answer & gold).total()
-    return 2 * shared / (answer.total() + gold.total()) if shared else 0.0

@@ -1,95 +1,110 @@
-"""Finds the places where a completion announces an answer, whatever its kind."""
+"""Finds the places where a reply announces an answer, whatever its kind, and ranks them."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from manymodes.rewards.prose import first_sentence
+from manymodes.rewards.prose import DENIAL, first_sentence, last_sentence
 
 MAX_ANSWER_CHARS = 1000
 MAX_STATEMENTS = 32
+NEARBY_CHARS = 200
+NO_AUTHORITY, ASIDE, PROSE, EXPLICIT = range(4)
+HYPOTHESIS = re.compile(
+    r"(?i)\b(?:suppos\w+|imagine|whether|tempt\w+|hope|(?:some|many|might|may) \w* ?(?:think|say|argue|guess)"
+    r"|(?:if|had)\b.*\bwould|(?:if|assum\w+|say|check|verify|least \w+)(?: that| the| our)* answer)\b|假设"
+)
 
 _VERB = r"(?:is|(?:would|should|must|will|has to|seems to|appears to) be)\b"
-_PRAISE = r" (?:indeed )?(?:correct|consistent|reasonable|verified|helpful)\b"
-_LEAD_IN = rf"[*_ ]{{0,4}}(?:[:=：]|{_VERB}(?!{_PRAISE})[*_ ]{{0,3}}:?)"
-
-# Each pattern starts with a literal, which `re` finds much faster than it finds alternatives.
+_REMARK = r" (?:indeed )?(?:correct|consistent|reasonable|verified|helpful|based|rounded|given|expressed)\b"
+_LEAD_IN = rf"[*_ \]]{{0,4}}(?:(?P<label>[:=→]|(?<= )[-—] )|{_VERB}(?!{_REMARK})[*_ ]{{0,3}}:?)"
+# Separate patterns, because `re` finds a leading literal much faster than it finds alternatives.
 _MARKERS = (
+    re.compile(r"""answer(?:(?P<tag>>)|(?P<json>(?:[_ ]\w{1,10})?["'] ?:\s{0,9}))"""),
     re.compile(
-        rf"""answer(?:
-            (?P<tag>>)
-          | (?P<json>(?:[_ ]\w{{1,10}})?["']\ ?:\s{{0,9}})
-          | (?:[_ ](?:choice|option|letter|here)|[ ](?:to|for)[ ][^\n.:]{{1,60}}?)?(?-x:{_LEAD_IN})
-          | (?:(?<=[#l][ ]answer)|(?<=\*answer))\*{{0,2}}(?=\r?\n)  # a heading
-        )""",
-        re.VERBOSE,
+        rf"answer(?:s(?=:)|[_ ](?:choice|option|letter|here)| (?:to|for) [^\n.:]{{1,60}}?)?{_LEAD_IN}"
     ),
+    re.compile(r"answer(?P<heading>(?<=[#l] answer)|(?<=\*answer))\*{0,2}(?=\r?\n)"),
     re.compile(r"\\(?P<box>boxed|fbox) ?"),
     re.compile(rf"correct (?:option|choice|letter){_LEAD_IN}"),
-    re.compile(r"####(?= ?[-$\d.,]{1,40}$)"),  # GSM8K's last line
+    re.compile(r"####(?P<heading>)(?= ?[-$\d.,]{1,40}$)"),  # GSM8K's last line
+    re.compile(
+        r"(?:respuesta|resposta|réponse|antwort|risposta|antwoord|odpowiedź|ответ|відповідь|cevap|jawaban\w*"
+        r"|đáp án|答案|正解|答え?|정답|उत्तर|উত্তর|الجواب|الإجابة|پاسخ|คำตอบ)(?: finale?| corr?ec?t+[ae])?"
+        r"(?:[* ]{0,3}(?P<label>[:\]])| (?:es|é|est|ist|lautet|è|is|adalah|là)\b|应?该?[是为為选は은])"
+    ),
 )
 # What precedes a marker that announces nothing: "this answer is", "</answer>", "incorrect option".
 _DISOWNING = ("this ", "that ", "wrong ", "incorrect ", "your ", "/", "/final_", " in")
-_CHECKING = ("check our ", "check the ", "verify our ", "verify the ")
-_OPENING = re.compile(r"(?:\s|\*\*|:|\\\[|\$\$){0,40}")
-_JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"')
-_JSON_FIELD_END = re.compile(r"""\n|["']?, ?["']\w+["'] ?:|",\s*$""")
-_BRACE = re.compile(r"\\.|[{}]")
+_OWNING = re.compile(
+    r"(?:[\W\d_]|[^ -~]|the|my|correct|best|so|therefore|thus|hence)*+|.*(?:final |answer:.*)"
+)
+_CONDITION = re.compile(r"\b(?:if|unless|assum\w+|note|common|another|other|alternative|initial)\b|如果")
+_WORKING = re.compile(r"(?:[a-zA-Z']+,? ){3}|.*:$")
+_FIRST_STEP = re.compile(r"\W*(?:step 1\b|1[.)] \W*\w+ \w)", re.I)
+_PLACEHOLDER = re.compile(r"(?is)^\W*<(letter|number|answer)s?>(?!.*</\1>).*")
+_TAGGED = re.compile(r"(.*?)</(?:final_)?answer>", re.I | re.S)
+_JSON_VALUE = re.compile(r""""((?:[^"\\]|\\.)*+)"|'?(.*?)'?(?=,? ?}?\s*$|, ?["']\w+["'] ?:)""", re.M)
+_LINE = re.compile(
+    r"[ *:]{0,9}\n\s{0,9}((?:[-•* ]*\(?[A-Z][.)] .*\n?){2,})"  # a list of options
+    r"""|(?:\s|\*\*|:|\\\[|\$\$){0,40}+(.*?)(?=["']?, ?["']\w+["'] ?:|",\s*$|\n|$)"""
+)
 
 
 class Statement(NamedTuple):
-    text: str
-    """What was announced: the inside of a box, tag or JSON string, or else the rest of the line."""
+    text: str  # The inside of a box, tag or JSON string, or else the rest of the line.
     start: int
-    """Where the marker starts."""
     marker_end: int
-    end: int
-    """Where the closing delimiter, or else the first sentence, ends."""
+    end: int  # Where the closing delimiter, or else the first sentence, ends.
+    authority: int
 
 
 def statements_from_last(text: str) -> Iterator[Statement]:
     # U+0130 is the one character that grows when lowered, which would shift every position.
     lowered = text.replace("İ", "I").lower()
     markers = [marker for pattern in _MARKERS for marker in pattern.finditer(lowered)]
-    markers.sort(key=re.Match.start, reverse=True)
-    for marker in markers[:MAX_STATEMENTS]:
-        if marker.lastgroup != "box" and lowered.endswith(_DISOWNING + _CHECKING, 0, marker.start()):
-            continue
-        following = text[marker.end() : marker.end() + MAX_ANSWER_CHARS]
-        if body := _BODY_READERS[marker.lastgroup](following):
-            announced, length = body
-            yield Statement(announced.strip(), marker.start(), marker.end(), marker.end() + length)
+    for marker in sorted(markers, key=re.Match.start, reverse=True)[:MAX_STATEMENTS]:
+        start, end = marker.span()
+        body, length = _body(marker.lastgroup, text[end : end + MAX_ANSWER_CHARS]) or ("", 0)
+        if (body := body.strip()) and (authority := _authority(marker, body)):
+            yield Statement(_PLACEHOLDER.sub("", body), start, end, end + length, authority)
+
+
+def _authority(marker: re.Match[str], body: str) -> int:
+    form = marker.lastgroup
+    lead = last_sentence(marker.string[max(0, marker.start() - NEARBY_CHARS) : marker.start()])
+    if form == "box":
+        return ASIDE if HYPOTHESIS.search(lead) else EXPLICIT
+    if lead.endswith(_DISOWNING) or _FIRST_STEP.match(body):
+        return NO_AUTHORITY
+    if form in ("tag", "json") or _PLACEHOLDER.match(body):
+        return EXPLICIT
+    if HYPOTHESIS.search(lead + marker[0]):
+        return NO_AUTHORITY
+    if (form or lead.endswith("final ")) and _OWNING.fullmatch(lead):
+        # "Answer:" may also head the working, as in "Answer: First we add 3".
+        return PROSE if _WORKING.match(body) and not DENIAL.search(body) else EXPLICIT
+    return ASIDE if _CONDITION.search(lead) else PROSE
+
+
+def _body(form: str | None, following: str) -> tuple[str, int] | None:
+    if form == "box":
+        return box_contents(following)
+    if not (match := {"tag": _TAGGED, "json": _JSON_VALUE}.get(form or "", _LINE).match(following)):
+        return None
+    body = match[group := match.lastindex or 0]
+    if form == "json":
+        return body.replace("\\\\", "\\"), match.end()
+    return body, match.end() if group == 1 else match.start(group) + len(first_sentence(body))
 
 
 def box_contents(following: str) -> tuple[str, int] | None:
     """What a box holds and how far it reaches, given the text after its command."""
     if not following.startswith("{"):
-        return _line(following.partition("$")[0])
+        return _body(None, following.partition("$")[0])
     depth = 0
-    for brace in _BRACE.finditer(following):
+    for brace in re.finditer(r"\\.|[{}]", following):
         depth += {"{": 1, "}": -1}.get(brace[0], 0)
         if depth == 0:
             return following[1 : brace.start()], brace.end()
     return None
-
-
-def _tag(following: str) -> tuple[str, int] | None:
-    closing = re.search(r"</(?:final_)?answer>", following, re.I)
-    return (following[: closing.start()], closing.end()) if closing else None
-
-
-def _json_value(following: str) -> tuple[str, int]:
-    if string := _JSON_STRING.match(following):
-        return string[1].replace("\\\\", "\\"), string.end()
-    value = _JSON_FIELD_END.split(following, maxsplit=1)[0]
-    return value.removesuffix("}").strip("', "), len(value)
-
-
-def _line(following: str) -> tuple[str, int]:
-    opening = _OPENING.match(following)
-    start = opening.end() if opening else 0
-    line = _JSON_FIELD_END.split(following[start:], maxsplit=1)[0]
-    return line, start + len(first_sentence(line))
-
-
-_BODY_READERS = {"box": box_contents, "tag": _tag, "json": _json_value, None: _line}
