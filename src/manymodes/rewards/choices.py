@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 from manymodes.records import OPTION_LETTERS
 from manymodes.rewards.prose import DENIAL, PRAISE, before_reason, first_sentence, fold_characters, plain
+from manymodes.rewards.statements import NEARBY_CHARS
 
 _ONLY_LETTERS = re.compile(r"[\s*_$(\[<\"']*([a-z]|[A-Z]+)[\s*_$)\]>\"'.]*")
 _LABEL = re.compile(
-    r"(?i:\b(?:(?:la |a )?(?:option|choice|letter|opción|opção|letra|вариант|选项)s?:?|la) )\(?([A-Z])\b\)?"
-    r"|(?<!\w)[(\[<] ?([A-Za-z]) ?[)\]>]|(?<![\w(])([A-Za-z])\)"
-    r"|(?:^|(?<=^.[,/])|(?<=, )|(?<= or )|(?<= and ))([a-z])(?=[,/]|\.?$|\. | (?:or|and) )"
+    r"(?<!\w)(?:(?i:(?:(?:la |a )?(?:option|choice|letter|opción|opção|letra|вариант|选项)s?:?|la) )"
+    r"\(?([A-Z])\b\)?|[(\[<] ?([A-Za-z]) ?[)\]>]|(?<!\()([A-Za-z])\)"
+    r"|(?:^|(?<=^.[,/])|(?<=, )|(?<= or )|(?<= and ))([a-z])(?=[,/]|\.?$|\. | (?:or|and) ))"
 )
 _AND = r"\b(?:and|also|as well as|und|et|y|e|и|和|与|と|및)\b"
 _OR = r"\b(?:or|but|though|otherwise|maybe|perhaps|possibly|to|vs|o|ou|oder|или|或者?|还是|または|か|또는)\b"
@@ -19,28 +21,30 @@ _OPTION = (
     rf"(?:\([A-Z]\)|\b(?![AI] (?!{_AND}|{_OR}|(?:is|because|since|as|if|with|for|seems|porque)\b)[a-z])"
     r"[A-Z](?![\w'’)]|\+(?![A-Z])|-\w\w))"
 )
-_WHOLE = rf"(?<![\w.-])(?<!\d[/,:^]){{}}(?!\w|[.,/]\d|['’]s| (?!{_AND}|{_OR}|is |are |because|since)[a-z])"
+_WORDS_END = re.compile(rf"(?!\w|[.,/]\d|['’]s| (?!{_AND}|{_OR}|is |are |because|since)[a-z])")
+_WORDS_START = re.compile(r"(?<![\w.-])(?<!\d[/,:^])")
 _OFFERED = rf"{_OPTION}(?! (?:is|was|has|does)\b(?! also| correct| possible))"
 _CHOSEN = re.compile(rf"(?:[Bb]oth |\[[\"']?)?({_OPTION}(?:(?:[\s,;&+•\"']|{_AND})*+{_OFFERED})*)")
 _ALTERNATIVE = re.compile(rf"(?:[ .:/|(-]*|[^A-Z(]*?(?:{_OR}[^A-Z(]*|(?:,|{_AND}) )|.*?\(or )({_OFFERED})")
-_NAMED = re.compile(
-    r"\(([A-Z])\)|\b(?:is|be|choose|pick|select|with|\w+ly|either|or):? ([A-Z])(?=[.,:]|$| or)"
-    r"|\b([A-Z]) (?:or|(?:is|could be|might be) (?:the )?(?:correct|right|best|answer|also))\b"
+_ENDORSED = re.compile(
+    r"\b(?:is|be|it's|choose|pick|select|go with|leaves|corresponds to|matches|\w+ly):? \(?([A-Z])\b"
+    r"|\b([A-Z])\)? (?:fits|matches|(?:is|seems|could be) (?:the )?(?:correct|right|best|answer|most|also))"
 )
-_CONCLUSION = re.compile(r"\b(?i:therefore|thus|hence|so)\b(?:.*\b(?P<verb>is|be):? \(?[A-Z]\b)?")
-_COMPARISON = re.compile(r"\b(?:than|unlike|less|least|distractor|trap|out|but)\b")
+_NAMED = re.compile(rf"\(([A-Z])\)|\b([A-Z])(?= or )|\bor ([A-Z])\b|{_ENDORSED.pattern}")
 
 
 class ChoiceReader:
     def __init__(self, choices: Sequence[str] | None) -> None:
         self._choices = choices or ()
-        self._letters = set(OPTION_LETTERS[: len(choices)] if choices else OPTION_LETTERS)
+        self._letters = set(OPTION_LETTERS[: len(self._choices) or None])
+        # Case is ignored unless it tells options apart, as in the genotypes "Aa" and "aa".
+        self._fold = str.lower if len({*map(str.lower, self._choices)}) == len({*self._choices}) else str
 
     def stated(self, text: str) -> list[str]:
         run = match[1].upper() if (match := _ONLY_LETTERS.fullmatch(text)) else ""
         if run in self._letters:
             return [run]
-        text = self._labelled(text)
+        text = self._labelled(text[: NEARBY_CHARS + sum(map(len, self._choices))])
         if text.startswith(run) and list(run) == sorted(set(run) & self._letters) != []:
             return [",".join(run)]
         if not (chosen := _CHOSEN.match(text)):
@@ -57,26 +61,29 @@ class ChoiceReader:
         return self.stated(line) if is_item or _CHOSEN.fullmatch(self._labelled(line).rstrip(". ")) else []
 
     def concluded(self, sentence: str) -> list[str]:
-        """Naming an option is not enough: the sentence must endorse it, or conclude with its text."""
+        """Naming an option is not enough: the sentence must endorse it, or state a fact that ends in it."""
         text = self._labelled(sentence)
-        ends_in_text = text.rstrip(".").endswith(")") and not re.search(r"\b[A-Z]\W*$", sentence)
-        conclusion = _CONCLUSION.search(text)
-        is_endorsed = PRAISE.search(text) or (conclusion and (ends_in_text or conclusion["verb"]))
-        return self._named(text) if is_endorsed and not _COMPARISON.search(text) else []
+        is_fact = text.rstrip(".").endswith(")") and not re.search(r"\b(?:[Ww]e |I |[A-Z]\W*$)", sentence)
+        concludes = PRAISE.search(text) or re.search(r"\b(?i:therefore|thus|hence|so)\b", text)
+        return self._named(text) if concludes and (is_fact or _ENDORSED.search(text)) else []
 
     def _named(self, sentence: str) -> list[str]:
-        letters = [] if DENIAL.search(sentence) else map("".join, _NAMED.findall(sentence))
-        return [letter for letter in letters if letter in self._letters]
+        letters = [letter for letter in map("".join, _NAMED.findall(sentence)) if letter in self._letters]
+        return [] if DENIAL.search(sentence) or re.search("than|unlike|besides", sentence) else letters
+
+    @cached_property
+    def _options(self) -> list[tuple[str, str]]:
+        """Each unambiguous text, longest first so that "No change" is tried before "No"."""
+        texts = [self._fold(plain(fold_characters(choice)).rstrip(". ") or "\n") for choice in self._choices]
+        options = sorted(zip(OPTION_LETTERS, texts, strict=False), key=lambda option: -len(option[1]))
+        return [(k, own) for k, own in options if texts.count(own) == 1 and own.upper() not in self._letters]
 
     def _labelled(self, text: str) -> str:
         """The text with each option, whether named by its label, its words or both, written as "(B)"."""
         text = re.sub(r"(?m)^[-•*] ", "", plain(text))
-        options = [plain(fold_characters(choice)).rstrip(". ") for choice in self._choices]
-        # Case is ignored unless it tells options apart, as in the genotypes "Aa" and "aa".
-        flags = re.I if len(set(map(str.lower, options))) == len(set(options)) else re.NOFLAG
-        for letter, words in sorted(zip(OPTION_LETTERS, options, strict=False), key=lambda x: -len(x[1])):
-            is_distinct = words and options.count(words) == 1 and words.upper() not in self._letters
-            if is_distinct and words.lower() in text.lower():
-                text = re.sub(_WHOLE.format(re.escape(words)), f"({letter})", text, flags=flags)
+        for letter, words in self._options:
+            start = self._fold(text).find(words)
+            if start >= 0 and _WORDS_START.match(text, start) and _WORDS_END.match(text, start + len(words)):
+                text = f"{text[:start]}({letter}){text[start + len(words) :]}"
         text = _LABEL.sub(lambda label: f"({label[label.lastindex or 0].upper()})", text)
-        return re.sub(r"\(?\b([A-Z])\b\)?[ .:,(\"'—-]*\(\1\)\)?", r"(\1)", text)
+        return re.sub(r"\(?\b([A-Z])\b\)?[ .:,(\"'—-]*\(\1\)\)?", r"(\1)", text) if "(" in text else text

@@ -6,17 +6,12 @@ from collections.abc import Sequence
 from manymodes.records import OPTION_LETTERS, Grade, Kind
 from manymodes.rewards.choices import ChoiceReader
 from manymodes.rewards.extraction import final_answers, reply_of
-from manymodes.rewards.math_process import MathCheckError
-from manymodes.rewards.maths import MathReader, equivalent, parse_expression, split_list
-from manymodes.rewards.notation import with_carets
+from manymodes.rewards.maths import MathReader, grade_math, parse_expression
 from manymodes.rewards.numeric import NumberReader, parse_number
-from manymodes.rewards.prose import fold_characters
 from manymodes.rewards.short_text import TextReader, normalise_text
 
 MAX_GOLD_CHARS = 500
-MAX_RESTATEMENTS = 2
 NO_ANSWER = Grade(answer=None, correct=False)
-
 _GOLD_FORMS = {
     "number": (parse_number, "a number"),
     "math": (parse_expression, "a complete expression"),
@@ -35,8 +30,8 @@ def grade(
         if grades[-1].correct:
             return grades[-1]
         # A gold that itself reads as a hedge, or holds a marker, still passes when it is quoted exactly.
-        quoted = reply_of(f"Answer: {accepted.strip()}")
-        if reply.endswith(quoted) and not _grade_reply(quoted, accepted, kind, choices).correct:
+        quoted = reply_of(f"Answer: {accepted.strip()}") if kind != "choice" else None
+        if quoted and reply.endswith(quoted) and not _grade_reply(quoted, accepted, kind, choices).correct:
             return Grade(check_gold(accepted, kind, choices), correct=True)
     return grades[0]
 
@@ -70,7 +65,7 @@ def _gold_letters(gold: str, choices: Sequence[str] | None) -> str:
 def _grade_reply(reply: str, gold: str, kind: Kind, choices: Sequence[str] | None) -> Grade:
     normal = check_gold(gold, kind, choices)
     if kind == "math":
-        return _grade_math(final_answers(reply, MathReader()), with_carets(fold_characters(gold)))
+        return grade_math(final_answers(reply, MathReader()), gold) or NO_ANSWER
     if kind == "choice":
         answers = final_answers(reply, ChoiceReader(choices))
         # Several options are one answer only where the gold has several.
@@ -78,17 +73,3 @@ def _grade_reply(reply: str, gold: str, kind: Kind, choices: Sequence[str] | Non
     else:
         answers = final_answers(reply, NumberReader(gold) if kind == "number" else TextReader(gold))
     return Grade(answers[0], answers[0] == normal) if len(answers) == 1 else NO_ANSWER
-
-
-def _grade_math(answers: list[str], gold: str) -> Grade:
-    if not answers:
-        return NO_ANSWER
-    gold_items = list(dict.fromkeys(split_list(parse_expression(gold) or gold)))
-    # Several values are one answer where the gold has several. Elsewhere they must all be the same value.
-    answer, *others = [", ".join(answers)] if len(gold_items) > 1 else answers[::-1]
-    try:
-        if len(others) > MAX_RESTATEMENTS or not all(equivalent(other, answer) for other in others):
-            return NO_ANSWER
-        return Grade(answer, equivalent(answer, ", ".join(gold_items)))
-    except MathCheckError as error:
-        return Grade(answer, correct=False, error=str(error))

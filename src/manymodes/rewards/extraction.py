@@ -6,25 +6,25 @@ from typing import Protocol
 
 from manymodes.rewards import statements
 from manymodes.rewards.prose import DENIAL, DOUBT, PRAISE, first_sentence, fold_characters, last_sentence
-from manymodes.rewards.statements import MAX_ANSWER_CHARS, NEARBY_CHARS, Statement
+from manymodes.rewards.statements import EXPLICIT, MAX_ANSWER_CHARS, NEARBY_CHARS, Statement
 
 MAX_REPLY_CHARS = 50_000
-
-_THOUGHT = "think|thinking|thought|reasoning|scratchpad|seed:think"
+_THOUGHT = r"(?i:think|thinking|thought|reasoning|scratchpad|seed:think)\|?[>\]▷]"
 # gpt-oss writes channels, of which only the names are left once special tokens are dropped.
-_THOUGHT_START = re.compile(rf"[<\[◁]\|?(?:(?:begin_of_|START_)?(?i:{_THOUGHT})\|?[>\]▷]|channel\|?>(?!f))")
-_THOUGHT_END = re.compile(
-    rf"[<\[◁](?:(?:/|\|end_of_|\|END_)(?i:{_THOUGHT})\|?[>\]▷]|\|channel\|>final|channel\|>)"
-)
+_THOUGHT_START = re.compile(rf"[<\[◁]\|?(?:(?:begin_of_|START_)?{_THOUGHT}|channel\|?>(?!final))")
+_THOUGHT_END = re.compile(rf"[<\[◁](?:(?:/|\|(?i:end)_(?:of_)?){_THOUGHT}|\|channel\|>final|channel\|>)")
 _SECOND_THOUGHT = re.compile(
-    r"(?i)(?:[.,;!?(\n—-][\W_]{0,5}(?:but |oh |hm+ |no )?(?:wait|actually|sorry|oops|correction|no(?=[,!])"
-    r"|on (?:\w+ )?(?:reflection|thoughts?)|i meant?|let me re\w+|espera|attendez|warte)\b|等等|不对"
-    r"|(?P<retraction>\b(?:(?:that|this)(?:'s| is| was| answer is) (?:wrong|incorrect|not (?:right|correct))"
-    r"|that fails|scratch that|my mistake|i (?:was wrong|made an? \w* ?(?:mistake|error)|mis[cr]\w+))))"
+    r"(?i)(?:[.,;!?(\n—-][\W_]{0,5}(?:but |oh |hm+ |no )?(?:wait|actually|sorry|oops|correction|no(?=[,.!])"
+    r"|(?:up)?on (?:\w+ )?(?:reflection|thoughts?|review)|i meant?|let me re\w+|edit|espera|等等|不对)\b"
+    r"|\b(?:but|think|reali[sz]e|however)(?=,? (?:\w+ ){1,2}is (?:the )?(?:correct|right)[ a-z]{0,7}\W*$)"
+    r"|(?P<retraction>(?<!^ no. )(?<!^ false. )\b(?:(?:that|this)(?:'s| is| was| answer is) (?:wrong"
+    r"|incorrect|not right|not correct)|that fails|scratch that|my mistake|change my answer(?: to)?"
+    r"|i (?:was wrong|made an? \w* ?(?:mistake|error)|mis[cr]\w+))))"
     r"(?=[\s,.:!—]*(?:(?:i think )?(?:it is|it's|it should be|it must be|make that) )?(?P<rest>(?s:.{,999})))"
 )
 _REJECTED = re.compile(
-    r"(?:s |\n)not ([^\s,;]+)|(\S+)(?= +(?:can(?:no|')t|is (?:wrong|incorrect|not|ruled)))"
+    r"(?:s |\n)not ([^\s,;]+)|(\S+)(?= +(?:cannot|can't|\((?:wrong|incorrect)"
+    r"|(?:is|was|can be) (?:wrong|incorrect|not|ruled|eliminated|a distractor)))"
 )
 _FILLER = re.compile(r"[,;]? ?\b(?:the|and|or|also|correct|answer|is|text)\b", re.I)
 _AFTERTHOUGHT = re.compile(
@@ -36,7 +36,7 @@ _AFTERTHOUGHT = re.compile(
 # A question, an order or a plan repeats the prompt or breaks off the working.
 _UNSETTLED = re.compile(
     r"\?\W{0,9}$|^(?:Find|Compute|Calculate|Determine|Solve|Evaluate|Simplify|Write|Express|Convert|Factor"
-    r"|First|Next|Consider|Try|See|Note)\b|\b(?i:let(?: me| us|'s)|(?:step|equation|case|figure) \(?\d)"
+    r"|First|Next|Consider|Try|See)\b|(?i:\blet(?: me| us|'s)|(?:step|equation|case|table) \(?\d)|give up"
 )
 
 
@@ -55,11 +55,13 @@ class Reader(Protocol):
 
 def reply_of(completion: str) -> str:
     """What follows the last finished thought, up to any thought that was left open."""
-    if completion.startswith("analysis"):
+    if re.match(r"analysis\w", completion):
         completion = completion.partition("assistantfinal")[2]
-    reply = _THOUGHT_START.split(_THOUGHT_END.split(completion)[-1], maxsplit=1)[0][-MAX_REPLY_CHARS:]
-    reply = reply.replace("<|begin_of_box|>", "\\boxed{").replace("<|end_of_box|>", "}")
-    return fold_characters(re.sub(r"<\|\w{3,20}\|>", "", reply)).strip()
+    if "<" in completion or "[" in completion or "◁" in completion:
+        reply = _THOUGHT_START.split(_THOUGHT_END.split(completion)[-1], maxsplit=1)[0]
+        reply = reply.replace("<|begin_of_box|>", "\\boxed{").replace("<|end_of_box|>", "}")
+        completion = re.sub(r"<\|\w{3,20}\|>", "", reply)
+    return fold_characters(completion[-MAX_REPLY_CHARS:]).strip()
 
 
 def final_answers(reply: str, reader: Reader) -> list[str]:
@@ -67,32 +69,30 @@ def final_answers(reply: str, reader: Reader) -> list[str]:
     found = list(statements.statements_from_last(reply))
     best = None
     for each in found:
-        if best and (best.authority == statements.EXPLICIT or _reconsiders(reply, each, best)):
+        if best and (best.authority == EXPLICIT or _SECOND_THOUGHT.search(reply, each.start, best.start)):
             break
         # A closing answer line has the last word even if it cannot be read.
-        is_closing = best is None and each.authority == statements.EXPLICIT
+        is_closing = best is None and each.authority == EXPLICIT
         if is_closing or ((best is None or each.authority > best.authority) and reader.stated(each.text)):
             best = each
     if best is None:
         return list(dict.fromkeys(_unannounced(reply, reader)))
     if answers := reader.stated(best.text):
         answers = _offered_with(best, found[found.index(best) + 1 :], reply, reader) + answers
-    return _revised(list(dict.fromkeys(answers)), reply[best.marker_end :], reader)
-
-
-def _reconsiders(reply: str, earlier: Statement, later: Statement) -> bool:
-    return bool(_SECOND_THOUGHT.search(reply, earlier.marker_end, later.start))
+    answers, after = list(dict.fromkeys(answers)), reply[best.marker_end :].rstrip()
+    return _revised(answers, after, reader) if len(after.split(maxsplit=1)) > 1 else answers
 
 
 def _offered_with(last: Statement, earlier: list[Statement], reply: str, reader: Reader) -> list[str]:
     """Other answers in the same breath: "A or \\boxed{B}", "B. Or maybe C", or one on each line."""
     before, after = reply[: last.start][-50:], reply[last.end : last.end + NEARBY_CHARS]
-    bare = [*re.findall(r"(?<!\S)(\S+) or [$\\(* ]*$", before), *_AFTERTHOUGHT.findall(after)]
-    answers = [one for offer in bare + after.splitlines()[1:2] if offer for one in reader.alone(offer)]
+    bare = re.findall(r"(?<!\S)(\S+) or [$\\(* ]*$", before) if " or " in before else []
+    bare += [*_AFTERTHOUGHT.findall(after), *after.splitlines()[1:2]]
+    answers = [one for offer in bare if offer for one in reader.alone(offer)]
     for each in earlier:
         gap = reply[each.end : last.start]
         is_apart = re.search(r"\w", _FILLER.sub("", gap)) and not DOUBT.search(last_sentence(gap))
-        if len(gap) > NEARBY_CHARS or is_apart or _reconsiders(reply, each, last):
+        if len(gap) > NEARBY_CHARS or is_apart or _SECOND_THOUGHT.search(reply, each.start, last.start):
             break
         overlap = _FILLER.sub("", reply[each.marker_end : last.start]).strip(",; ")
         answers += reader.alone(overlap) if each.end > last.start else reader.stated(each.text)
@@ -108,7 +108,7 @@ def _revised(answers: list[str], after: str, reader: Reader) -> list[str]:
     if guess and (reader.alone(rest) or PRAISE.search(last_sentence(rest))) and "check" not in rest:
         return guess
     rejected = _REJECTED.findall(f"{first_sentence(after[:NEARBY_CHARS].strip())}\n{rest}")
-    rejected += re.findall(r"(?i)answer is not ([^\s,;]+)", after)[:1]
+    rejected += re.findall(r"answer is not ([^\s,;]+)", after)[:1]
     if any(cue["retraction"] for cue in cues) or answers in (reader.alone("".join(x)) for x in rejected):
         return []
     return answers if guess in ([], answers) or re.search("check|verif|confirm", after) else []
@@ -121,6 +121,6 @@ def _unannounced(reply: str, reader: Reader) -> list[str]:
         return []
     is_firm = not any(words.search(sentence) for words in (DENIAL, DOUBT, statements.HYPOTHESIS))
     # Two bare answers on neighbouring lines are a list.
-    lines = [line[:MAX_ANSWER_CHARS] for line in lines]
-    closing, opening = (takewhile(bool, map(reader.alone, end[:2])) for end in (lines[::-1], lines))
+    ends = ([line[:NEARBY_CHARS] for line in end[:2]] for end in (lines[::-1], lines))
+    closing, opening = (takewhile(bool, map(reader.alone, end)) for end in ends)
     return [*chain(*closing)] or (reader.concluded(sentence) if is_firm else []) or [*chain(*opening)]

@@ -1,7 +1,4 @@
-"""A script that compares expressions with math-verify: one JSON line in, one JSON line out.
-
-It runs in its own process because only ending a process stops a runaway computation.
-"""
+"""A script that makes comparisons with math-verify: only ending a process stops a runaway one."""
 
 import faulthandler
 import json
@@ -19,7 +16,7 @@ def serve(deadline_seconds: float) -> None:
     # Its own test allows an absolute error, under which all tiny values are equal. It has no setting for
     # this, and only this function sees the values inside tuples, intervals, equations and matrices.
     nearly_equal = grader.sympy_numeric_eq
-    grader.sympy_numeric_eq = lambda a, b, *digits: nearly_equal(a, b, *digits) and _same_size(a, b)
+    grader.sympy_numeric_eq = lambda a, b, *digits: nearly_equal(a, b, *digits) and _close(a.doit(), b.doit())
 
     def read(expression: str) -> list[object]:
         # Only the LaTeX parser: math-verify's other one passes its input to Python's eval.
@@ -38,15 +35,15 @@ def serve(deadline_seconds: float) -> None:
         print(json.dumps(verdict), flush=True)
 
 
-def _same_size(first: Any, second: Any) -> bool:
-    from sympy import Float, UnevaluatedExpr
+def _close(first: Any, second: Any) -> bool:
+    from sympy import Float
 
-    if first.is_Matrix or (first - second).has(UnevaluatedExpr):  # The parser's form of a percentage
+    if first.is_Matrix:  # Its entries have been through here.
         return True
     if first.is_zero or second.is_zero or not (first.has(Float) or second.has(Float)):
         return (first - second).equals(0) is not False
-    ratio = (first / second).simplify()
-    return bool(ratio.is_number and abs(ratio - 1) < RELATIVE_ERROR)
+    error = abs((first / second).simplify() - 1)
+    return bool(error.is_number and error < RELATIVE_ERROR)
 
 
 if __name__ == "__main__":

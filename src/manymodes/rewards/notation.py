@@ -4,15 +4,15 @@ import re
 
 _SCALE_WORDS = {
     12: "dozen dozens",
-    10**2: "hundred 百",
-    10**3: "thousand thousands grand tausend mille mila тыс тысяч тысячи ribu 千 천",
+    10**2: "hundred hundreds cientos 百",
+    10**3: "thousand thousands grand tausend mille mila тыс тысяч тысячи ribu nghìn ألف हज़ार हजार 千 천",
     10**4: "万 萬 만",
     10**5: "lakh lakhs लाख",
-    10**6: "million millions mln mio millionen millón millones milhão milhões milioni млн миллионов juta",
+    10**6: "million millions mln mio millionen millón millones milhão milhões млн juta triệu مليون",
     10**7: "crore crores करोड़",
     10**8: "亿 億 억",
-    10**9: "billion billions bn milliard milliards milliarden mrd miliardi bilhões млрд",
-    10**12: "trillion trillions 兆",
+    10**9: "billion billions bn milliard milliards milliarden mrd bilhões млрд مليار tỷ",
+    10**12: "trillion trillions 兆 조",
 }
 SCALES = {word: factor for factor, words in _SCALE_WORDS.items() for word in words.split()}
 # Chinese, Japanese and Korean put no space after a scale, but 千克 and 千米 are units.

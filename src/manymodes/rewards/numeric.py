@@ -9,21 +9,20 @@ from math import prod
 from manymodes.rewards.notation import SCALE, SCALES, UNIT, with_carets
 from manymodes.rewards.prose import DOUBT, before_reason, first_sentence, fold_characters, plain
 
-MAX_DIGITS = 500
-
-_EXACT = Context(prec=4 * MAX_DIGITS, traps=[Inexact])
+_EXACT = Context(prec=2000, traps=[Inexact])
 _WORDS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
+_WORDS += " sixteen seventeen eighteen nineteen twenty"
 _SPELLED = {word: str(value) for value, word in enumerate(_WORDS.split())}
 _NUMBER = re.compile(
-    r"(?<![\w.])(?P<sign>[-+]?)(?:(?P<whole>\d++) (?=\d++/\d))?"
+    r"(?<![\w.])(?![-\d,./ ]{501})(?P<sign>[-+]?)(?:(?P<whole>\d++) (?=\d++/\d))?"
     r"(?P<digits>(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?|\.\d++)"
     r"(?: ?/ ?(?P<denominator>0*+[1-9]\d*+)(?!\.\d)|[eE](?P<exponent>[-+]?\d{1,3})(?!\d))?"
     rf"(?P<scales>(?:[ -]?{SCALE})*)(?: ?(?P<percent>%|per ?cent\b))?"
 )
 _REWRITES = {
-    r"<<[^<>]*>>|[€£¥₹]|°[CF]?|\^\\circ|(?<=[a-zA-Z])\^-?[1-4]\b": "",
+    r"<<[^<>]*>>|[€£¥₹]|°[CF]?|\^\\circ|(?<=[mstlLgKd])\^-?[1-4]\b|(?<=in)\^[23]": "",
     r"(?:(\d) ?(?:[xX×*·⋅]|\\times|\\cdot) ?10|(?<![\w./^])(1)0) ?\^ ?\(?([-+]?\d++)\)?(?!\.\d)": r"\1\2e\3",
-    r"(?i)(?<![\d)] )(?:\b(?:negative|minus|menos|moins|минус) |[负負] ?)(?=[\d.])|^[-—] *": "-",
+    r"(?i)(?<![\d)] )(?:\b(?:negative|minus|menos|moins|минус) |(?:[负負]|零下|(?<!\S)[-—]) *)(?=[\d.])": "-",
     r"\\approx": "≈",
     r"(?:\s|~|\\:)+": " ",
 }
@@ -31,17 +30,18 @@ _LATEX_FRACTION = re.compile(r"\\[dt]?frac ?(?:\{(-?\d+)\}|(\d))(?:\{(\d+)\}|(\d
 _ABBREVIATED = re.compile(r"[$€£][\d.,]++(?:[mbK]| ?[MB])\b(?!\$)|\d ?k\b")
 # Whatever makes the value differ from the digits: a function, a variable, a part or a bound.
 _NOT_A_VALUE = re.compile(
-    r"\\(?!q?quad|left|right|displaystyle|to\b|rightarrow|implies)[a-z]|[√∛π±∓^<>≤≥≠|]|分之"
-    rf"|\d(?!(?:{UNIT}|st|nd|rd|th|[ap]m)\b|[eE][-+]?\d|{SCALE})[^\W\d]|\d(?:!|\.\d*\.[\d.]|\+(?!\d))|-\("
-    r"|\d(?: [xyn]| ?[-+*/] ?[a-z]| ?\*? ?pi)\b|\b(?:[a-z]|pi) ?[-+*/] ?\d|[a-z]\(-?\d|\d ?[-+*×x:÷] ?\d"
-    r"|(?i:(?<![a-z])(?:sqrt|(?:arc)?(?:sin|cos|tan)h?|cot|ln|log\w*|exp|root|\w*sine|factorial|twice|double"
-    r"|half|third|reciprocal|inverse|negative|minus|plus|times|^over|^under|^above|^below)(?: of)?[ _(]*\d"
-    r"|\d[ -](?:squared|cubed|factorial|thirds|(?!mon)\w+ths|mil|mn|\w\w+illion|and a half|below zero)\b"
+    r"\\(?!q?quad|left|right|displaystyle|mu|implies)[a-z]|[√∛π±∓^<>≤≥≠|‰]|分之|\bpi\b|\d(?:!|\.\d*\.[\d.])"
+    rf"|\d(?!(?:{UNIT}|st|nd|rd|th|[ap]m|(?!sin|cos|tan|log)[a-z]{{3,}})\b|[eE][-+]?\d|{SCALE})[^\W\d]|-\("
+    r"|\d(?: [xynie]| ?[-+*/] ?[a-z])\b|\b[a-z] ?[-+*/] ?\d|[a-z]\(-?\d|\d ?[-+*×x:÷] ?\d|\d\+"
+    r"|(?i:(?<![a-z])(?:sqrt|(?:arc)?(?:sin|cos|tan)h?|cot|sec|ln|log|logarithm|exp|root|\w*sine|factorial"
+    r"|twice|double|half|third|reciprocal|inverse|negative|minus|plus|times)(?: of)?[ _(]*(?:\d|[b-zθ]\b)"
+    rf"|\d[ -](?!{SCALE})(?:squared|cubed|factorial|thirds|(?!mon)\w+ths|mil|mn|\w+il+[iy](?:on|ar)\w*"
+    r"|милли[оа]\w+|and a half|below zero|to the power)\b|^(?:over|under|above|below) "
     r"|\b(?:(?:more|less|greater|fewer) than|at (?:least|most)|up to|or (?:more|less|fewer))\b)"
 )
-_PRECISION = re.compile(r"(?:to )?\d+ ?(?:d\.?p\b|s\.?f\b|decimal|sig)[\w .]*|to the nearest [\d.]+")
+_PRECISION = re.compile(r"(?:to )?\d+ ?(?:d\.?p\b|s\.?f\b|decimal|sig(?:nif|\W))[\w .]*|nearest [\d.]+")
 _QUALIFIER = re.compile(
-    r"(?<=[\w.%]) (?:per(?! cent)|for|in|after|over|on|at|each|out of)\b| \((?=[^)]*[a-z=])| [-—] (?=\D)"
+    r" (?:per(?! cent)|for|after|on|at|each|out of|(?:in|over)(?! \d+$))\b| \((?=[^)]*[a-z=×*+])| [-—] "
 )
 _CIRCUMSTANCE = re.compile(r"\b(?i:in|after|for|per|on|at|over|(?<!total )of|with|from|the|all) \S++(?=.*\d)")
 
@@ -49,7 +49,7 @@ _CIRCUMSTANCE = re.compile(r"\b(?i:in|after|for|per|on|at|over|(?<!total )of|wit
 def parse_number(text: str, percent_sign: str = "") -> str | None:
     """The normal form of a text that is one number and nothing else."""
     match = _NUMBER.fullmatch(_tidy(fold_characters(text)).removesuffix(".").strip("≈ "))
-    return _normal_form(match).replace("%", percent_sign) if match and len(match[0]) <= MAX_DIGITS else None
+    return _normal_form(match).replace("%", percent_sign) if match else None
 
 
 def same_number(first: str, second: str) -> bool:
@@ -116,8 +116,7 @@ def _tidy_reply(text: str) -> str:
 
 
 def _numbers(text: str) -> list[str]:
-    matches = [] if _NOT_A_VALUE.search(text) else list(_NUMBER.finditer(text))
-    return list(map(_normal_form, matches)) if all(len(each[0]) <= MAX_DIGITS for each in matches) else []
+    return [] if _NOT_A_VALUE.search(text) else list(map(_normal_form, _NUMBER.finditer(text)))
 
 
 def _normal_form(match: re.Match[str]) -> str:

@@ -11,7 +11,7 @@ DENIAL = re.compile(
 PRAISE = re.compile(r"(?i)\b(?:answer|correct|right|best|closest|choose|pick|select|corresponds|matches)\b")
 
 _REASON = re.compile(r"(?i)\b(?:because|since|which|given|as(?! well)|so|not|rather|instead|while)\b|因为")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
+_SENTENCE_END = re.compile(r"[.!?\n](?:(?<=\n)|(?=\s))")
 _MARKUP = re.compile(
     r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm|it)|mbox|boxed)\b|\\[()\[\],;! ]|</?[a-z_]{2,12}>|\\(?=[$%])"
     r"|\*\*|__|[$`{}]"
@@ -25,7 +25,7 @@ _SIGNS = str.maketrans("【】「」−–‒‐‑﹣➖", '[]""-------') | str
 
 def fold_characters(text: str) -> str:
     """The text with ordinary signs, without emoji, and with word breaks where a script writes none."""
-    if text.isascii():
+    if text.isascii() or not re.search("[\xa0\u2002-\u2013\u202f\u20e3\u2212\u24b6-\U0001faff]", text):
         return text
     text = re.sub("(?<![０-９])[，、]", ", ", text).translate(_SIGNS)
     # NFKC on the whole text would turn 2³ into 23.
@@ -34,11 +34,11 @@ def fold_characters(text: str) -> str:
 
 
 def last_sentence(text: str) -> str:
-    return _SENTENCE_END.split(text)[-1]
+    return _SENTENCE_END.split(text)[-1].lstrip()
 
 
 def first_sentence(text: str) -> str:
-    return _SENTENCE_END.split(text, maxsplit=1)[0]
+    return text[: end.end()].rstrip("\n") if (end := _SENTENCE_END.search(text)) else text
 
 
 def before_reason(text: str) -> str:

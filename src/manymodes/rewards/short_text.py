@@ -8,21 +8,22 @@ from collections.abc import Sequence
 from manymodes.rewards.notation import UNIT
 from manymodes.rewards.prose import DOUBT, fold_characters, plain
 
-_ARTICLES = ("a", "an", "the")
 _POLAR = ("yes", "no", "true", "false", "valid", "invalid")
 _PUNCTUATION = re.compile(r"[;:!?\"'“”‘’*_。]|,|\.(?!\d)|(?<=\w)-(?=[^\W\d])")
 _ARTICLE = re.compile(r"^(?:the|an?) (?=\S)")
 # What the normal form would lose: the name in "A positive" or "A, C", and the M that parts 5 mM from 5 mm.
 _NAME_A = re.compile(r"(?i)A(?:[,;-]| (?:(?:positive|negative|major|minor|flat|sharp|\w)\W*$|and |or |\W))")
-_CAPITAL_M = re.compile(r"(?<=\d)( ?[nµμumc]?)M(?=(?:[gWVAJNsm]|Hz|Pa|eV)?\b)")
-_SPELLING = re.compile(r"(?<=\d)(?:\.0+)? ?(?=[^\W\d]|[%°])|(?<=°) |(?<=\b\w) and(?= \w\b)")
+_CASED_UNIT = re.compile(r"(?<=\d)( ?[nµμumc]?M(?=(?:[gWVAJNsm]|Hz|Pa|eV)?\b)| ?[kKMGT]B\b)")
+_SPELLING = re.compile(
+    r"(?<=\d)(?:\.0+)? ?(?=[^\W\d]|[%°/])|(?<=/) |° ?|degrees? |elsius|(?<=\b\w) and(?= \w\b)"
+)
 _UNIT_NAME = re.compile(r"(?<=\d )(?:([kcm])(?:ilo|enti|illi))?(?=(.))(?:met[er]{2}|lit[er]{2}|gram)s?\b")
 _RANGE_JOINT = re.compile(r"(?<=\d) ?(?:[-—]|to) ?(?=\d)")
-_ADDED_UNIT = re.compile(rf"(?<=\d) ?(?:{UNIT}(?:/{UNIT})?|mm Hg|°[CF]?|years|days|hours)\W*$")
+_ADDITION = re.compile(rf"(?<=\d) ?(?:{UNIT}(?:/{UNIT})?|mm Hg|°[CF]?|years|days)\W*$| (?:\(|[-—] )[a-z].*")
 # A full stop after an initial or a short title ("J. Smith", "St. Louis") does not end the answer.
 _CLAIM_END = re.compile(r"(?<!\b[A-Z])(?<!\b[DMSJ][rts])[.!]\s|\b(?:because|since|which|です|입니다)\b|, as ")
 _ALTERNATIVE = re.compile(r"\b(?:or|maybe|perhaps|possibly)\b|\n|(?<=[^\W\d])/(?=[^\W\d])", re.I)
-_VERDICT_END = re.compile(r"[,;:(—]| -+ | as ")
+_VERDICT_END = re.compile(r"[,;:(—]| -+ | (?:as|it|this|they) ")
 
 
 def normalise_text(text: str) -> str:
@@ -38,10 +39,9 @@ class TextReader:
         self._gold, self._gold_key = normalise_text(gold), _key(fold_characters(gold))
 
     def _normal(self, text: str) -> str:
-        if self._gold_key in (_key(text), _key(_ADDED_UNIT.sub("", text))):
+        if self._gold_key in (_key(text), _key(_ADDITION.sub("", text))):
             return self._gold
-        answer = normalise_text(text)
-        return f'"{text.strip()}"' if answer == self._gold else answer
+        return f'"{text.strip()}"' if (answer := normalise_text(text)) == self._gold else answer
 
     def stated(self, text: str) -> list[str]:
         # A gold answer may itself hold "or" or a full stop, so the whole text gets the first try.
@@ -66,7 +66,7 @@ class TextReader:
 
 def _key(text: str) -> str:
     """Equal for two spellings of one answer, such as "5mg" and "5.0 mg", or "5-10" and "5 to 10"."""
-    key = _UNIT_NAME.sub(r"\1\2", normalise_text(_CAPITAL_M.sub(r"\1m^", text)))
+    key = _UNIT_NAME.sub(r"\1\2", normalise_text(_CASED_UNIT.sub(r"\1^", text)))
     key = _SPELLING.sub("", _RANGE_JOINT.sub("-", key))
     return f"a {key.removeprefix('and ')}" if _NAME_A.match(plain(text)) else _ARTICLE.sub("", key)
 
@@ -81,4 +81,4 @@ def answer_f1(answer: str | None, golds: Sequence[str]) -> float:
 def _words(text: str) -> Counter[str]:
     # A grade holds its answer in the grader's normal form, so the gold must be split the same way.
     words = re.sub(r"[^\w\s]", "", normalise_text(text)).split() or text.split()
-    return Counter([word for word in words if word not in _ARTICLES] or words)
+    return Counter([word for word in words if word not in ("a", "an", "the")] or words)

@@ -11,34 +11,34 @@ MAX_STATEMENTS = 32
 NEARBY_CHARS = 200
 NO_AUTHORITY, ASIDE, PROSE, EXPLICIT = range(4)
 HYPOTHESIS = re.compile(
-    r"(?i)\b(?:suppos\w+|imagine|whether|tempt\w+|hope|(?:some|many|might|may) \w* ?(?:think|say|argue|guess)"
-    r"|(?:if|had)\b.*\bwould|(?:if|assum\w+|say|check|verify|least \w+)(?: that| the| our)* answer)\b|假设"
+    r"(?i)\b(?:suppos\w+|imagine|whether|tempt\w+|hope|(?:if|had)\b.*\bwould|second.best|least likely answer"
+    r"|(?:some|many|might|may|not|don't) \w* ?(?:think|say|argue|guess|believe|true that)"
+    r"|(?:if|assum\w+|say|check|verify)(?: that| the| our)* answer)\b|假设"
 )
 
 _VERB = r"(?:is|(?:would|should|must|will|has to|seems to|appears to) be)\b"
-_REMARK = r" (?:indeed )?(?:correct|consistent|reasonable|verified|helpful|based|rounded|given|expressed)\b"
+_REMARK = r" (?:indeed )?(?:correct|consistent|reasonable|verified|helpful|based|rounded|given|in \w+ with)\b"
 _LEAD_IN = rf"[*_ \]]{{0,4}}(?:(?P<label>[:=→]|(?<= )[-—] )|{_VERB}(?!{_REMARK})[*_ ]{{0,3}}:?)"
 # Separate patterns, because `re` finds a leading literal much faster than it finds alternatives.
 _MARKERS = (
-    re.compile(r"""answer(?:(?P<tag>>)|(?P<json>(?:[_ ]\w{1,10})?["'] ?:\s{0,9}))"""),
     re.compile(
-        rf"answer(?:s(?=:)|[_ ](?:choice|option|letter|here)| (?:to|for) [^\n.:]{{1,60}}?)?{_LEAD_IN}"
+        r"""answer(?:(?P<tag>>)|(?P<json>(?:[_ ]\w{1,10})?["'] ?:\s{0,9})"""
+        rf"|(?:s(?=:)|[_ ](?:choice|option|letter|here)| (?:to|for) [^\n.:]{{1,60}}?)?{_LEAD_IN}"
+        r"|(?P<heading>(?<=[#l] answer)|(?<=\*answer))\*{0,2}(?=\r?\n))"
     ),
-    re.compile(r"answer(?P<heading>(?<=[#l] answer)|(?<=\*answer))\*{0,2}(?=\r?\n)"),
     re.compile(r"\\(?P<box>boxed|fbox) ?"),
     re.compile(rf"correct (?:option|choice|letter){_LEAD_IN}"),
     re.compile(r"####(?P<heading>)(?= ?[-$\d.,]{1,40}$)"),  # GSM8K's last line
-    re.compile(
-        r"(?:respuesta|resposta|réponse|antwort|risposta|antwoord|odpowiedź|ответ|відповідь|cevap|jawaban\w*"
-        r"|đáp án|答案|正解|答え?|정답|उत्तर|উত্তর|الجواب|الإجابة|پاسخ|คำตอบ)(?: finale?| corr?ec?t+[ae])?"
-        r"(?:[* ]{0,3}(?P<label>[:\]])| (?:es|é|est|ist|lautet|è|is|adalah|là)\b|应?该?[是为為选は은])"
-    ),
+)
+_TRANSLATED = re.compile(
+    r"(?:respuesta|resposta|réponse|antwort|risposta|antwoord|lösung|odpowiedź|ответ|відповідь|cevap|đáp án"
+    r"|jawaban\w*|答案|正确选项|正解|答え?|故(?=选)|답|उत्तर|উত্তর|الجواب|الإجابة|پاسخ|คำตอบ|ans(?<!\wans))"
+    r"(?: finale?| corr?ec?t+[ae])?"
+    r"(?:[* ]{0,3}(?P<label>[:\]]|— )| (?:es|é|est|ist|lautet|è|is|adalah|là)\b|应?该?[是为為选は은])"
 )
 # What precedes a marker that announces nothing: "this answer is", "</answer>", "incorrect option".
-_DISOWNING = ("this ", "that ", "wrong ", "incorrect ", "your ", "/", "/final_", " in")
-_OWNING = re.compile(
-    r"(?:[\W\d_]|[^ -~]|the|my|correct|best|so|therefore|thus|hence)*+|.*(?:final |answer:.*)"
-)
+_DISOWNING = re.compile(r"(?:\b(?:this|that|wrong|incorrect|your|in(?: the| final)*) |/(?:final_)?|\bin)$")
+_OWNING = re.compile(r"(?:\W|\d|[^ -~]|the|my|correct|best|revised|so|therefore)*+|.*(?:final |answer:.*)")
 _CONDITION = re.compile(r"\b(?:if|unless|assum\w+|note|common|another|other|alternative|initial)\b|如果")
 _WORKING = re.compile(r"(?:[a-zA-Z']+,? ){3}|.*:$")
 _FIRST_STEP = re.compile(r"\W*(?:step 1\b|1[.)] \W*\w+ \w)", re.I)
@@ -47,7 +47,7 @@ _TAGGED = re.compile(r"(.*?)</(?:final_)?answer>", re.I | re.S)
 _JSON_VALUE = re.compile(r""""((?:[^"\\]|\\.)*+)"|'?(.*?)'?(?=,? ?}?\s*$|, ?["']\w+["'] ?:)""", re.M)
 _LINE = re.compile(
     r"[ *:]{0,9}\n\s{0,9}((?:[-•* ]*\(?[A-Z][.)] .*\n?){2,})"  # a list of options
-    r"""|(?:\s|\*\*|:|\\\[|\$\$){0,40}+(.*?)(?=["']?, ?["']\w+["'] ?:|",\s*$|\n|$)"""
+    r"""|(?:\n[-•] |\s|\*\*|:|\\\[|\$\$){0,40}+((?:[^\n"',]++|(?!["']?, ?["']\w+["'] ?:|",\s*$).)*+)"""
 )
 
 
@@ -60,9 +60,9 @@ class Statement(NamedTuple):
 
 
 def statements_from_last(text: str) -> Iterator[Statement]:
-    # U+0130 is the one character that grows when lowered, which would shift every position.
-    lowered = text.replace("İ", "I").lower()
+    lowered = text.replace("İ", "I").lower()  # İ grows when lowered, which would shift every position.
     markers = [marker for pattern in _MARKERS for marker in pattern.finditer(lowered)]
+    markers += _TRANSLATED.finditer(lowered, max(map(re.Match.end, markers), default=0))
     for marker in sorted(markers, key=re.Match.start, reverse=True)[:MAX_STATEMENTS]:
         start, end = marker.span()
         body, length = _body(marker.lastgroup, text[end : end + MAX_ANSWER_CHARS]) or ("", 0)
@@ -75,11 +75,11 @@ def _authority(marker: re.Match[str], body: str) -> int:
     lead = last_sentence(marker.string[max(0, marker.start() - NEARBY_CHARS) : marker.start()])
     if form == "box":
         return ASIDE if HYPOTHESIS.search(lead) else EXPLICIT
-    if lead.endswith(_DISOWNING) or _FIRST_STEP.match(body):
+    if _DISOWNING.search(lead, len(lead) - 20) or _FIRST_STEP.match(body):
         return NO_AUTHORITY
     if form in ("tag", "json") or _PLACEHOLDER.match(body):
         return EXPLICIT
-    if HYPOTHESIS.search(lead + marker[0]):
+    if lead and HYPOTHESIS.search(lead + marker[0]):
         return NO_AUTHORITY
     if (form or lead.endswith("final ")) and _OWNING.fullmatch(lead):
         # "Answer:" may also head the working, as in "Answer: First we add 3".
