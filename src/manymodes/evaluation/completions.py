@@ -9,6 +9,8 @@ from manymodes.rewards.exact_match import grade
 from manymodes.runtime.parsing import check_backslashes, is_missing
 from manymodes.store.jsonl import blaming, read_jsonl
 
+_SCALAR = (str, int, float)
+
 
 def grade_file(path: Path) -> Iterator[Grade]:
     """Grade each row, given as `completion`, `gold`, `kind` and optional `choices`."""
@@ -24,15 +26,13 @@ def grade_row(row: dict[str, Any]) -> Grade:
             raise ValueError(f"`{name}` is missing")
     if not isinstance(row["completion"], str):
         raise ValueError("`completion` must be text")
-    if not isinstance(row["gold"], str | int | float):
+    if not isinstance(row["gold"], _SCALAR):
         raise ValueError("`gold` must be text or a number")
     choices = row.get("choices") or row.get("options")
     if choices is not None:
-        if not isinstance(choices, list | tuple) or not all(
-            isinstance(item, str | int | float) for item in choices
-        ):
+        if not isinstance(choices, list | tuple) or not all(isinstance(item, _SCALAR) for item in choices):
             raise ValueError("`choices` must be a list of texts")
-        choices = [str(choice) for choice in choices]
+        choices = list(map(str, choices))
     gold = str(row["gold"])
     check_backslashes(gold)
     return grade(row["completion"], gold, row["kind"], choices)

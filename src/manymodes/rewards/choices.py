@@ -6,9 +6,9 @@ from functools import cached_property
 
 from manymodes.records import OPTION_LETTERS
 from manymodes.rewards.prose import DENIAL, PRAISE, before_reason, first_sentence, fold_characters, plain
-from manymodes.rewards.statements import NEARBY_CHARS
 
-_ONLY_LETTERS = re.compile(r"[\s*_$(\[<\"']*([a-z]|[A-Z]+)[\s*_$)\]>\"'.]*")
+CLAIM_CHARS = 100
+_ONLY_LETTERS = re.compile(r"(?:[\s*_$(\[<{\"']|\\boxed|\\text)*+([a-z]|[A-Z]+)[\s*_$)\]>}\"'.]*")
 _LABEL = re.compile(
     r"(?<!\w)(?:(?i:(?:(?:la |a )?(?:option|choice|letter|opción|opção|letra|вариант|选项)s?:?|la) )"
     r"\(?([A-Z])\b\)?|[(\[<] ?([A-Za-z]) ?[)\]>]|(?<!\()([A-Za-z])\)"
@@ -44,7 +44,7 @@ class ChoiceReader:
         run = match[1].upper() if (match := _ONLY_LETTERS.fullmatch(text)) else ""
         if run in self._letters:
             return [run]
-        text = self._labelled(text[: NEARBY_CHARS + sum(map(len, self._choices))])
+        text = self._labelled(text[: CLAIM_CHARS + sum(map(len, self._choices))])
         if text.startswith(run) and list(run) == sorted(set(run) & self._letters) != []:
             return [",".join(run)]
         if not (chosen := _CHOSEN.match(text)):

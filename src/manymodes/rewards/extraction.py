@@ -67,17 +67,17 @@ def reply_of(completion: str) -> str:
 def final_answers(reply: str, reader: Reader) -> list[str]:
     """Those of the last statement of the highest authority, looking back no further than a second thought."""
     found = list(statements.statements_from_last(reply))
-    best = None
+    best, answers = None, []
     for each in found:
         if best and (best.authority == EXPLICIT or _SECOND_THOUGHT.search(reply, each.start, best.start)):
             break
+        outranks = best is None or each.authority > best.authority
         # A closing answer line has the last word even if it cannot be read.
-        is_closing = best is None and each.authority == EXPLICIT
-        if is_closing or ((best is None or each.authority > best.authority) and reader.stated(each.text)):
-            best = each
+        if outranks and ((stated := reader.stated(each.text)) or (not best and each.authority == EXPLICIT)):
+            best, answers = each, stated
     if best is None:
         return list(dict.fromkeys(_unannounced(reply, reader)))
-    if answers := reader.stated(best.text):
+    if answers:
         answers = _offered_with(best, found[found.index(best) + 1 :], reply, reader) + answers
     answers, after = list(dict.fromkeys(answers)), reply[best.marker_end :].rstrip()
     return _revised(answers, after, reader) if len(after.split(maxsplit=1)) > 1 else answers
@@ -87,8 +87,8 @@ def _offered_with(last: Statement, earlier: list[Statement], reply: str, reader:
     """Other answers in the same breath: "A or \\boxed{B}", "B. Or maybe C", or one on each line."""
     before, after = reply[: last.start][-50:], reply[last.end : last.end + NEARBY_CHARS]
     bare = re.findall(r"(?<!\S)(\S+) or [$\\(* ]*$", before) if " or " in before else []
-    bare += [*_AFTERTHOUGHT.findall(after), *after.splitlines()[1:2]]
-    answers = [one for offer in bare if offer for one in reader.alone(offer)]
+    bare += [*_AFTERTHOUGHT.findall(after), *after.splitlines()[1:2]] if len(after) > 1 else []
+    answers = [one for offer in bare if offer.strip("$ ") for one in reader.alone(offer)]
     for each in earlier:
         gap = reply[each.end : last.start]
         is_apart = re.search(r"\w", _FILLER.sub("", gap)) and not DOUBT.search(last_sentence(gap))

@@ -13,8 +13,8 @@ PRAISE = re.compile(r"(?i)\b(?:answer|correct|right|best|closest|choose|pick|sel
 _REASON = re.compile(r"(?i)\b(?:because|since|which|given|as(?! well)|so|not|rather|instead|while)\b|因为")
 _SENTENCE_END = re.compile(r"[.!?\n](?:(?<=\n)|(?=\s))")
 _MARKUP = re.compile(
-    r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm|it)|mbox|boxed)\b|\\[()\[\],;! ]|</?[a-z_]{2,12}>|\\(?=[$%])"
-    r"|\*\*|__|[$`{}]"
+    r"\\(?:(?:text(?:bf|it|rm)?|math(?:bf|rm|it)|mbox|boxed)\b|[()\[\],;! ]|(?=[$%]))|</?[a-z_]{2,12}>"
+    r"|\*\*|__|\$|`|\{|\}"
 )
 _UNSPACED = "\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af"  # Kana, Chinese characters and Hangul
 _SCRIPT_CHANGE = re.compile(f"(?<=[{_UNSPACED}])(?=[!-~])|(?<=[!-~])(?=[{_UNSPACED}])")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from manymodes.rewards.prose import DENIAL, first_sentence, last_sentence
 
 MAX_ANSWER_CHARS = 1000
-MAX_STATEMENTS = 32
+MAX_STATEMENTS = 16
 NEARBY_CHARS = 200
 NO_AUTHORITY, ASIDE, PROSE, EXPLICIT = range(4)
 HYPOTHESIS = re.compile(
