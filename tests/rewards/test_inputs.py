@@ -48,6 +48,7 @@ def test_gold_is_normalised_once_and_for_all(gold, kind, normal):
         ("A", "choice", ["x"] * 27, "limit of 26"),
         ("5 apples", "number", None, "not a number"),
         ("nan", "number", None, "not a number"),
+        ("1e999", "number", None, "limit of 500"),
         ("4K", "number", None, "not a number"),
         ("2 x 10^3 m", "number", None, "not a number"),
         ("A,C", "choice", ["x", "y"], "from A to B"),

@@ -49,14 +49,14 @@ def check_gold(gold: str, kind: Kind, choices: Sequence[str] | None = None) -> s
     normalise, expected = _GOLD_FORMS[kind]
     if not (normal := normalise(gold)):
         raise ValueError(f"the answer {gold!r} is not {expected}")
-    return normal
+    return normal if len(normal) <= MAX_GOLD_CHARS else check_gold(normal, kind)  # 1e999 is too long.
 
 
 def _gold_letters(gold: str, choices: Sequence[str] | None) -> str:
     if choices and len(choices) > len(OPTION_LETTERS):
         raise ValueError(f"{len(choices)} options are more than the limit of {len(OPTION_LETTERS)}")
     letters = OPTION_LETTERS[: len(choices)] if choices else OPTION_LETTERS
-    chosen = {each.strip("(). ") for each in re.split(r",? AND |[,;&]|(?<=[\w)]) (?=[\w(])", gold.upper())}
+    chosen = {each.strip("(). ") for each in re.split(r",? AND |[,;&]| (?<=[\w)] )(?=\(?\w)", gold.upper())}
     if not chosen <= set(letters):
         raise ValueError(f"the answer {gold!r} is not an option letter from A to {letters[-1]}")
     return ",".join(sorted(chosen))

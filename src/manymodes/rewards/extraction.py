@@ -55,7 +55,7 @@ class Reader(Protocol):
 
 def reply_of(completion: str) -> str:
     """What follows the last finished thought, up to any thought that was left open."""
-    if re.match(r"analysis\w", completion):
+    if completion.startswith("analysis") and completion[8:9].isalnum():
         completion = completion.partition("assistantfinal")[2]
     if "<" in completion or "[" in completion or "◁" in completion:
         reply = _THOUGHT_START.split(_THOUGHT_END.split(completion)[-1], maxsplit=1)[0]
@@ -79,7 +79,7 @@ def final_answers(reply: str, reader: Reader) -> list[str]:
         return list(dict.fromkeys(_unannounced(reply, reader)))
     if answers:
         answers = _offered_with(best, found[found.index(best) + 1 :], reply, reader) + answers
-    answers, after = list(dict.fromkeys(answers)), reply[best.marker_end :].rstrip()
+    answers, after = list(dict.fromkeys(answers)), reply[best.marker_end :]
     return _revised(answers, after, reader) if len(after.split(maxsplit=1)) > 1 else answers
 
 

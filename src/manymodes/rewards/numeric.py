@@ -48,7 +48,7 @@ _CIRCUMSTANCE = re.compile(r"\b(?i:in|after|for|per|on|at|over|(?<!total )of|wit
 
 def parse_number(text: str, percent_sign: str = "") -> str | None:
     """The normal form of a text that is one number and nothing else."""
-    match = _NUMBER.fullmatch(_tidy(fold_characters(text)).removesuffix(".").strip("≈ "))
+    match = _NUMBER.fullmatch(_tidy(fold_characters(text)).removesuffix(".").lstrip("%≈ ").rstrip())
     return _normal_form(match).replace("%", percent_sign) if match else None
 
 

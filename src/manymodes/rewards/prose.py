@@ -34,7 +34,7 @@ def fold_characters(text: str) -> str:
 
 
 def last_sentence(text: str) -> str:
-    return _SENTENCE_END.split(text)[-1].lstrip()
+    return _SENTENCE_END.split(text.rpartition("\n")[2])[-1].lstrip()
 
 
 def first_sentence(text: str) -> str:
