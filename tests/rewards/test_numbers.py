@@ -130,6 +130,10 @@ def test_a_formula_in_plain_text_is_not_the_number_in_it(formula):
             (each, "8")
             for each in ("8 m", "8m", "8 K", "8°C", "8 m/s^2", "8个", "8千克", "8th", "≈ 8", "8 months")
         ],
+        ("x = - 8", "-8"),
+        (r"x = -\frac{1}{8}", "-0.125"),
+        ("8 trillion", "8000000000000"),
+        ("8 signatures", "8"),
         ("10^{8}", "100000000"),
         ("8 hundred thousand", "800000"),
         ("8 dozen", "96"),

@@ -7,7 +7,6 @@ from functools import cached_property
 from manymodes.records import OPTION_LETTERS
 from manymodes.rewards.prose import DENIAL, PRAISE, before_reason, first_sentence, fold_characters, plain
 
-CLAIM_CHARS = 100
 _ONLY_LETTERS = re.compile(r"(?:[\s*_$(\[<{\"']|\\boxed|\\text)*+([a-z]|[A-Z]+)[\s*_$)\]>}\"'.]*")
 _LABEL = re.compile(
     r"(?<!\w)(?:(?i:(?:(?:la |a )?(?:option|choice|letter|opción|opção|letra|вариант|选项)s?:?|la) )"
@@ -37,6 +36,7 @@ class ChoiceReader:
     def __init__(self, choices: Sequence[str] | None) -> None:
         self._choices = choices or ()
         self._letters = set(OPTION_LETTERS[: len(self._choices) or None])
+        self._reach = 100 + sum(map(len, self._choices))  # No answer is longer.
         # Case is ignored unless it tells options apart, as in the genotypes "Aa" and "aa".
         self._fold = str.lower if len({*map(str.lower, self._choices)}) == len({*self._choices}) else str
 
@@ -44,7 +44,7 @@ class ChoiceReader:
         run = match[1].upper() if (match := _ONLY_LETTERS.fullmatch(text)) else ""
         if run in self._letters:
             return [run]
-        text = self._labelled(text[: CLAIM_CHARS + sum(map(len, self._choices))])
+        text = self._labelled(text[: self._reach])
         if text.startswith(run) and list(run) == sorted(set(run) & self._letters) != []:
             return [",".join(run)]
         if not (chosen := _CHOSEN.match(text)):
@@ -58,7 +58,8 @@ class ChoiceReader:
     def alone(self, line: str) -> list[str]:
         # Without the options' texts, whatever follows a label may be that option's text.
         is_item = not self._choices and re.match(r"\(?[A-Z][.):] ", plain(line)) and not DENIAL.search(line)
-        return self.stated(line) if is_item or _CHOSEN.fullmatch(self._labelled(line).rstrip(". ")) else []
+        is_bare = len(line) < self._reach and _CHOSEN.fullmatch(self._labelled(line).rstrip(". "))
+        return self.stated(line) if is_item or is_bare else []
 
     def concluded(self, sentence: str) -> list[str]:
         """Naming an option is not enough: the sentence must endorse it, or state a fact that ends in it."""

@@ -66,9 +66,8 @@ def reply_of(completion: str) -> str:
 
 def final_answers(reply: str, reader: Reader) -> list[str]:
     """Those of the last statement of the highest authority, looking back no further than a second thought."""
-    found = list(statements.statements_from_last(reply))
     best, answers = None, []
-    for each in found:
+    for each in (found := list(statements.statements_from_last(reply))):
         if best and (best.authority == EXPLICIT or _SECOND_THOUGHT.search(reply, each.start, best.start)):
             break
         outranks = best is None or each.authority > best.authority
@@ -121,6 +120,6 @@ def _unannounced(reply: str, reader: Reader) -> list[str]:
         return []
     is_firm = not any(words.search(sentence) for words in (DENIAL, DOUBT, statements.HYPOTHESIS))
     # Two bare answers on neighbouring lines are a list.
-    ends = ([line[:NEARBY_CHARS] for line in end[:2]] for end in (lines[::-1], lines))
+    ends = ([line[:MAX_ANSWER_CHARS] for line in end[:2]] for end in (lines[::-1], lines))
     closing, opening = (takewhile(bool, map(reader.alone, end)) for end in ends)
     return [*chain(*closing)] or (reader.concluded(sentence) if is_firm else []) or [*chain(*opening)]
