@@ -17,7 +17,7 @@ _SECOND_THOUGHT = re.compile(
     r"(?i)(?:[.,;!?(\n—-][\W_]{0,5}(?:but |oh |hm+ |no )?(?:wait|actually|sorry|oops|correction|no(?=[,.!])"
     r"|(?:up)?on (?:\w+ )?(?:reflection|thoughts?|review)|i meant?|let me re\w+|edit|espera|等等|不对)\b"
     r"|\b(?:but|think|reali[sz]e|however)(?=,? (?:\w+ ){1,2}is (?:the )?(?:correct|right)[ a-z]{0,7}\W*$)"
-    r"|(?P<retraction>(?<!^ no. )(?<!^ false. )\b(?:(?:that|this)(?:'s| is| was| answer is) (?:wrong"
+    r"|(?P<retraction>\b(?<!^ no. )(?<!^ false. )(?:(?:that|this)(?:'s| is| was| answer is) (?:wrong"
     r"|incorrect|not right|not correct)|that fails|scratch that|my mistake|change my answer(?: to)?"
     r"|i (?:was wrong|made an? \w* ?(?:mistake|error)|mis[cr]\w+))))"
     r"(?=[\s,.:!—]*(?:(?:i think )?(?:it is|it's|it should be|it must be|make that) )?(?P<rest>(?s:.{,999})))"
@@ -26,11 +26,11 @@ _REJECTED = re.compile(
     r"(?:s |\n)not ([^\s,;]+)|(\S+)(?= +(?:cannot|can't|\((?:wrong|incorrect)"
     r"|(?:is|was|can be) (?:wrong|incorrect|not|ruled|eliminated|a distractor)))"
 )
-_FILLER = re.compile(r"[,;]? ?\b(?:the|and|or|also|correct|answer|is|text)\b", re.I)
+_JOINT = re.compile(r"(?i)(?:\W|\b(?:the|and|or|also|correct|answer|is|text)\b)*+")
 _AFTERTHOUGHT = re.compile(
-    r"(?i)(?:^[\W_]{0,12}(?:or|and)|[.;(\n] ?or|\b(?:maybe|perhaps|possibly|alternatively|otherwise)"
-    r"|\b(?:could|might|may)(?: also| well)? be|(?:^|[.\n])\s?(?:(?:so|thus|therefore),? )?the answer is)\b"
-    r"(?:[ ,]{1,2}(?:maybe|perhaps|possibly|it is|it's|the answer is))?[ ,:]*"
+    r"(?i)(?:^|(?=[.;(\n])|\b)(?:^[\W_]{0,12}(?:or|and)|[.;(\n] ?or|(?:maybe|perhaps|possibly|alternatively"
+    r"|otherwise)|(?:could|might|may)(?: also| well)? be|(?:^|[.\n])\s?(?:(?:so|thus|therefore),? )?"
+    r"the answer is)\b(?:[ ,]{1,2}(?:maybe|perhaps|possibly|it is|it's|the answer is))?[ ,:]*"
     r"(?=(.*?)(?:[.,;!?]\s|\n|$| (?:if|too|as|is)\b))"
 )
 # A question, an order or a plan repeats the prompt or breaks off the working.
@@ -90,10 +90,10 @@ def _offered_with(last: Statement, earlier: list[Statement], reply: str, reader:
     answers = [one for offer in bare if offer.strip("$ ") for one in reader.alone(offer)]
     for each in earlier:
         gap = reply[each.end : last.start]
-        is_apart = re.search(r"\w", _FILLER.sub("", gap)) and not DOUBT.search(last_sentence(gap))
-        if len(gap) > NEARBY_CHARS or is_apart or _SECOND_THOUGHT.search(reply, each.start, last.start):
+        is_near = len(gap) < NEARBY_CHARS and (_JOINT.fullmatch(gap) or DOUBT.search(last_sentence(gap)))
+        if not is_near or _SECOND_THOUGHT.search(reply, each.start, last.start):
             break
-        overlap = _FILLER.sub("", reply[each.marker_end : last.start]).strip(",; ")
+        overlap = re.sub(r"(?i)(?:[ ,;]|\b(?:the|and|or|correct))+$", "", reply[each.marker_end : last.start])
         answers += reader.alone(overlap) if each.end > last.start else reader.stated(each.text)
         last = each
     return answers
@@ -118,7 +118,7 @@ def _unannounced(reply: str, reader: Reader) -> list[str]:
     lines = [line.strip() for line in reply.splitlines() if line.strip(" \t`$\\]}")]
     if not lines or _UNSETTLED.search(sentence := last_sentence(lines[-1][-MAX_ANSWER_CHARS:])):
         return []
-    is_firm = not any(words.search(sentence) for words in (DENIAL, DOUBT, statements.HYPOTHESIS))
+    is_firm = not any(words.search(sentence.lower()) for words in (DENIAL, DOUBT, statements.HYPOTHESIS))
     # Two bare answers on neighbouring lines are a list.
     ends = ([line[:MAX_ANSWER_CHARS] for line in end[:2]] for end in (lines[::-1], lines))
     closing, opening = (takewhile(bool, map(reader.alone, end)) for end in ends)

@@ -11,7 +11,7 @@ MAX_STATEMENTS = 16
 NEARBY_CHARS = 200
 NO_AUTHORITY, ASIDE, PROSE, EXPLICIT = range(4)
 HYPOTHESIS = re.compile(
-    r"(?i)\b(?:suppos\w+|imagine|whether|tempt\w+|hope|(?:if|had)\b.*\bwould|second.best|least likely answer"
+    r"\b(?:suppos\w+|imagine|whether|tempt\w+|hope|(?:if|had)\b.*\bwould|second.best|least likely answer"
     r"|(?:some|many|might|may|not|don't) \w* ?(?:think|say|argue|guess|believe|true that)"
     r"|(?:if|assum\w+|say|check|verify)(?: that| the| our)* answer)\b|假设"
 )
