@@ -15,8 +15,11 @@ _SCALAR = (str, int, float)
 def grade_file(path: Path) -> Iterator[Grade]:
     """Grade each row, given as `completion`, `gold`, `kind` and optional `choices`."""
     for number, row in read_jsonl(path):
-        with blaming(path, number):
+        try:
             yield grade_row(row)
+        except ValueError:
+            with blaming(path, number):  # Entering it for every row is a measurable cost.
+                raise
 
 
 def grade_row(row: dict[str, Any]) -> Grade:

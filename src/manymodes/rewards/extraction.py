@@ -26,7 +26,7 @@ _REJECTED = re.compile(
     r"(?:s |\n)not ([^\s,;]+)|(\S+)(?= +(?:cannot|can't|\((?:wrong|incorrect)"
     r"|(?:is|was|can be) (?:wrong|incorrect|not|ruled|eliminated|a distractor)))"
 )
-_JOINT = re.compile(r"(?i)(?:\W|\b(?:the|and|or|also|correct|answer|is|text)\b)*+")
+_FILLER = r"\b(?i:the|and|or|maybe|also|correct|answer|is|text)\b"
 _AFTERTHOUGHT = re.compile(
     r"(?i)(?:^|(?=[.;(\n])|\b)(?:^[\W_]{0,12}(?:or|and)|[.;(\n] ?or|(?:maybe|perhaps|possibly|alternatively"
     r"|otherwise)|(?:could|might|may)(?: also| well)? be|(?:^|[.\n])\s?(?:(?:so|thus|therefore),? )?"
@@ -76,7 +76,7 @@ def final_answers(reply: str, reader: Reader) -> list[str]:
             best, answers = each, stated
     if best is None:
         return list(dict.fromkeys(_unannounced(reply, reader)))
-    if answers:
+    if answers and (len(found) > 1 or " or " in reply or reply[best.end + 1 :]):
         answers = _offered_with(best, found[found.index(best) + 1 :], reply, reader) + answers
     answers, after = list(dict.fromkeys(answers)), reply[best.marker_end :]
     return _revised(answers, after, reader) if len(after.split(maxsplit=1)) > 1 else answers
@@ -90,10 +90,10 @@ def _offered_with(last: Statement, earlier: list[Statement], reply: str, reader:
     answers = [one for offer in bare if offer.strip("$ ") for one in reader.alone(offer)]
     for each in earlier:
         gap = reply[each.end : last.start]
-        is_near = len(gap) < NEARBY_CHARS and (_JOINT.fullmatch(gap) or DOUBT.search(last_sentence(gap)))
-        if not is_near or _SECOND_THOUGHT.search(reply, each.start, last.start):
+        is_joined = re.fullmatch(rf"(?:\W|{_FILLER})*+", gap) or DOUBT.search(last_sentence(gap))
+        if len(gap) > NEARBY_CHARS or not is_joined or _SECOND_THOUGHT.search(reply, each.start, last.start):
             break
-        overlap = re.sub(r"(?i)(?:[ ,;]|\b(?:the|and|or|correct))+$", "", reply[each.marker_end : last.start])
+        overlap = re.sub(rf"(?:[ ,;]|{_FILLER})+$", "", reply[each.marker_end : last.start])
         answers += reader.alone(overlap) if each.end > last.start else reader.stated(each.text)
         last = each
     return answers
