@@ -12,7 +12,7 @@ from typing import Any
 
 from manymodes.records import TYPES, Completion, Kind
 from manymodes.rewards import check_gold, grade
-from manymodes.rewards.extraction import final_answers
+from manymodes.rewards.extraction import final_answers, reply_of
 from manymodes.rewards.math_process import DEADLINE_SECONDS
 from manymodes.rewards.maths import MathReader
 from manymodes.rewards.notation import as_latex
@@ -37,12 +37,15 @@ GRAMMAR = {
     "reply": ("«prose»\n«statement»", "<think>«reply»</think>«reply»", "«statement»«joint»«statement»",
               "«value»", "«prose» «scores»", "```json\n«scores»\n```"),
     "prose": ("", "So it is «value».", "«prose» «prose»", "Wait, not «value»!", "1. Then:\n$$«value»$$\r\n",
-              "因此。", "Which is it?", "If all birds fly, and this is one, it flies. " * 12),
+              "因此。", "Which is it?", "Actually, it's «value».", "If so, the answer would be «value».",
+              "If all birds fly, and this is one, it flies. " * 12),
     "statement": ("Answer: «value»", "The answer is **«value»**.", "\\boxed{«value»}", "#### «value»",
-                  "<answer>«value»</answer>", '{"answer": "«value»"}', "The correct option is «value»"),
+                  "<answer>«value»</answer>", '{"answer": "«value»"}', "The correct option is «value»",
+                  "答案：«value»", "[THINK]«statement»"),
     "value": ("A", "(B)", "c.", "D) Both A and B", "no change", "yes", "Paris", "«number»", "«number»",
               "«formula»", "«value»«joint»«value»"),
-    "number": ("3", "4", "-3", "0", "0.75", "3/4", "1/0", "1,250", "1e999", "2 1/2", "٣", "½", "$4 million"),
+    "number": ("3", "4", "-3", "0", "0.75", "3/4", "1/0", "1,250", "1e999", "2 1/2", "٣", "½", "$4 million",
+               "–3", "３", "3万", "3k", "3 × 10^-4", "ln 3"),
     "formula": ("2\\pi", "2pi", "«number»", "\\frac{«number»}{«formula»}", "√«number»", "x = «formula»",
                 "(«formula», «formula»]", "«formula»²", "\\text{«value»}"),
     "joint": (" or ", ", ", " and ", "\n", " because ", ". Or maybe ", "-"),
@@ -73,7 +76,9 @@ def check_grade(kind: Kind, text: str) -> None:
 
 
 def check_formulas(text: str) -> None:
-    assert all(as_latex(answer).strip() for answer in final_answers(text, MathReader())), "an empty answer"
+    assert all(as_latex(answer).strip() for answer in final_answers(reply_of(text), MathReader())), (
+        "an empty answer"
+    )
 
 
 def check_steps(text: str) -> None:

@@ -1,17 +1,22 @@
-"""A script that compares expressions with math-verify: one JSON line in, one JSON line out.
-
-It runs in its own process because only ending a process stops a runaway computation.
-"""
+"""A script that makes comparisons with math-verify: only ending a process stops a runaway one."""
 
 import faulthandler
 import json
 import logging
 import os
 import sys
+from typing import Any
+
+RELATIVE_ERROR = 1e-5
 
 
 def serve(deadline_seconds: float) -> None:
-    from math_verify import LatexExtractionConfig, parse, verify
+    from math_verify import LatexExtractionConfig, grader, parse, verify
+
+    # Its own test allows an absolute error, under which all tiny values are equal. It has no setting for
+    # this, and only this function sees the values inside tuples, intervals, equations and matrices.
+    nearly_equal = grader.sympy_numeric_eq
+    grader.sympy_numeric_eq = lambda a, b, *digits: nearly_equal(a, b, *digits) and _close(a.doit(), b.doit())
 
     def read(expression: str) -> list[object]:
         # Only the LaTeX parser: math-verify's other one passes its input to Python's eval.
@@ -28,6 +33,17 @@ def serve(deadline_seconds: float) -> None:
         verdict = verify(read(gold), read(answer), timeout_seconds=None)
         faulthandler.cancel_dump_traceback_later()
         print(json.dumps(verdict), flush=True)
+
+
+def _close(first: Any, second: Any) -> bool:
+    from sympy import Float
+
+    if first.is_Matrix:  # Its entries have been through here.
+        return True
+    if first.is_zero or second.is_zero or not (first.has(Float) or second.has(Float)):
+        return (first - second).equals(0) is not False
+    error = abs((first / second).simplify() - 1)
+    return bool(error.is_number and error < RELATIVE_ERROR)
 
 
 if __name__ == "__main__":
