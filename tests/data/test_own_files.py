@@ -240,6 +240,15 @@ def test_an_answer_is_compared_as_what_it_is(write, golds, right, wrong):
 
 
 def test_a_gold_that_would_not_earn_its_own_reward_is_refused_with_its_row(write):
-    rows = [{"question": "First?", "answer": "yes"}, {"question": "Tag?", "answer": "<think>"}]
+    rows = [{"question": "First?", "answer": "yes"}, {"question": "Tag?", "answer": "<think> first"}]
     with pytest.raises(InputError, match=r"row 2: even the reply .* would not earn its reward"):
         load_problems(write(rows), kind="text")
+
+
+@pytest.mark.parametrize(
+    ("gold", "right", "wrong"), [("25%", "1/4", "2.5"), ("25%", "25", "0.025"), ("x**-1", "1/x", "x-1")]
+)
+def test_a_stored_gold_means_what_the_file_says(write, gold, right, wrong):
+    [problem] = load_problems(write([{"question": "How much?", "answer": gold}]))
+    assert grade(f"Answer: {right}", problem.answer, problem.kind).correct
+    assert not grade(f"Answer: {wrong}", problem.answer, problem.kind).correct

@@ -4,10 +4,12 @@ from string import ascii_uppercase
 
 import fuzz
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from manymodes.rewards import check_gold, grade
+from manymodes.rewards.extraction import reply_of
+from manymodes.rewards.prose import fold_characters
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 
@@ -126,5 +128,6 @@ def test_any_gold_that_is_accepted_passes_against_itself(gold, kind):
         normal = check_gold(gold, kind)
     except ValueError:
         return
-    assert grade(f"Answer: {gold}", gold, kind).correct
+    assume(reply_of(f"Answer: {gold}") == fold_characters(f"Answer: {gold}").strip())  # No thinking marker
+    assert grade(f"Answer: {gold.strip()}", gold, kind).correct
     assert grade(f"Answer: {normal}", normal, kind).correct

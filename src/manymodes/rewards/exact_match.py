@@ -8,6 +8,7 @@ from manymodes.rewards.choices import ChoiceReader
 from manymodes.rewards.extraction import final_answers, reply_of
 from manymodes.rewards.maths import MathReader, grade_math, parse_expression
 from manymodes.rewards.numeric import NumberReader, parse_number
+from manymodes.rewards.prose import fold_characters
 from manymodes.rewards.short_text import TextReader, normalise_text
 
 MAX_GOLD_CHARS = 500
@@ -30,7 +31,7 @@ def grade(
         if grades[-1].correct:
             return grades[-1]
         # A gold that itself reads as a hedge, or holds a marker, still passes when it is quoted exactly.
-        quoted = reply_of(f"Answer: {accepted.strip()}") if kind != "choice" else None
+        quoted = fold_characters(f"Answer: {accepted.strip()}").strip() if kind != "choice" else None
         if quoted and reply.endswith(quoted) and not _grade_reply(quoted, accepted, kind, choices).correct:
             return Grade(check_gold(accepted, kind, choices), correct=True)
     return grades[0]
@@ -70,6 +71,8 @@ def _grade_reply(reply: str, gold: str, kind: Kind, choices: Sequence[str] | Non
         answers = final_answers(reply, ChoiceReader(choices))
         # Several options are one answer only where the gold has several.
         answers = answers if "," in normal else [letter for each in answers for letter in each.split(",")]
+    elif kind == "number":
+        answers, normal = final_answers(reply, NumberReader(gold)), normal.removesuffix("%")
     else:
-        answers = final_answers(reply, NumberReader(gold) if kind == "number" else TextReader(gold))
+        answers = final_answers(reply, TextReader(gold))
     return Grade(answers[0], answers[0] == normal) if len(answers) == 1 else NO_ANSWER

@@ -10,7 +10,7 @@ from manymodes.rewards.prose import before_reason, fold_characters, plain
 
 MAX_RESTATEMENTS = 2
 _DELIMITED = re.compile(r"(?<!\\)\$\$?([^$]+)\$|\\\((.+?)\\\)|\\\[(.+?)\\\]")
-_DELIMITER = re.compile(r"(?<!\\)(?:\$|\\[()\[\]])|\*\*(?![\d(])|^\*\*|`")
+_DELIMITER = re.compile(r"(?<!\\)(?:\$|\\[()\[\]])|\*\*(?!-?[\d(])|^\*\*|`")
 _COMMAND = re.compile(r"\\(?:text\w*|mbox|mathrm|operatorname|begin|end) ?\{[^{}]*\}|\\[a-zA-Z]+")
 _WORD = r"(?!(?:sqrt|a?(?:rc)?(?:sin|cos|tan)|log|exp|and)\b)[a-zA-Z]"
 _PROSE = re.compile(rf"\b{_WORD}{{3,}} +[a-zA-Z]{{2}}|(?:^|\d +){_WORD}{{4}}|^I ")
@@ -65,7 +65,7 @@ def equivalent(answer: str, gold: str) -> bool:
     """Raises MathCheckError when the comparison fails or runs out of time."""
     if _skeleton(answer) == _skeleton(gold):
         return True
-    first, second = parse_number(answer, "%"), parse_number(gold, "%")
+    first, second = parse_number(answer), parse_number(gold)
     # Only a fraction can have been rounded to a decimal.
     if first and second and ((is_same := same_number(first, second)) or "/" not in first + second):
         return is_same

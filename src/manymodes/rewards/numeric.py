@@ -46,10 +46,10 @@ _QUALIFIER = re.compile(
 _CIRCUMSTANCE = re.compile(r"\b(?i:in|after|for|per|on|at|over|(?<!total )of|with|from|the|all) \S++(?=.*\d)")
 
 
-def parse_number(text: str, percent_sign: str = "") -> str | None:
+def parse_number(text: str) -> str | None:
     """The normal form of a text that is one number and nothing else."""
     match = _NUMBER.fullmatch(_tidy(fold_characters(text)).removesuffix(".").lstrip("%≈ ").rstrip())
-    return _normal_form(match).replace("%", percent_sign) if match else None
+    return _normal_form(match) if match else None
 
 
 def same_number(first: str, second: str) -> bool:
@@ -60,7 +60,7 @@ def same_number(first: str, second: str) -> bool:
 
 class NumberReader:
     def __init__(self, gold: str = "") -> None:
-        self._gold = parse_number(gold, "%")
+        self._gold = parse_number(gold)
 
     def stated(self, text: str) -> list[str]:
         claim = before_reason(first_sentence(_tidy_reply(text.replace("\n", ", ")))).rstrip(". ")
