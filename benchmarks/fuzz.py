@@ -16,7 +16,7 @@ from manymodes.rewards.extraction import final_answers, reply_of
 from manymodes.rewards.math_process import DEADLINE_SECONDS
 from manymodes.rewards.maths import MathReader
 from manymodes.rewards.notation import as_latex
-from manymodes.styles.steps import LONGEST_STEP, split_steps
+from manymodes.styles.sentences import LONGEST_SENTENCE, split_sentences
 from manymodes.typedthinker.meta_thinker import read_scores
 
 MEGABYTE = 2**20
@@ -83,9 +83,9 @@ def check_formulas(text: str) -> None:
 
 def check_steps(text: str) -> None:
     last_end = 0
-    for start, end in split_steps(text):
+    for start, end in split_sentences(text):
         assert last_end <= start < end <= len(text), "steps overlap or leave the text"
-        assert end - start <= LONGEST_STEP, "a step is too long"
+        assert end - start <= LONGEST_SENTENCE, "a step is too long"
         assert text[start:end] == text[start:end].strip(), "a step has space at its edge"
         _check_gap(text[last_end:start])
         last_end = end
@@ -94,7 +94,7 @@ def check_steps(text: str) -> None:
 
 def _check_gap(gap: str) -> None:
     words = gap.replace("</think>", "").replace("<think>", "")
-    assert not any(map(str.isalnum, words)), "words are in no step"
+    assert not any(map(str.isalpha, words)), "words are in no step"
 
 
 def check_scores(text: str) -> None:
@@ -106,7 +106,7 @@ def check_scores(text: str) -> None:
 TARGETS: dict[str, Callable[[str], None]] = {
     **{f"grade {kind}": partial(check_grade, kind) for kind in GOLDS},
     "extract math": check_formulas,
-    "split_steps": check_steps,
+    "split_sentences": check_steps,
     "read_scores": check_scores,
 }
 

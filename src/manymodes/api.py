@@ -137,7 +137,10 @@ def ask(
 
 
 def styles(
-    texts: Sequence[str], classifier: str | Path | None = None, judge: dict[str, Any] | None = None
+    texts: Sequence[str],
+    classifier: str | Path | None = None,
+    judge: dict[str, Any] | None = None,
+    questions: Sequence[str] | None = None,
 ) -> list[list[Step]]:
     """Each text's steps, as their start, end and styles. `judge` has the settings of `styles.judge`."""
     from manymodes.config.loading import validated
@@ -146,7 +149,10 @@ def styles(
     from manymodes.styles.steps import label_texts
 
     config = validated(StylesConfig, {"classifier": classifier and str(classifier), "judge": judge}, "styles")
-    return label_texts(_texts("texts", texts), Labeller(config))
+    texts, questions = _texts("texts", texts), None if questions is None else _texts("questions", questions)
+    if questions is not None and len(questions) != len(texts):
+        raise InputError(f"there are {len(texts)} texts but {len(questions)} questions")
+    return label_texts(texts, Labeller(config), questions)
 
 
 def data(

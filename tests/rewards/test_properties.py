@@ -79,7 +79,7 @@ def test_a_short_fuzzing_run_finds_no_fault():
 
 
 def test_the_fuzzer_notices_lost_words(monkeypatch):
-    monkeypatch.setattr(fuzz, "split_steps", lambda text: [])
+    monkeypatch.setattr(fuzz, "split_sentences", lambda text: [])
     assert fuzz.run(iter(["Words."]))["faults"]
 
 

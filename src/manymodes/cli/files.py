@@ -64,7 +64,7 @@ def grade(
 
 
 def styles(
-    file: Annotated[Path, typer.Argument(help="JSON Lines with text.")],
+    file: Annotated[Path, typer.Argument(help="JSON Lines with text, and optionally its question.")],
     steps: Annotated[
         bool, typer.Option("--steps", help="Print a line for each step, as train-styles reads them.")
     ] = False,
@@ -76,23 +76,29 @@ def styles(
 ) -> None:
     """Print the share of each reasoning style in each text."""
     from manymodes.styles.labelled import read_texts
+    from manymodes.styles.language import ONLY_ENGLISH
     from manymodes.styles.steps import reasoning_steps, shares
 
     options = {"base_url": base_url, "api_key_env": api_key_env, "max_new_tokens": max_new_tokens}
     options = {name: value for name, value in options.items() if value}
     if options and not judge:
         raise InputError("--base-url, --api-key-env and --max-new-tokens need --judge MODEL")
-    texts = read_texts(file)
-    labelled = api.styles(texts, classifier, {"model": judge, **options} if judge else None)
+    texts, questions = read_texts(file)
+    labelled = api.styles(texts, classifier, {"model": judge, **options} if judge else None, questions)
     unreadable = [sum(step.styles is None for step in own) for own in labelled]
-    for text, own, count in zip(texts, labelled, unreadable, strict=True):
+    for place, (text, own, count) in enumerate(zip(texts, labelled, unreadable, strict=True)):
         if steps:
+            asked = {"question": questions[place]} if questions[place] else {}
             for start, end, found in own:
-                _emit(text=text[start:end], styles=found)
+                _emit(text=text[start:end], styles=found, trace=place + 1, **asked)
+        elif count and not judge:
+            _emit(styles={}, reason=ONLY_ENGLISH)
         else:
             _emit(styles=shares(reasoning_steps(text, own)), **({"unreadable_steps": count} if judge else {}))
     if judge:
         log.info("%d of %d verdicts were unreadable", sum(unreadable), sum(map(len, labelled)))
+    elif any(unreadable):
+        log.warning("%d texts have no styles, because %s", sum(map(bool, unreadable)), ONLY_ENGLISH)
 
 
 def train_styles(
@@ -100,11 +106,11 @@ def train_styles(
     examples: Annotated[
         list[Path] | None, typer.Argument(help="JSON Lines with text and a list of styles.")
     ] = None,
-    shipped: Annotated[bool, typer.Option(help="Also train on the shipped examples.")] = True,
-    epochs: Annotated[int, typer.Option(min=1)] = 6,
+    shipped: Annotated[bool, typer.Option(help="Start from the shipped classifier and examples.")] = True,
+    epochs: Annotated[int, typer.Option(min=1)] = 3,
 ) -> None:
     """Train the style classifier."""
-    from manymodes.styles.labelled import SHIPPED_EXAMPLES, read_labelled
+    from manymodes.styles.labelled import read_labelled
 
     if output.suffix != ".safetensors" or not output.parent.is_dir() or output.exists():
         raise InputError(f"{output}: name a new .safetensors file in a folder that exists")
@@ -112,9 +118,9 @@ def train_styles(
     if not own and (examples or not shipped):
         raise InputError("there are no labelled steps of your own to train on")
 
-    from manymodes.styles.training import train_classifier
+    from manymodes.styles.training import adapt_classifier, train_classifier
 
-    train_classifier([*own, *read_labelled(SHIPPED_EXAMPLES if shipped else ())], output, epochs)
+    (adapt_classifier if shipped else train_classifier)(own, output, epochs)
     log.info("Use it with --classifier %s, or styles.classifier in a recipe", output)
 
 

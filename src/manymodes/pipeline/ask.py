@@ -62,7 +62,7 @@ def ask(
         scores = last.scores(context) if isinstance(last, TypedEvaluation) else {}
 
     styles = StylesConfig(classifier=recipe.styles.classifier)
-    [steps] = label_texts([reply.text], Labeller(styles)) if recipe.styles.track else [[]]
+    [steps] = label_texts([reply.text], Labeller(styles), [problem.question]) if recipe.styles.track else [[]]
     return {
         "answer": reply.answer,
         "finished": reply.finished,

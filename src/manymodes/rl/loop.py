@@ -33,7 +33,7 @@ from manymodes.strategies import Task, choose_strategy
 ON_POLICY_BATCHES = 16
 KL_POINTS, LEAST_KL_INTERVAL = 50, 4
 
-Observer = Callable[[Sequence[Trajectory]], dict[str, float]]
+Observer = Callable[[Sequence[Problem], Sequence[Trajectory]], dict[str, float]]
 
 log = logging.getLogger(__name__)
 
@@ -145,7 +145,7 @@ class GrpoLoop:
             return {}
         on_main(lambda: write_trajectories(validation_file(folder, self.state.global_step), answers))
         rates = {f"validation/{name}": rate for name, rate in outcome_rates(answers).items()}
-        return rates | observe(answers)
+        return rates | observe(problems, answers)
 
     @property
     def _ended(self) -> bool:

@@ -31,7 +31,7 @@ class Grpo(Stage[GrpoResult]):
     name, commands = "grpo", ("grpo",)
     products, trains = f"{ADAPTER_FOLDER}/*", True
 
-    def __init__(self, recipe: Recipe, observe: Observer = lambda _: {}) -> None:
+    def __init__(self, recipe: Recipe, observe: Observer = lambda *_: {}) -> None:
         """`observe` gives further metrics of each validation's answers."""
         self.needs, self._observe = tuple(recipe.adapters[:-1]), observe
 

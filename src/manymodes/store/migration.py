@@ -20,6 +20,8 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "eval.temperature": {"eval.samples": 1},
     "typed prompts": {"prompt_by_kind": True},
 }
+CLASSIFIER_OF_FORMAT_2 = "9152863165ee9e1bc8e2811fb8f23b09a46edc63f122aafee8a67cab29dffa1d"
+"""The digest of the one that was shipped. Only a user's own classifier is now an input of collection."""
 
 
 def upgraded_recipe(recipe: Recipe) -> Recipe:
@@ -42,6 +44,8 @@ def upgraded_stage(record: dict[str, Any], folder: Path, models: Sequence[str]) 
         inputs = DEFAULTS[section] | inputs
     if inputs.get("eval.temperature") == 0:
         inputs.pop("seed", None)
+    if inputs.get("classifier") == CLASSIFIER_OF_FORMAT_2:
+        inputs["classifier"] = None
     if inputs.get("reward.function"):
         inputs["reward imports"] = UNKNOWN
     if folder.name.startswith("collect") and "trajectories" in inputs:  # The digest covered their grades.

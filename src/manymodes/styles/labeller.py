@@ -5,19 +5,22 @@ from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from manymodes.config.schema import SamplerConfig, StylesConfig
 from manymodes.engine.samplers import model_identity, start_sampler
 from manymodes.errors import InputError
 from manymodes.models.source import ModelSource
-from manymodes.records import Labels, Trajectory
+from manymodes.records import Problem, Trajectory
 from manymodes.runtime.distributed import is_main
 from manymodes.runtime.files import file_digest
+from manymodes.store.jsonl import read_json
 from manymodes.store.stage_folder import Inputs
 from manymodes.styles.judge import INSTRUCTIONS, ask_judge
-from manymodes.styles.learned import SHIPPED_CLASSIFIER, LearnedClassifier
+from manymodes.styles.learned import SHIPPED_CLASSIFIER, SHIPPED_QUALITY, LearnedClassifier
+from manymodes.styles.sentences import SPLITTER_VERSION
 from manymodes.styles.shift import Answer, mean_shares
-from manymodes.styles.steps import SPLITTER_VERSION, label_texts
+from manymodes.styles.steps import Trace, Verdicts, label_texts
 
 JUDGE_SAMPLER = SamplerConfig(batch_size=32)
 
@@ -32,12 +35,12 @@ class Labeller:
         if self.judge:
             start_sampler(self.judge, self._source, JUDGE_SAMPLER).close()  # It checks its settings.
 
-    def __call__(self, steps: Sequence[str]) -> Sequence[Labels | None]:
+    def __call__(self, traces: Sequence[Trace]) -> Sequence[Verdicts]:
         if not self.judge:
-            return self.classifier(steps)
+            return self.classifier(traces)
         chat = None if self.judge.base_url else self._source.chat
         with closing(start_sampler(self.judge, self._source, JUDGE_SAMPLER)) as sampler:
-            return ask_judge(sampler, chat, steps, self.judge.max_new_tokens)
+            return ask_judge(sampler, chat, traces, self.judge.max_new_tokens)
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -47,11 +50,18 @@ class Labeller:
         judge = [model_identity(self.judge, self._source), self.judge.max_new_tokens, INSTRUCTIONS]
         return {"splitter": SPLITTER_VERSION, "styles.judge": judge}
 
-    def metrics(self, answers: Sequence[Trajectory]) -> dict[str, float]:
+    @property
+    def quality(self) -> dict[str, Any] | None:
+        """Each style's precision and recall on real held-out traces. Only ours has been measured."""
+        return (
+            None if self.judge or self.classifier.file != SHIPPED_CLASSIFIER else read_json(SHIPPED_QUALITY)
+        )
+
+    def metrics(self, problems: Sequence[Problem], answers: Sequence[Trajectory]) -> dict[str, float]:
         """During training, and so by the classifier: a judge would hold it up."""
         if not (is_main() and self._loads):
             return {}
-        steps = label_texts([each.text for each in answers], self.classifier)
+        steps = label_texts([each.text for each in answers], self.classifier, [p.question for p in problems])
         mix = mean_shares(list(map(Answer.of, answers, steps)))
         return {f"styles/{style}": share for style, share in mix.items()}
 

@@ -43,9 +43,9 @@ def _pieces(text: str) -> Iterator[Span]:
         if found and _goes_on(text, start, found):
             continue
         end = len(text) if not found else found.end() if found["stop"] else found.start()
-        if piece := _MARKS.sub("", text[start:end], count=1):
-            if piece.strip():
-                yield end - len(piece), end - len(piece) + len(piece.rstrip())
+        piece = _MARKS.sub("", text[start:end], count=1)
+        if piece.strip():
+            yield end - len(piece), end - len(piece) + len(piece.rstrip())
         start = found.end() if found else end
 
 

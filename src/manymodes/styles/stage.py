@@ -3,18 +3,20 @@
 import logging
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
 from manymodes.engine.context import Context
 from manymodes.engine.stage import Stage
 from manymodes.errors import ManymodesError, explained
-from manymodes.records import Labels, Trajectory
+from manymodes.records import Problem, Trajectory
 from manymodes.runtime.distributed import on_main
 from manymodes.runtime.files import file_digest
 from manymodes.store.answers import (
     STEPS_FILE,
     TRAJECTORIES_FILE,
+    read_steps,
     read_trajectories,
     validation_files,
     validation_step,
@@ -22,10 +24,13 @@ from manymodes.store.answers import (
 )
 from manymodes.store.stage_folder import Inputs
 from manymodes.styles.labeller import Labeller
+from manymodes.styles.language import ONLY_ENGLISH
 from manymodes.styles.shift import Answer, profile, shift, styled_answers
-from manymodes.styles.steps import label_texts
+from manymodes.styles.steps import Trace, Verdicts, label_texts
 
-CHUNK = 2048
+CHUNK = 256
+StyledAnswers = dict[str, dict[str, Answer]]
+"""By the name of their steps' file, and then by problem."""
 
 log = logging.getLogger(__name__)
 
@@ -48,40 +53,57 @@ class Styles(Stage[dict[str, Any]]):
         context.samplers.close()  # A judge needs the memory.
         answers = {}
         for name, file in self._files(context).items():
-            if not on_main(
-                (folder / name).exists
-            ):  # A judge's work is worth keeping through an interruption.
-                self._label(read_trajectories(file), folder / name)
+            # A judge's work is worth keeping through an interruption.
+            if not on_main((folder / name).exists):
+                self._label(read_trajectories(file), self._problems(context), folder / name)
             answers[name] = styled_answers(read_trajectories(file), folder / name)
-        return self._describe(answers)
+        return self._describe(answers, context, folder)
+
+    def _problems(self, context: Context) -> Sequence[Problem]:
+        return context.splits.test
 
     def _files(self, context: Context) -> dict[str, Path]:
         """The answers, by the name of the file for their steps."""
         return {STEPS_FILE: context.finished[self.needs[0]].path / TRAJECTORIES_FILE}
 
-    def _describe(self, answers: dict[str, dict[str, Answer]]) -> dict[str, Any]:
-        result = profile(list(answers[STEPS_FILE].values()))
-        if count := result["unreadable_steps"]:
+    def _describe(self, answers: StyledAnswers, context: Context, folder: Path) -> dict[str, Any]:
+        own = list(answers[STEPS_FILE].values())
+        result = profile(own) | {
+            "labelled_share": _labelled_share(context.trajectories(self.needs[0]), folder / STEPS_FILE),
+            "not_english": 0 if self._labeller.judge else sum(answer.unreadable > 0 for answer in own),
+            "classifier_quality": self._labeller.quality,
+        }
+        if count := result["not_english"]:
+            log.warning("%d answers have no styles, because %s", count, ONLY_ENGLISH)
+        elif count := result["unreadable_steps"]:
             log.warning(
                 "%d verdicts were unreadable; the judge may need more styles.judge.max_new_tokens", count
             )
         return result
 
-    def _label(self, answers: Sequence[Trajectory], file: Path) -> None:
-        steps = label_texts([each.text for each in answers], self._classify)
+    def _label(self, answers: Sequence[Trajectory], problems: Sequence[Problem], file: Path) -> None:
+        questions = {problem.id: problem.question for problem in problems}
+        asked = [questions[each.problem_id] for each in answers]
+        steps = label_texts([each.text for each in answers], self._classify, asked)
         rows = [
             {"problem_id": each.problem_id, "steps": own} for each, own in zip(answers, steps, strict=True)
         ]
         on_main(lambda: write_rows(file, rows))
 
-    def _classify(self, steps: Sequence[str]) -> list[Labels | None]:
+    def _classify(self, traces: Sequence[Trace]) -> list[Verdicts]:
         """On the main process, in chunks so that the others do not time out waiting."""
-        labels: list[Labels | None] = []
-        for start in range(0, len(steps), CHUNK):
-            labels += on_main(
-                partial(explained()(self._labeller), steps[start : start + CHUNK]), (ManymodesError,)
-            )
-        return labels
+        verdicts: list[Verdicts] = []
+        for chunk in batched(traces, CHUNK):
+            verdicts += on_main(partial(explained()(self._labeller), chunk), (ManymodesError,))
+        return verdicts
+
+
+def _labelled_share(answers: Sequence[Trajectory], steps_file: Path) -> float:
+    """The share of the answers' characters that lie in a sentence with a style."""
+    styled = sum(
+        end - start for own in read_steps(steps_file).values() for start, end, styles in own if styles
+    )
+    return styled / max(1, sum(len(each.text) for each in answers))
 
 
 class Drift(Styles):
@@ -96,7 +118,10 @@ class Drift(Styles):
     def _files(self, context: Context) -> dict[str, Path]:
         return {file.name: file for file in validation_files(context.finished["grpo"].path).values()}
 
-    def _describe(self, answers: dict[str, dict[str, Answer]]) -> dict[str, Any]:
+    def _problems(self, context: Context) -> Sequence[Problem]:
+        return context.splits.validation
+
+    def _describe(self, answers: StyledAnswers, context: Context, folder: Path) -> dict[str, Any]:
         return drift({validation_step(Path(name)): own for name, own in answers.items()}) if answers else {}
 
 

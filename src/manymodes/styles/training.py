@@ -1,6 +1,5 @@
-"""Trains the fast classifier on labelled steps."""
+"""Trains the fast classifier on labelled sentences."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random
@@ -8,6 +7,7 @@ from random import Random
 import torch
 from peft import LoraConfig, inject_adapter_in_model
 from peft.tuners.lora import LoraLayer
+from safetensors.torch import load_file
 from torch import Tensor
 from transformers import get_linear_schedule_with_warmup
 
@@ -15,87 +15,97 @@ from manymodes.models.policy import batches_by_length
 from manymodes.models.privacy import restrain_libraries
 from manymodes.records import LABELS, NO_STYLE, STYLES, Labels
 from manymodes.runtime.distributed import progress, state
-from manymodes.styles.labelled import LabelledStep
-from manymodes.styles.learned import Encoder, StyleModel, save_classifier
-from manymodes.styles.steps import LONGEST_STEP
+from manymodes.styles.labelled import SHIPPED_EXAMPLES, LabelledTrace, read_labelled
+from manymodes.styles.learned import SHIPPED_CLASSIFIER, save_classifier
+from manymodes.styles.model import Encoder, StyleModel, Window
+from manymodes.styles.steps import Trace
 
-BATCH_TOKENS, LEARNING_RATE, RANK = 1024, 2e-3, 24
+ENCODER = Encoder(
+    "sentence-transformers/all-MiniLM-L12-v2", "a50ef00143b4d5391434df20ae11632588ac25be", 12, window=224
+)
+BATCH_TOKENS, RANK = 1024, 16
+LEARNING_RATE, ADAPTING_RATE = 1.5e-3, 5e-4
+FEWEST_REPLAYED = 300
 NAME_PREFIXES = ("{} reasoning: ", "**{} reasoning:** ", "Using {} reasoning, ", "({}) ", "{}: ")
-LIST_MARKS = ("- ", "* ", "1. ", "2) ", "Step 3: ", "**Step 2:** ", "(B) ", "Option C: ", "A. ")
+
+Batch = tuple[list[Window], Tensor]
 
 
-def train_classifier(steps: Sequence[LabelledStep], file: Path, epochs: int) -> None:
+def adapt_classifier(own: Sequence[LabelledTrace], file: Path, epochs: int) -> None:
+    """Starts from the shipped weights, and replays shipped examples so that rare styles are not forgotten."""
+    shipped = read_labelled(SHIPPED_EXAMPLES)
+    count = max(FEWEST_REPLAYED, sum(len(each.verdicts) for each in own) // 2)
+    replayed = Random(0).sample(shipped, min(count, len(shipped)))
+    train_classifier([*own, *replayed], file, epochs, SHIPPED_CLASSIFIER)
+
+
+def train_classifier(
+    traces: Sequence[LabelledTrace], file: Path, epochs: int, start: Path | None = None
+) -> None:
     restrain_libraries()
     torch.manual_seed(0)
-    random, encoder = Random(0), Encoder()
-    model = StyleModel(encoder)
+    random, model = Random(0), StyleModel(ENCODER)
     config = LoraConfig(r=RANK, lora_alpha=RANK, target_modules=["query", "key", "value", "dense"])
     inject_adapter_in_model(config, model.bert)
+    trained = _trained_parameters(model)
+    for name, tensor in load_file(start).items() if start else ():
+        trained[name].data.copy_(tensor)
     model.to(state().device).train()
 
-    batches = [batch for _ in range(epochs) for batch in _epoch(model, steps, random)]
-    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.AdamW(parameters, LEARNING_RATE, fused=True)
+    batches = [batch for _ in range(epochs) for batch in _epoch(model, traces, random)]
+    optimizer = torch.optim.AdamW(trained.values(), ADAPTING_RATE if start else LEARNING_RATE, fused=True)
     schedule = get_linear_schedule_with_warmup(optimizer, len(batches) // 20, len(batches))
     with progress("classifier", len(batches)) as bar:
-        for rows, targets in batches:
-            logits = model(rows)
-            # A sum, so that a short step in a large batch counts as much as a long one in a small batch.
+        for windows, targets in batches:
+            logits = model(windows)
+            # A sum, so that a short sentence in a large batch counts as much as a long one in a small batch.
             loss = torch.nn.functional.cross_entropy(logits, targets.to(logits), reduction="sum")
             (loss / 32).backward()
-            torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+            torch.nn.utils.clip_grad_norm_(trained.values(), 1.0)
             optimizer.step()
             schedule.step()
             optimizer.zero_grad()
             bar.update()
+    save_classifier(file, ENCODER, trained)
 
+
+def _trained_parameters(model: StyleModel) -> dict[str, Tensor]:
+    """By their names in a classifier's file."""
     tensors: dict[str, Tensor] = dict(model.head.named_parameters(prefix="head"))
     for name, layer in model.named_modules():
         if isinstance(layer, LoraLayer):
             tensors[f"{name}.weight.down"] = layer.lora_A["default"].weight
             tensors[f"{name}.weight.up"] = layer.lora_B["default"].weight
-    save_classifier(file, encoder, tensors)
+    return tensors
 
 
-def _epoch(
-    model: StyleModel, steps: Sequence[LabelledStep], random: Random
-) -> list[tuple[list[list[int]], Tensor]]:
-    short = [step for step in steps if len(step.text) < LONGEST_STEP // 4]
-    fillers = [step for step in short if not step.styles]
-    joined = (_joined(step, short, fillers, random) for step in random.sample(steps, len(steps)))
-    varied = [_varied(step, random) for step in joined]
-    rows = model.tokenise([step.text for step in varied])
+def _epoch(model: StyleModel, traces: Sequence[LabelledTrace], random: Random) -> list[Batch]:
+    windows, targets = [], []
+    for trace, verdicts in traces:
+        remaining = map(_target, verdicts)
+        for window in model.windows(_varied(trace, random)):
+            windows.append(window)
+            targets.append([next(remaining) for _ in window.spans])
     batches = [
-        ([rows[index] for index in batch], torch.tensor([_target(varied[index].styles) for index in batch]))
-        for batch in batches_by_length(list(map(len, rows)), BATCH_TOKENS)
+        (
+            [windows[place] for place in batch],
+            torch.tensor([row for place in batch for row in targets[place]]),
+        )
+        for batch in batches_by_length([len(window.token_ids) for window in windows], BATCH_TOKENS)
     ]
     return random.sample(batches, len(batches))
 
 
-def _joined(
-    step: LabelledStep, short: list[LabelledStep], fillers: list[LabelledStep], random: Random
-) -> LabelledStep:
-    """Real paragraphs wrap their reasoning in facts and final answers, and may reason twice."""
-    chance = random.random()
-    others, count = (fillers, random.randint(1, 2)) if chance < 0.2 else (short, int(chance < 0.25))
-    parts = [step, *random.sample(others, min(count, len(others)))]
-    random.shuffle(parts)
-    styles = dict.fromkeys(style for part in parts for style in part.styles)
-    return LabelledStep(" ".join(part.text for part in parts), tuple(styles))
+def _varied(trace: Trace, random: Random) -> Trace:
+    """The same reasoning without its question, or under the name of any style."""
+    sentences = tuple(
+        random.choice(NAME_PREFIXES).format(random.choice(STYLES)) + text if random.random() < 0.04 else text
+        for text in trace.sentences
+    )
+    return Trace(trace.question if random.random() < 0.6 else "", sentences)
 
 
-def _varied(step: LabelledStep, random: Random) -> LabelledStep:
-    """The same reasoning under a style's name, behind a list mark, or without its punctuation."""
-    text, chance = step.text, random.random()
-    if chance < 0.1:
-        text = random.choice(NAME_PREFIXES).format(random.choice(STYLES)) + text
-    elif chance < 0.2:
-        text = random.choice(LIST_MARKS) + text
-    elif chance < 0.25:
-        text = re.sub(r"[,.;:!?]", "", text)
-    return LabelledStep(text, step.styles)
-
-
-def _target(styles: Labels) -> list[float]:
-    true = styles or (NO_STYLE,)
-    return [(label in true) / len(true) for label in LABELS]
+def _target(styles: Labels | None) -> list[float]:
+    """A sentence without a verdict is only context, and adds nothing to the loss."""
+    true = () if styles is None else styles or (NO_STYLE,)
+    return [1 / len(true) if label in true else 0.0 for label in LABELS]

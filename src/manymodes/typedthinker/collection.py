@@ -37,9 +37,11 @@ class TypedCollect(Collect):
         return f"{super().check(context)}, as {', '.join(each.name for each in self.strategies)}"
 
     def inputs(self, context: Context) -> Inputs:
+        # Like a better grader, a better shipped classifier is no reason to train again.
+        own_file = self._classifier and context.recipe.styles.classifier
         checking = {
             "typed.check": context.recipe.typed.check,
-            "classifier": self._classifier and file_digest(self._classifier.file),
+            "classifier": file_digest(Path(own_file)) if own_file else None,
         }
         return super().inputs(context) | (prompt_inputs(context.recipe) | checking if self.is_sampled else {})
 

@@ -36,7 +36,8 @@ def deductive(rng: Random) -> Puzzle:
     return Puzzle(
         f"{_shuffled(rng, [rule for chain in chains for rule in chain])} {name} is a {trades[0]}.",
         f"What colour does {name} wear?",
-        " ".join(chains[0]),
+        f"{name} is a {trades[0]}, so {name} is a {trades[3]}. "
+        f"Every {trades[3]} wears {colours[0]}, so {name} wears {colours[0]}.",
         colours[0],
         colours,
     )
@@ -50,7 +51,8 @@ def inductive(rng: Random) -> Puzzle:
     return Puzzle(
         f"A lamp flashes {', '.join(seen)}.",
         "What colour comes next?",
-        f"The last flash is {seen[-1]}, and each {seen[-1]} was followed by {answer}.",
+        f"The last flash is {seen[-1]}. Each time so far, {seen[-1]} was followed by {answer}, "
+        "so that pattern should hold again.",
         answer,
         cycle,
     )
@@ -66,7 +68,7 @@ def abductive(rng: Random) -> Puzzle:
     return Puzzle(
         f"{_shuffled(rng, rules)} The {_shuffled(rng, parts[1::2], ' and the ')} work. We notice {signs[0]}.",
         "Which part is bad?",
-        f"{rules[0]} The {parts[1]} works, so the {parts[0]} explains it.",
+        f"{rules[0]} The {parts[1]} works, so a bad {parts[0]} best explains the {signs[0]}.",
         parts[0],
         parts[:3],
     )
@@ -80,7 +82,7 @@ def analogical(rng: Random) -> Puzzle:
     return Puzzle(
         f"At home, {_shuffled(rng, home, ', ')}. At camp, {_shuffled(rng, camp, ', ')}.",
         f"Who at camp is like {names[0]}?",
-        f"At home, {home[0]}. At camp, {camp[0]}.",
+        f"Just as {home[0]} at home, at camp {camp[0]}, so {names[3]} plays the same role.",
         names[3],
         names[3:],
     )
@@ -96,7 +98,7 @@ def then_deduce(solve: Callable[[Random], Puzzle], rule: str, question: str) -> 
         return Puzzle(
             f"{inner.facts} {_shuffled(rng, list(rules.values()))}",
             question.format(inner.question.removesuffix("?").split()[-1]),
-            f"{inner.reasoning} {rules[inner.answer]}",
+            f"{inner.reasoning} {rules[inner.answer].removesuffix('.')}, so that is the place.",
             places[inner.answer],
             list(places.values()),
         )
