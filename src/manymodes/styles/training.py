@@ -1,6 +1,7 @@
 """Trains the fast classifier on labelled sentences."""
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from random import Random
 
@@ -26,6 +27,8 @@ ENCODER = Encoder(
 BATCH_TOKENS, RANK = 1024, 16
 LEARNING_RATE, ADAPTING_RATE = 1.5e-3, 5e-4
 FEWEST_REPLAYED = 300
+COMMON_SHARE = 0.6
+"""Most traces only recall and deduce. An epoch takes this share of those, and all the others."""
 NAME_PREFIXES = ("{} reasoning: ", "**{} reasoning:** ", "Using {} reasoning, ", "({}) ", "{}: ")
 
 Batch = tuple[list[Window], Tensor]
@@ -82,8 +85,11 @@ def _trained_parameters(model: StyleModel) -> dict[str, Tensor]:
 def _epoch(model: StyleModel, traces: Sequence[LabelledTrace], random: Random) -> list[Batch]:
     windows, targets = [], []
     for trace, verdicts in traces:
+        is_common = all(styles in ((), ("deductive",)) for styles in verdicts)
+        if is_common and random.random() > COMMON_SHARE:
+            continue
         remaining = map(_target, verdicts)
-        for window in model.windows(_varied(trace, random)):
+        for window in chain.from_iterable(map(model.windows, _varied(trace, random))):
             windows.append(window)
             targets.append([next(remaining) for _ in window.spans])
     batches = [
@@ -96,13 +102,15 @@ def _epoch(model: StyleModel, traces: Sequence[LabelledTrace], random: Random) -
     return random.sample(batches, len(batches))
 
 
-def _varied(trace: Trace, random: Random) -> Trace:
-    """The same reasoning without its question, or under the name of any style."""
+def _varied(trace: Trace, random: Random) -> list[Trace]:
+    """The same reasoning under the name of any style, without its question, or without any context."""
     sentences = tuple(
         random.choice(NAME_PREFIXES).format(random.choice(STYLES)) + text if random.random() < 0.04 else text
         for text in trace.sentences
     )
-    return Trace(trace.question if random.random() < 0.6 else "", sentences)
+    if (chance := random.random()) < 0.15:
+        return [Trace("", (sentence,)) for sentence in sentences]
+    return [Trace(trace.question if chance > 0.45 else "", sentences)]
 
 
 def _target(styles: Labels | None) -> list[float]:
