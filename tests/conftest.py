@@ -83,5 +83,9 @@ def letter_styles(monkeypatch):
     from manymodes.styles.learned import LearnedClassifier
 
     styles = {"Answer: A": ("deductive",), "Answer: B": ("abductive",)}
-    monkeypatch.setattr(LearnedClassifier, "__call__", lambda _, steps: [styles.get(s, ()) for s in steps])
+
+    def classify(_, traces):
+        return [[styles.get(sentence, ()) for sentence in trace.sentences] for trace in traces]
+
+    monkeypatch.setattr(LearnedClassifier, "__call__", classify)
     monkeypatch.setattr(LearnedClassifier, "model", "loaded")

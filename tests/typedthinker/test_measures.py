@@ -135,7 +135,9 @@ def test_thoughts_that_were_cut_off_name_no_type():
 
 def test_the_classifier_finds_another_type_among_deductions():
     labels = {"one": ("deductive",), "two": ("deductive",), "why": ("causal", "abductive")}
-    found = types_by_classifier(["one\ntwo\nwhy", "one"], lambda steps: [labels[s] for s in steps])
+    found = types_by_classifier(
+        ["one\ntwo\nwhy", "one"], lambda traces: [[labels[s] for s in each.sentences] for each in traces]
+    )
     assert found == ["abductive", "deductive"]
 
 
