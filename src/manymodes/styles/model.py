@@ -76,7 +76,8 @@ class StyleModel(nn.Module):
         """Each holds the question, the sentence before it, and as many further sentences as fit."""
         opening, *question, separator = self._token_ids(trace.question, QUESTION_TOKENS)
         lead = [*question, separator] if question and self.encoder.window else []
-        window, previous = Window([opening, *lead], []), []
+        window = Window([opening, *lead], [])
+        previous: list[int] = []
         for text in trace.sentences:
             _, *sentence = self._token_ids(text, SENTENCE_TOKENS)
             if window.spans and len(window.token_ids) + len(sentence) > self.encoder.window:

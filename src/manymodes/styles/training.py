@@ -53,7 +53,7 @@ def train_classifier(
     trained = _trained_parameters(model)
     for name, tensor in load_file(start).items() if start else ():
         trained[name].data.copy_(tensor)
-    model.to(state().device).train()
+    model.to(state().device).eval()  # Without dropout, which is slow on a CPU.
 
     batches = [batch for _ in range(epochs) for batch in _epoch(model, traces, random)]
     optimizer = torch.optim.AdamW(trained.values(), ADAPTING_RATE if start else LEARNING_RATE, fused=True)
