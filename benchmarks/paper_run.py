@@ -64,7 +64,7 @@ def fixed_batches(context: Context, prompts: int, rollouts: int, count: int) -> 
 def our_passes(recipe: Recipe, batches: Sequence[Sequence[Example]], clock: Clock) -> None:
     """GRPO steps on given rollouts: reward, gradient and update."""
     context, size = context_of(recipe), recipe.grpo.num_generations
-    loop = GrpoLoop(context.recipe, context.source, Adapter(), context.samplers.solver())
+    loop = GrpoLoop(context.recipe, context.source, Adapter(), context.samplers.solver(), context.reward)
     problem, prompt = context.splits.train[0], context.source.chat.prompt([{"role": "user", "content": ""}])
     for batch in batches:
         scored = zip(batch, loop.policy.logprobs(batch), strict=True)
@@ -198,7 +198,7 @@ def _loop_after_sft(context: Context, repeats: int) -> tuple[float, GrpoLoop]:
     trainer.train()
     solver = replace(context.samplers.solver(), sampler=ImposedLengths(context))
     return (marks[1] - marks[0]) / repeats, GrpoLoop(
-        recipe, context.source, trained_adapter(trainer.model), solver
+        recipe, context.source, trained_adapter(trainer.model), solver, context.reward
     )
 
 

@@ -55,7 +55,7 @@ def sft_trainer(context: Context, examples: Sequence[Example]) -> Any:
 
 
 def start_loop(context: Context) -> GrpoLoop:
-    return GrpoLoop(context.recipe, context.source, Adapter(), context.samplers.solver())
+    return GrpoLoop(context.recipe, context.source, Adapter(), context.samplers.solver(), context.reward)
 
 
 def context_of(recipe: Recipe) -> Context:

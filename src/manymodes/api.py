@@ -50,6 +50,8 @@ def run(
     show_plan(described := describe(plan))
     plan.footprint.check(plan.context.recipe)
     if dry_run:
+        for planned in plan.work.values():
+            planned.rehearse(plan.context)
         return {"plan": described}
     summary = score(plan, plan.parent) if plan.parent else execute(plan)
     log.info("Results are in %s", plan.folder.path / "summary.json")

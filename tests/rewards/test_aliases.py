@@ -12,7 +12,7 @@ from manymodes.rewards import Grader, answer_f1, grade
 def test_any_alias_earns_the_reward(answer, reward):
     problem = Problem("1", "Where?", "Elm Wood", "text", aliases=("Elmwood", "Elm or Ash Park"))
     grader, completion = Grader(RewardConfig()), Completion(f"Answer: {answer}", True, 1)
-    assert grader.rewards([problem], [[]], [completion], [grader.grade(problem, completion)]) == [reward]
+    assert grader.grade(problem, completion).correct == reward
 
 
 @pytest.mark.parametrize(

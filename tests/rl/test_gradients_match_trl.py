@@ -102,7 +102,7 @@ def trl_gradient(source, parent, weights, groups, settings, folder):
 
 
 def assert_gradients_match(source, rewards, folder, memory=None, **settings):
-    settings |= {"temperature": TEMPERATURE, "epsilon_high": 0.28}
+    settings = {"temperature": TEMPERATURE, "epsilon_high": 0.28, "delta": 3.0} | settings
     recipe = recipe_for(source, grpo=settings, memory=memory or {})
     parent = random_adapter(source, seed=1)
     policy = trainable_policy(source, parent, recipe, TEMPERATURE)
@@ -137,6 +137,20 @@ def test_each_reward_scaling(source, scale_rewards, tmp_path):
 @pytest.mark.parametrize("loss_type", ["grpo", "dr_grpo", "dapo"])
 def test_masking_cut_off_rollouts(source, loss_type, tmp_path):
     assert_gradients_match(source, UNTIED, tmp_path, loss_type=loss_type, mask_truncated_completions=True)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"loss_type": "cispo", "epsilon_high": 1.1},
+        {"importance_sampling_level": "sequence", "loss_type": "grpo", "epsilon": 0.01, "epsilon_high": 0.01},
+        {"delta": 1.3},
+        {"delta": None},
+    ],
+    ids=str,
+)
+def test_each_treatment_of_the_ratio(source, settings, tmp_path):
+    assert_gradients_match(source, UNTIED, tmp_path, beta=0.3, **settings)
 
 
 def test_with_gradient_checkpointing(source, tmp_path):

@@ -14,6 +14,12 @@ def conflicts(recipe: "Recipe") -> Iterator[str]:
         yield "set collect.trajectories or collect.teacher, not both"
     if any(name.endswith("standard") for name in collect.strategies) and not collect.teacher:
         yield "with standard among collect.strategies, set collect.teacher, which then writes for all of them"
+    if recipe.reward.function and recipe.reward.terms:
+        yield "set reward.function or reward.terms, not both; a function can be one of the terms"
+    if recipe.reward.terms and not any(recipe.reward.terms.values()):
+        yield "every weight in reward.terms is 0, so there is nothing to learn"
+    if recipe.grpo.loss_type == "cispo" and (recipe.grpo.epsilon_high or 0) <= 1:
+        yield "with cispo, grpo.epsilon_high is the ratio's cap itself; set it above 1, such as 5"
     if recipe.eval.samples > 1 and not recipe.eval.temperature:
         yield "eval.samples would repeat one greedy answer; set eval.temperature, such as 0.7"
     if str(recipe.wandb.project).lower() in ("", "off", "no", "false", "disabled"):

@@ -120,7 +120,8 @@ def _parse_override(override: str) -> dict[str, Any]:
         value = None if text == "null" else text  # Prompts and paths are taken as typed.
     else:
         value = parse_yaml(text, override)
-    for part in reversed(key.split(".")):
+    # A term's name has dots of its own.
+    for part in reversed(key.split(".", 2 if key.startswith("reward.terms.") else -1)):
         value = {part: value}
     return value
 

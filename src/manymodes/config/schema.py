@@ -15,6 +15,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    FiniteFloat,
     JsonValue,
     NonNegativeFloat,
     NonNegativeInt,
@@ -153,6 +154,8 @@ class DataConfig(Section):
 class RewardConfig(Section):
     function: str | None = None
     """Dotted name of a reward function with TRL's signature. Default: 1 for an exact match, else 0."""
+    terms: dict[str, FiniteFloat] = {}
+    """In its place, a weighted sum of `exact_match`, `format`, `length` and such functions."""
     grade_truncated: bool = False
     """Let a completion that hit the token limit earn credit, in rewards, filtering and evaluation."""
 
@@ -251,10 +254,13 @@ class GrpoConfig(TrainingConfig):
     rest_tied_problems: bool = False
     """A problem whose group ties sits out some passes over the problems."""
     temperature: PositiveFloat = 1.0
-    loss_type: Literal["grpo", "dr_grpo", "dapo"] = "dapo"
+    loss_type: Literal["grpo", "dr_grpo", "dapo", "cispo"] = "dapo"
+    importance_sampling_level: Literal["token", "sequence"] = "token"
     scale_rewards: Literal["group", "batch", "none"] = "group"
     epsilon: Share = 0.2
     epsilon_high: NonNegativeFloat | None = None
+    delta: Annotated[float, Field(gt=1)] | None = 3.0
+    """A token that is over this many times likelier than its sampler had it gives no gradient."""
     beta: NonNegativeFloat = 0.0
     """Weight of the KL penalty towards the model that GRPO starts from."""
     mask_truncated_completions: bool = False

@@ -68,3 +68,14 @@ def deciding_settings(recipe: Recipe, stages: Collection[str]) -> dict[str, Any]
 
     settings = shareable_settings(recipe)
     return {key: value for key, value in settings.items() if decides(*key.split("."))}
+
+
+def with_defaults[S: Section](section: S, defaults: Mapping[str, Any]) -> S:
+    """Each dotted setting that was left unset takes its value from `defaults`."""
+    for key, value in defaults.items():
+        name, _, rest = key.partition(".")
+        if rest:
+            section = section.model_copy(update={name: with_defaults(getattr(section, name), {rest: value})})
+        elif name not in section.model_fields_set:
+            section = section.model_copy(update={name: value})
+    return section

@@ -10,6 +10,7 @@ from manymodes.engine.wandb_run import WandbRun
 from manymodes.models.adapter import Adapter
 from manymodes.records import Problem, Splits, Trajectory
 from manymodes.rewards import Grader
+from manymodes.rewards.terms import Reward
 from manymodes.runtime.files import digest
 from manymodes.store.answers import TRAJECTORIES_FILE, read_trajectories
 from manymodes.store.run_folder import RunFolder
@@ -25,6 +26,7 @@ class Context:
         """A run's `header` pins its hub commits and its date, so that no upload or midnight changes it."""
         self.recipe, self.splits, self.folder = recipe, splits, folder
         self.strategy, self.grader = choose_strategy(recipe), Grader(recipe.reward)
+        self.reward = Reward(recipe.reward, recipe.max_new_tokens)
         self.samplers = Samplers(recipe, self.grader, header)
         self.source = self.samplers.source(recipe.own_model)
         self.wandb = WandbRun()

@@ -33,6 +33,9 @@ class Stage[Result: Mapping[str, Any]](ABC):
         """
         return ""
 
+    def rehearse(self, context: Context) -> None:  # noqa: B027
+        """In a dry run, call the user's code once, so that it fails now and not after hours of training."""
+
     @abstractmethod
     def inputs(self, context: Context) -> Inputs:
         """All that the result depends on, as JSON values. Work is reused exactly when these are the same."""

@@ -5,35 +5,38 @@ import inspect
 import math
 import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 from manymodes.errors import TrainingError
-from manymodes.records import Completion, Messages, Problem
+from manymodes.records import Problem, RolloutGroup
 from manymodes.rewards.loading import load_reward
 
 
 class CustomReward:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, setting: str) -> None:
         self._name = name
-        self._function, self.inputs = load_reward(name)
+        self._function, self.inputs = load_reward(name, setting)
 
     def __call__(
-        self,
-        problems: Sequence[Problem],
-        prompts: Sequence[Messages],
-        completions: Sequence[Completion],
-        trainer_state: object,
+        self, groups: Sequence[RolloutGroup], trainer_state: object, log_metric: Callable[[str, float], None]
     ) -> list[float | None]:
         """One score for each completion; None where the function does not apply."""
-        arguments = _columns(problems) | {
-            "prompts": [[dict(message) for message in prompt] for prompt in prompts],
+        owners = [group for group in groups for _ in group.completions]
+        problems = [group.problem for group in owners]
+        completions = [each for group in groups for each in group.completions]
+        arguments = {
+            # A user's own column of one of these two names comes later, and so wins.
+            "grade": [each for group in groups for each in group.grades],
+            "kind": [problem.kind for problem in problems],
+            **_columns(problems),
+            "prompts": [[dict(message) for message in group.prompt.messages] for group in owners],
             "completions": [[{"role": "assistant", "content": each.text}] for each in completions],
             "completion_ids": [list(each.token_ids) for each in completions],
             "trainer_state": trainer_state,
             "log_extra": _discard,
-            "log_metric": _discard,
+            "log_metric": log_metric,
         }
         try:
             result = self._function(**arguments)
@@ -82,4 +85,4 @@ def _columns(problems: Sequence[Problem]) -> dict[str, Any]:
 
 
 def _discard(*args: object, **kwargs: object) -> None:
-    """Stands in for TRL's logging hooks."""
+    """Stands in for TRL's table of extra columns."""

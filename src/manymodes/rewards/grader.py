@@ -1,16 +1,13 @@
-"""Applies a recipe's reward settings to completions."""
+"""Grades a run's completions, and stops it when the grader cannot be trusted."""
 
-from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections import deque
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from statistics import mean
 from typing import TYPE_CHECKING
 
 from manymodes.errors import TrainingError
-from manymodes.records import Completion, Grade, Messages, Problem
-from manymodes.rewards.custom import CustomReward
+from manymodes.records import Completion, Grade, Problem
 from manymodes.rewards.exact_match import NO_ANSWER, grade
 from manymodes.runtime.files import digest, file_digest
 
@@ -31,11 +28,10 @@ def grader_version() -> str:
 class Grader:
     def __init__(self, config: "RewardConfig") -> None:
         self._grade_truncated = config.grade_truncated
-        self.custom = CustomReward(config.function) if config.function else None
         self._recent_failures: deque[bool] = deque(maxlen=ERROR_WINDOW)
 
     def grade(self, problem: Problem, completion: Completion) -> Grade:
-        if not self._may_earn(completion):
+        if not (completion.finished or self._grade_truncated):
             return NO_ANSWER
         result = grade(completion.text, problem.answer, problem.kind, problem.choices, problem.aliases)
         self._recent_failures.append(result.error is not None)
@@ -45,36 +41,3 @@ class Grader:
                 f"so the scores cannot be trusted. The latest, on problem {problem.id}: {result.error}."
             )
         return result
-
-    def rewards(
-        self,
-        problems: Sequence[Problem],
-        prompts: Sequence[Messages],
-        completions: Sequence[Completion],
-        grades: Sequence[Grade],
-        trainer_state: object = None,
-    ) -> list[float]:
-        """One reward for each completion. The lists are parallel and hold whole groups."""
-        if self.custom is None:
-            return [float(each.correct) for each in grades]
-        scores = self.custom(problems, prompts, completions, trainer_state)
-        groups = defaultdict(list)
-        for index, problem in enumerate(problems):
-            groups[problem.id].append(index)
-        rewards: dict[int, float] = {}
-        for group in groups.values():
-            settled = self._settle([scores[i] for i in group], [completions[i] for i in group])
-            rewards.update(zip(group, settled, strict=True))
-        return [rewards[index] for index in range(len(problems))]
-
-    def _settle(self, scores: list[float | None], completions: list[Completion]) -> list[float]:
-        """Turn one problem's scores into rewards."""
-        # Among negative scores a plain 0 would reward running into the token limit.
-        floor = min([0.0, *(score for score in scores if score is not None)])
-        scores = [s if self._may_earn(c) else floor for s, c in zip(scores, completions, strict=True)]
-        # The group's mean gives an unscored completion no advantage either way.
-        neutral = mean([score for score in scores if score is not None] or [0.0])
-        return [neutral if score is None else score for score in scores]
-
-    def _may_earn(self, completion: Completion) -> bool:
-        return completion.finished or self._grade_truncated

@@ -17,7 +17,7 @@ _imported: dict[str, str] = {}
 """Each module's digest when its code was loaded. It may be edited while this process lives."""
 
 
-def load_reward(name: str) -> tuple[Callable[..., Any], dict[str, Any]]:
+def load_reward(name: str, setting: str) -> tuple[Callable[..., Any], dict[str, Any]]:
     """Also gives the inputs of a stage that uses it."""
     if (folder := str(Path.cwd())) not in sys.path:
         sys.path.append(folder)
@@ -31,16 +31,16 @@ def load_reward(name: str) -> tuple[Callable[..., Any], dict[str, Any]]:
         function = pkgutil.resolve_name(name)
     except Exception as error:
         raise InputError(
-            f"reward.function: cannot load {name!r} ({type(error).__name__}: {error}). "
+            f"{setting}: cannot load {name!r} ({type(error).__name__}: {error}). "
             "Write it as module.function, with the module installed or in the current directory."
         ) from error
     if not callable(function) or inspect.isclass(function):
-        raise InputError(f"reward.function: {name!r} is not a function.")
+        raise InputError(f"{setting}: {name!r} is not a function.")
     parameters = inspect.signature(function).parameters.values()
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        raise InputError(f"reward.function: {name!r} must accept **kwargs, as it is passed every column.")
+        raise InputError(f"{setting}: {name!r} must accept **kwargs, as it is passed every column.")
     if not digests:
-        raise InputError(f"reward.function: put {name!r} in a file, so that changes to it can be noticed.")
+        raise InputError(f"{setting}: put {name!r} in a file, so that changes to it can be noticed.")
     defining, *named = (digests.pop(module) for module in _modules(name))
     return function, {
         "reward.function": [name, defining],

@@ -19,6 +19,7 @@ from manymodes.engine.wandb_run import WandbRun
 from manymodes.models.adapter import Adapter
 from manymodes.models.source import ModelSource
 from manymodes.records import Problem, RolloutGroup, Splits, Trajectory
+from manymodes.rewards.terms import Reward
 from manymodes.rl.checkpointing import Checkpointer
 from manymodes.rl.guards import FreshnessGuard, GuardError, check_step, outran_its_rollouts
 from manymodes.rl.objective import compute_gradients, sampled_kl
@@ -39,7 +40,9 @@ log = logging.getLogger(__name__)
 
 
 class GrpoLoop:
-    def __init__(self, recipe: Recipe, source: ModelSource, parent: Adapter, solver: Solver) -> None:
+    def __init__(
+        self, recipe: Recipe, source: ModelSource, parent: Adapter, solver: Solver, reward: Reward
+    ) -> None:
         """`parent` is the SFT adapter, or empty. It is the starting point and the reference for KL."""
         self.recipe, self.config = recipe, recipe.grpo
         self.source, self.parent, self.solver = source, parent, solver
@@ -47,7 +50,7 @@ class GrpoLoop:
         policy_for = partial(frozen_policy, source, recipe=recipe, temperature=self.config.temperature)
         self.reference = policy_for(parent)
         self.state = TrainingState(self.policy.parameters, self.config)
-        self._strategy = choose_strategy(recipe)
+        self._reward, self._strategy = reward, choose_strategy(recipe)
         self._freshness = FreshnessGuard(policy_for)
         self._synced, self._synced_step = Adapter(), -1
 
@@ -104,7 +107,8 @@ class GrpoLoop:
     def step(self, sampled: list[RolloutGroup], staleness: int) -> dict[str, float]:
         """`staleness` counts the updates since the groups were sampled."""
         config, state, started = self.config, self.state, time.perf_counter()
-        groups = on_main(lambda: self._rewarded(sampled))
+        rewards, terms = on_main(lambda: self._reward(sampled, state))
+        groups = [replace(group, rewards=own) for group, own in zip(sampled, rewards, strict=True)]
         state.ties.observe(groups)
         if state.ties.groups >= config.max_tied_groups and not state.ties.mastered:
             raise GuardError(
@@ -126,6 +130,7 @@ class GrpoLoop:
 
         return {
             "reward": fmean(reward for group in groups for reward in group.rewards),
+            **terms,
             "tied": fmean(group.tied for group in groups),
             **outcome_rates([trajectory for group in groups for trajectory in group.trajectories]),
             **values,
@@ -153,18 +158,6 @@ class GrpoLoop:
             self.state.global_step >= self.config.steps
             or self.state.ties.groups >= self.config.max_tied_groups
         )
-
-    def _rewarded(self, groups: list[RolloutGroup]) -> list[RolloutGroup]:
-        rewards = iter(
-            self.solver.grader.rewards(
-                [group.problem for group in groups for _ in group.completions],
-                [group.prompt.messages for group in groups for _ in group.completions],
-                [completion for group in groups for completion in group.completions],
-                [grade for group in groups for grade in group.grades],
-                self.state,
-            )
-        )
-        return [replace(group, rewards=list(islice(rewards, len(group.completions)))) for group in groups]
 
     def _sync_sampler(self) -> None:
         if self._synced_step != self.state.global_step:

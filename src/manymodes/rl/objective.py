@@ -9,6 +9,7 @@ from manymodes.config.schema import GrpoConfig
 from manymodes.models.kernels import upload
 from manymodes.models.policy import Policy
 from manymodes.records import Example, RolloutGroup
+from manymodes.rl.losses import token_kl, token_losses
 from manymodes.runtime.distributed import gather, own_share, sum_over_processes
 
 STD_FLOOR = 1e-4
@@ -35,14 +36,8 @@ def token_weights(lengths: Tensor, counted: Tensor, config: GrpoConfig, max_toke
             return counted / (lengths * len(lengths))
         case "dr_grpo":
             return counted / (max_tokens * len(lengths))
-        case "dapo":
+        case "dapo" | "cispo":
             return counted / (lengths * counted).sum().clamp(min=1)
-
-
-def token_kl(logprobs: Tensor, ref_logprobs: Tensor) -> Tensor:
-    """Schulman's estimate of the KL to the reference, at tokens drawn with these log-probabilities."""
-    drift = ref_logprobs - logprobs
-    return drift.exp() - drift - 1
 
 
 def sampled_kl(group: RolloutGroup, reference: Policy) -> float:
@@ -56,21 +51,6 @@ def sampled_kl(group: RolloutGroup, reference: Policy) -> float:
         .mean()
         .item()
     )
-
-
-def token_losses(
-    logprobs: Tensor, old_logprobs: Tensor, ref_logprobs: Tensor | None, advantage: float, config: GrpoConfig
-) -> tuple[Tensor, Tensor]:
-    """From one rollout's (token,) tensors: its loss a token, and sums of (1, sampler gap, clipped, KL)."""
-    ratio = (logprobs - old_logprobs).exp()
-    ceiling = config.epsilon if config.epsilon_high is None else config.epsilon_high
-    plain, clipped = ratio * advantage, ratio.clamp(1 - config.epsilon, 1 + ceiling) * advantage
-    losses = -torch.minimum(plain, clipped)
-    kl = torch.zeros_like(losses)
-    if ref_logprobs is not None:
-        kl = ratio * token_kl(logprobs, ref_logprobs)
-    tallies = torch.stack([torch.ones_like(kl), (logprobs - old_logprobs).abs(), clipped < plain, kl])
-    return losses + config.beta * kl, tallies.detach().sum(dim=1)
 
 
 def compute_gradients(

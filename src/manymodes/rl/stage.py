@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from types import SimpleNamespace
 
 import torch
 
@@ -16,6 +17,7 @@ from manymodes.engine.lora import (
     trained_adapter,
 )
 from manymodes.engine.stage import Stage
+from manymodes.records import RolloutGroup
 from manymodes.rl.checkpointing import continue_from
 from manymodes.rl.guards import GuardError
 from manymodes.rl.loop import GrpoLoop, Observer
@@ -48,16 +50,26 @@ class Grpo(Stage[GrpoResult]):
             f"{float(f'{passes:.2g}'):g} passes over the problems"
         )
 
+    def rehearse(self, context: Context) -> None:
+        """Reward a group of made-up replies to the first problem."""
+        problem, config = context.splits.train[0], context.recipe.grpo
+        chat = context.source.chat
+        reply = chat.completion(chat.completion_ids(f"Answer: {problem.answer}"), ())
+        replies, grades = (
+            [each] * config.num_generations for each in (reply, context.grader.grade(problem, reply))
+        )
+        group = RolloutGroup(problem, chat.prompt(context.strategy.messages(problem)), replies, grades)
+        context.reward([group], SimpleNamespace(global_step=0, max_steps=config.steps))
+
     def inputs(self, context: Context) -> Inputs:
-        custom = context.grader.custom
         return {
             **context.sampling_inputs(),
             **lora_inputs(context.recipe, context.source),
             **section_inputs(context.recipe, "grpo"),
             **context.adapter_inputs(self.needs),
-            "problems": context.digest(context.splits.train, with_columns=custom is not None),
+            "problems": context.digest(context.splits.train, with_columns=bool(context.reward.functions)),
             "validation problems": context.digest(context.splits.validation),
-            **(custom.inputs if custom else {}),
+            **context.reward.inputs,
         }
 
     def run(self, context: Context, folder: Path) -> GrpoResult:
@@ -69,7 +81,8 @@ class Grpo(Stage[GrpoResult]):
             and each.inputs["grpo.steps"] <= recipe.grpo.steps
         )
         on_main(lambda: continue_from(shorter, folder))
-        loop = GrpoLoop(recipe, context.source, context.adapter(self.needs), context.samplers.solver())
+        parent, solver = context.adapter(self.needs), context.samplers.solver()
+        loop = GrpoLoop(recipe, context.source, parent, solver, context.reward)
         try:
             loop.train(context.splits, folder, context.wandb, self._observe)
         except GuardError as stop:

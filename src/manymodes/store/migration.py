@@ -7,7 +7,6 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
-from manymodes.config.schema import Recipe
 from manymodes.runtime.files import digest, file_digest, model_digest
 from manymodes.store.answers import TRAJECTORIES_FILE, read_trajectories, text_digest
 from manymodes.store.jsonl import read_json
@@ -15,19 +14,24 @@ from manymodes.store.stage_folder import UNKNOWN, fingerprints
 
 # Format 2 left these out at their defaults. Each is under an input that only its stages have.
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "grpo.steps": {"grpo.steps_per_generation": 1, "grpo.rest_tied_problems": False, "grpo.keep": "best"},
+    "grpo.steps": {
+        "grpo.steps_per_generation": 1,
+        "grpo.rest_tied_problems": False,
+        "grpo.keep": "best",
+        "grpo.importance_sampling_level": "token",
+        "grpo.delta": None,
+    },
     "collect.samples": {"collect.also_sample": False, "collect.strategies": []},
     "eval.temperature": {"eval.samples": 1},
     "typed prompts": {"prompt_by_kind": True},
 }
-
-
-def upgraded_recipe(recipe: Recipe) -> Recipe:
-    """A stored recipe names every setting of its release. Those added since get that release's behaviour."""
-    if "prompt_by_kind" in recipe.model_fields_set:
-        return recipe
-    data = recipe.data.model_copy(update={"overlap": "exact"})
-    return recipe.model_copy(update={"prompt_by_kind": True, "thinking": "template", "data": data})
+EARLIER_BEHAVIOUR = {
+    "prompt_by_kind": True,
+    "thinking": "template",
+    "data.overlap": "exact",
+    "grpo.delta": None,
+}
+"""Settings that format 2 lacked, and whose defaults differ from what it did. A stored run keeps its own."""
 
 
 def upgraded_header(header: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,12 +15,13 @@ from filelock import FileLock, Timeout
 
 from manymodes.config.loading import RECIPE_FILE, load_recipe
 from manymodes.config.schema import Recipe
+from manymodes.config.settings import with_defaults
 from manymodes.errors import InputError
 from manymodes.records import Problem
 from manymodes.runtime.files import whole_folder, write_json
 from manymodes.store.answers import STEPS_FILE, TRAJECTORIES_FILE
 from manymodes.store.jsonl import read_json, read_jsonl
-from manymodes.store.migration import upgraded_header, upgraded_recipe, upgraded_stage
+from manymodes.store.migration import EARLIER_BEHAVIOUR, upgraded_header, upgraded_stage
 from manymodes.store.stage_folder import STAGE_FILE, StoredStage
 from manymodes.store.summary import Summary
 
@@ -62,18 +64,12 @@ class RunFolder:
 
     @cached_property
     def recipe(self) -> Recipe:
-        return upgraded_recipe(load_recipe(self.path))
+        return with_defaults(load_recipe(self.path), EARLIER_BEHAVIOUR)
 
     def continued(self, recipe: Recipe) -> Recipe:
-        """A run keeps its way of prompting and of splitting, unless the recipe asks for another."""
-        if not self.has_run:
-            return recipe
-        if "overlap" not in recipe.data.model_fields_set:
-            data = recipe.data.model_copy(update={"overlap": self.recipe.data.overlap})
-            recipe = recipe.model_copy(update={"data": data})
-        for name in {"prompt_by_kind", "thinking"} - recipe.model_fields_set:
-            recipe = recipe.model_copy(update={name: getattr(self.recipe, name)})
-        return recipe
+        """A run keeps its way of prompting, splitting and training, unless the recipe asks for another."""
+        kept = EARLIER_BEHAVIOUR if self.has_run else ()
+        return with_defaults(recipe, {key: attrgetter(key)(self.recipe) for key in kept})
 
     @cached_property
     def problems(self) -> list[Problem]:
