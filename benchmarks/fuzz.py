@@ -12,10 +12,11 @@ from typing import Any
 
 from manymodes.records import TYPES, Completion, Kind
 from manymodes.rewards import check_gold, grade
-from manymodes.rewards.extraction import final_answers, reply_of
+from manymodes.rewards.extraction import final_answers
 from manymodes.rewards.math_process import DEADLINE_SECONDS
 from manymodes.rewards.maths import MathReader
 from manymodes.rewards.notation import as_latex
+from manymodes.rewards.replies import reply_of
 from manymodes.styles.steps import LONGEST_STEP, split_steps
 from manymodes.typedthinker.meta_thinker import read_scores
 

@@ -118,7 +118,18 @@ def test_a_formula_in_plain_text_is_not_the_number_in_it(formula):
     [
         *[
             (each, "-8")
-            for each in ("–8", "—8", "－８", "minus 8", "Negative 8", "负8", "$-8$", "- 8", "-€8")
+            for each in (
+                "–8",
+                "—8",
+                "－８",
+                "minus 8",
+                "Negative 8",
+                "负8",
+                "$-8$",
+                "- 8",
+                "8 below zero",
+                "-€8",
+            )
         ],
         *[(each, "8000") for each in ("8k", "$8K", "8 Thousand", "8千", "8 000 kg", "8 тысяч", "8E+3")],
         *[
@@ -163,7 +174,7 @@ def test_a_number_is_read_with_its_sign_and_scale(written, value):
             "8 squared",
         ],
         *["8i", "8e", "x - 8", "8 + x", "8/x", "e^8", "2^8", "8!", "-(8)", "half of 8", "8 and a half"],
-        *["8M", "8B", "8K", "8 thousandths", "8 mil", "8 quadrillion", "八分之8", "8万5", "8 below zero"],
+        *["8M", "8B", "8K", "8 thousandths", "8 mil", "8 quadrillion", "八分之8", "8万5"],
         *["over 8", "up to 8", "8+", "<8", "±8", r"8.\overline{3}", "8:30", "8.000.000", "8 × 10^x", "8 π"],
     ],
 )

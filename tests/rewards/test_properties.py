@@ -8,8 +8,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from manymodes.rewards import check_gold, grade
-from manymodes.rewards.extraction import reply_of
 from manymodes.rewards.prose import fold_characters
+from manymodes.rewards.replies import reply_of
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 

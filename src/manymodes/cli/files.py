@@ -14,6 +14,8 @@ from manymodes.records import Kind
 
 log = logging.getLogger("manymodes")
 
+ROWS_PER_WRITE = 100
+
 AnswerKind = Annotated[Kind | None, typer.Option(help="How answers without options are compared.")]
 AnswerBase = Annotated[int | None, typer.Option(min=0, max=1, help="What numeric answers count from.")]
 Columns = Annotated[
@@ -57,10 +59,17 @@ def grade(
     """Grade completions, printing a line for each."""
     from manymodes.evaluation.completions import grade_file
 
-    for result in grade_file(file):
-        _emit(
-            answer=result.answer, correct=result.correct, **({"error": result.error} if result.error else {})
-        )
+    # One write for each row would be a system call for each where output is unbuffered.
+    lines: list[str] = []
+    try:
+        for result in grade_file(file):
+            row = {"answer": result.answer, "correct": result.correct}
+            lines.append(json.dumps(row | {"error": result.error} if result.error else row) + "\n")
+            if len(lines) == ROWS_PER_WRITE:
+                sys.stdout.write("".join(lines))
+                lines.clear()
+    finally:
+        sys.stdout.write("".join(lines))
 
 
 def styles(

@@ -1,20 +1,35 @@
 """Reads multiple-choice answers, by letter or by text. Options that are chosen together read as "A,C"."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from manymodes.records import OPTION_LETTERS
-from manymodes.rewards.prose import DENIAL, PRAISE, before_reason, first_sentence, fold_characters, plain
+from manymodes.rewards.patterns import either, phrases
+from manymodes.rewards.prose import (
+    DENIAL,
+    INFERENCE,
+    PRAISE,
+    before_reason,
+    first_sentence,
+    fold_characters,
+    plain,
+)
 
 _ONLY_LETTERS = re.compile(r"(?:[\s*_$(\[<{\"']|\\boxed|\\text)*+([a-z]|[A-Z]+)[\s*_$)\]>}\"'.]*")
-_LABEL = re.compile(
-    r"(?<!\w)(?:(?i:(?:(?:la |a )?(?:option|choice|letter|opción|opção|letra|вариант|选项)s?:?|la) )"
-    r"\(?([A-Z])\b\)?|[(\[<] ?([A-Za-z]) ?[)\]>]|(?<!\()([A-Za-z])\)"
-    r"|(?:^|(?<=^.[,/])|(?<=, )|(?<= or )|(?<= and ))([a-z])(?=[,/]|\.?$|\. | (?:or|and) ))"
+_OPTION_WORD = either(
+    "option|choice|letter|opción|opção|alternativa|letra|вариант|选项", "phương án|đáp án|विकल्प|الخيار"
 )
-_AND = r"\b(?:and|also|as well as|und|et|y|e|и|和|与|と|및)\b"
-_OR = r"\b(?:or|but|though|otherwise|maybe|perhaps|possibly|to|vs|o|ou|oder|или|或者?|还是|または|か|또는)\b"
+_AFTER_OPTION_WORD = rf"(?i:(?:(?:la |a )?{_OPTION_WORD}s?:?|la) )\(?([A-Z])\b\)?"
+_BRACKETED = r"[(\[<] ?([A-Za-z]) ?[)\]>]|(?<!\()([A-Za-z])\)"
+_LOWER_CASE_IN_LIST = r"(?:^|(?<=^.[,/])|(?<=, )|(?<= or )|(?<= and ))([a-z])(?=[,/]|\.?$|\. | (?:or|and) )"
+_LABEL = re.compile(r"(?<!\w)" + either(_AFTER_OPTION_WORD, _BRACKETED, _LOWER_CASE_IN_LIST))
+_AND = phrases("and, also, as well as, und, et, y, e, и, 和, 与, と, 및, và, dan, और, و")
+_OR = phrases(
+    "or, but, (?:al)?though, however, otherwise, maybe, perhaps, possibly, to, vs",
+    "o, ou, oder, или, 或者?, 还是, または, か, 또는, hoặc, hay, atau, أو",
+)
+_OR = either(_OR, "या")  # It ends in a vowel sign, after which `re` sees no word boundary.
 # "A" and "I" before an ordinary word are English, and "B-cell" and "B12" are names.
 _OPTION = (
     rf"(?:\([A-Z]\)|\b(?![AI] (?!{_AND}|{_OR}|(?:is|because|since|as|if|with|for|seems|porque)\b)[a-z])"
@@ -26,26 +41,34 @@ _OFFERED = rf"{_OPTION}(?! (?:is|was|has|does)\b(?! also| correct| possible))"
 _CHOSEN = re.compile(rf"(?:[Bb]oth |\[[\"']?)?({_OPTION}(?:(?:[\s,;&+•\"']|{_AND})*+{_OFFERED})*)")
 _ALTERNATIVE = re.compile(rf"(?:[ .:/|(-]*|[^A-Z(]*?(?:{_OR}[^A-Z(]*|(?:,|{_AND}) )|.*?\(or )({_OFFERED})")
 _ENDORSED = re.compile(
-    r"\b(?:is|be|it's|choose|pick|select|go with|leaves|corresponds to|matches|\w+ly):? \(?([A-Z])\b"
+    r"\b(?:is|be|it's|so(?= \(?[A-Z]\W*$)|choose|pick|select|go with|leaves|corresponds to|matches|\w+ly):? \(?([A-Z])\b"
     r"|\b([A-Z])\)? (?:fits|matches|(?:is|seems|could be) (?:the )?(?:correct|right|best|answer|most|also))"
 )
+# "The weakest option is D" ranks the options, and only praise makes that a choice.
+_RANKING = re.compile(
+    r"\b(?!correct|right|best|likely|closest|remaining|only|the|my|our)\w+ (?:option|choice) is"
+)
+_SINGLED_OUT = re.compile(r"^\w+,? (?:[Tt]he )?\(([A-Z])\) (?:is|has) the (?:\w+est|most|only)\b[^(]*$")
+_ADJOINING_BOXES = re.compile(r"\}[$ ]*(?:,|,? ?and)[$ ]*\\boxed\{")
 _NAMED = re.compile(rf"\(([A-Z])\)|\b([A-Z])(?= or )|\bor ([A-Z])\b|{_ENDORSED.pattern}")
+
+
+def join_boxes(reply: str) -> str:
+    """For a question with several answers, where two boxes joined by "and" are one choice."""
+    return _ADJOINING_BOXES.sub(", ", reply)
 
 
 class ChoiceReader:
     def __init__(self, choices: Sequence[str] | None) -> None:
         self._choices = choices or ()
-        self._letters = set(OPTION_LETTERS[: len(self._choices) or None])
-        self._reach = 100 + sum(map(len, self._choices))  # No answer is longer.
-        # Case is ignored unless it tells options apart, as in the genotypes "Aa" and "aa".
-        self._fold = str.lower if len({*map(str.lower, self._choices)}) == len({*self._choices}) else str
+        self._letters = OPTION_LETTERS[: len(self._choices) or None]
 
     def stated(self, text: str) -> list[str]:
         run = match[1].upper() if (match := _ONLY_LETTERS.fullmatch(text)) else ""
-        if run in self._letters:
+        if len(run) == 1 and run in self._letters:
             return [run]
         text = self._labelled(text[: self._reach])
-        if text.startswith(run) and list(run) == sorted(set(run) & self._letters) != []:
+        if text.startswith(run) and list(run) == sorted(set(run) & set(self._letters)) != []:
             return [",".join(run)]
         if not (chosen := _CHOSEN.match(text)):
             return self._named(before_reason(first_sentence(text)))
@@ -53,7 +76,7 @@ class ChoiceReader:
         rest = before_reason(first_sentence(text[chosen.end() :].removeprefix(".")))
         other = _ALTERNATIVE.match(rest) if not DENIAL.search(rest) else None
         others = [other[1].strip("()")] if other else re.findall(r" ([A-Z])\. \w", text)
-        return [",".join(sorted(letters)), *others] if letters <= self._letters else []
+        return [",".join(sorted(letters)), *others] if letters <= set(self._letters) else []
 
     def alone(self, line: str) -> list[str]:
         # Without the options' texts, whatever follows a label may be that option's text.
@@ -65,7 +88,11 @@ class ChoiceReader:
         """Naming an option is not enough: the sentence must endorse it, or state a fact that ends in it."""
         text = self._labelled(sentence)
         is_fact = text.rstrip(".").endswith(")") and not re.search(r"\b(?:[Ww]e |I |[A-Z]\W*$)", sentence)
-        concludes = PRAISE.search(text) or re.search(r"\b(?i:therefore|thus|hence|so)\b", text)
+        if _RANKING.search(text) and not PRAISE.search(text):
+            return []
+        if (subject := _SINGLED_OUT.match(text)) and INFERENCE.match(text) and not DENIAL.search(text):
+            return [subject[1]] if subject[1] in self._letters else []
+        concludes = PRAISE.search(text) or INFERENCE.search(text)
         return self._named(text) if concludes and (is_fact or _ENDORSED.search(text)) else []
 
     def _named(self, sentence: str) -> list[str]:
@@ -73,11 +100,23 @@ class ChoiceReader:
         return [] if DENIAL.search(sentence) or re.search("than|unlike|besides", sentence) else letters
 
     @cached_property
+    def _reach(self) -> int:
+        """No answer is longer."""
+        return 100 + sum(map(len, self._choices))
+
+    @cached_property
+    def _fold(self) -> Callable[[str], str]:
+        """Case is ignored unless it tells options apart, as in the genotypes "Aa" and "aa"."""
+        return str.lower if len({*map(str.lower, self._choices)}) == len({*self._choices}) else str
+
+    @cached_property
     def _options(self) -> list[tuple[str, str]]:
         """Each unambiguous text, longest first so that "No change" is tried before "No"."""
         texts = [self._fold(plain(fold_characters(choice)).rstrip(". ") or "\n") for choice in self._choices]
         options = sorted(zip(OPTION_LETTERS, texts, strict=False), key=lambda option: -len(option[1]))
-        return [(k, own) for k, own in options if texts.count(own) == 1 and own.upper() not in self._letters]
+        return [
+            (k, own) for k, own in options if texts.count(own) == 1 and own.upper() not in set(self._letters)
+        ]
 
     def _labelled(self, text: str) -> str:
         """The text with each option, whether named by its label, its words or both, written as "(B)"."""

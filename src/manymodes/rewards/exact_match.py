@@ -4,17 +4,19 @@ import re
 from collections.abc import Sequence
 
 from manymodes.records import OPTION_LETTERS, Grade, Kind
-from manymodes.rewards.choices import ChoiceReader
-from manymodes.rewards.extraction import final_answers, reply_of
+from manymodes.rewards.amounts import NumberReader
+from manymodes.rewards.choices import ChoiceReader, join_boxes
+from manymodes.rewards.extraction import final_answers
 from manymodes.rewards.maths import MathReader, grade_math, parse_expression
-from manymodes.rewards.numeric import NumberReader, parse_number
+from manymodes.rewards.numeric import is_fraction, parse_gold_number, parse_quantity
 from manymodes.rewards.prose import fold_characters
+from manymodes.rewards.replies import reply_of
 from manymodes.rewards.short_text import TextReader, normalise_text
 
 MAX_GOLD_CHARS = 500
 NO_ANSWER = Grade(answer=None, correct=False)
 _GOLD_FORMS = {
-    "number": (parse_number, "a number"),
+    "number": (parse_gold_number, "a number"),
     "math": (parse_expression, "a complete expression"),
     "text": (normalise_text, "more than punctuation"),
 }
@@ -57,6 +59,8 @@ def _gold_letters(gold: str, choices: Sequence[str] | None) -> str:
     if choices and len(choices) > len(OPTION_LETTERS):
         raise ValueError(f"{len(choices)} options are more than the limit of {len(OPTION_LETTERS)}")
     letters = OPTION_LETTERS[: len(choices)] if choices else OPTION_LETTERS
+    if len(gold) == 1 and gold in letters:
+        return gold
     chosen = {each.strip("(). ") for each in re.split(r",? AND |[,;&]| (?<=[\w)] )(?=\(?\w)", gold.upper())}
     if not chosen <= set(letters):
         raise ValueError(f"the answer {gold!r} is not an option letter from A to {letters[-1]}")
@@ -64,15 +68,19 @@ def _gold_letters(gold: str, choices: Sequence[str] | None) -> str:
 
 
 def _grade_reply(reply: str, gold: str, kind: Kind, choices: Sequence[str] | None) -> Grade:
-    normal = check_gold(gold, kind, choices)
+    quantity = parse_quantity(gold[:MAX_GOLD_CHARS]) if kind == "number" else None
+    normal, unit = quantity or (check_gold(gold, kind, choices), "")
     if kind == "math":
         return grade_math(final_answers(reply, MathReader()), gold) or NO_ANSWER
-    if kind == "choice":
-        answers = final_answers(reply, ChoiceReader(choices))
-        # Several options are one answer only where the gold has several.
-        answers = answers if "," in normal else [letter for each in answers for letter in each.split(",")]
+    if kind == "choice" and "," in normal:
+        answers = final_answers(join_boxes(reply), ChoiceReader(choices))
+    elif kind == "choice":  # Several options are one answer only where the gold has several.
+        answers = [
+            letter for each in final_answers(reply, ChoiceReader(choices)) for letter in each.split(",")
+        ]
     elif kind == "number":
-        answers, normal = final_answers(reply, NumberReader(gold)), normal.removesuffix("%")
+        reader = NumberReader(normal, unit, is_share=is_fraction(gold))
+        answers, normal = final_answers(reply, reader), normal.removesuffix("%")
     else:
         answers = final_answers(reply, TextReader(gold))
     return Grade(answers[0], answers[0] == normal) if len(answers) == 1 else NO_ANSWER

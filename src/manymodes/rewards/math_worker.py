@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import sys
+from dataclasses import replace
 from typing import Any
 
 RELATIVE_ERROR = 1e-5
@@ -18,9 +19,13 @@ def serve(deadline_seconds: float) -> None:
     nearly_equal = grader.sympy_numeric_eq
     grader.sympy_numeric_eq = lambda a, b, *digits: nearly_equal(a, b, *digits) and _close(a.doit(), b.doit())
 
+    # Its rule for units takes the variables off 2ab and 3t. The caller has removed the real units.
+    latex = LatexExtractionConfig()
+    latex = replace(latex, normalization_config=replace(latex.normalization_config, units=False))
+
     def read(expression: str) -> list[object]:
         # Only the LaTeX parser: math-verify's other one passes its input to Python's eval.
-        return parse(f"\\boxed{{{expression}}}", [LatexExtractionConfig()], parsing_timeout=None)
+        return parse(f"\\boxed{{{expression}}}", [latex], parsing_timeout=None)
 
     logging.disable()
     read("1")  # Builds the parser before any deadline runs.

@@ -3,12 +3,15 @@
 import re
 
 from manymodes.records import Grade
+from manymodes.rewards.amounts import NumberReader
 from manymodes.rewards.math_process import MathCheckError, verify_in_worker
-from manymodes.rewards.notation import SCALE, UNIT, as_latex, with_carets
-from manymodes.rewards.numeric import NumberReader, parse_number, same_number
-from manymodes.rewards.prose import before_reason, fold_characters, plain
+from manymodes.rewards.notation import SCALE, as_latex, with_carets
+from manymodes.rewards.numeric import is_fraction, parse_number, same_number
+from manymodes.rewards.prose import before_reason, fold_characters
+from manymodes.rewards.units import fits_unit, is_measure, is_unit, unit_as_text
 
 MAX_RESTATEMENTS = 2
+MAX_UNIT_CHARS = 60
 _DELIMITED = re.compile(r"(?<!\\)\$\$?([^$]+)\$|\\\((.+?)\\\)|\\\[(.+?)\\\]")
 _DELIMITER = re.compile(r"(?<!\\)(?:\$|\\[()\[\]])|\*\*(?!-?[\d(])|^\*\*|`")
 _COMMAND = re.compile(r"\\(?:text\w*|mbox|mathrm|operatorname|begin|end) ?\{[^{}]*\}|\\[a-zA-Z]+")
@@ -18,7 +21,14 @@ _BRACKET_OR_JOINT = re.compile(
     r"(?P<open>[(\[{])|(?P<close>[)\]}])|\\[,;]|(?<=\d),(?=\d{3}(?!\d)|\\!)"
     r"|(?P<comma>[,;]|\\text\{ ?and ?\}|\band\b)|(?P<or>\\text\{ ?or ?\}|\b(?:or|maybe|perhaps|possibly)\b)"
 )
-_QUANTITY = re.compile(rf"^((?:[^a-zA-Z]|\\[a-z]+)*[\d}}])(?: +|(?=[ckm]))((?:{UNIT}|[CK])(?:[/^]\w+)*)$")
+_UNIT_START = re.compile(
+    r"\\(?:text\w*|mbox|mathrm) ?\{|(?<=[\d})π ])(?:[^\W\dπ]|\\Omega|\\mu|°)|\^\{?\\circ"
+)
+_NOT_A_UNIT = re.compile(rf"(?i)^k$|{SCALE}|\d(?<!\^\d)(?<!\^-\d)|\b(?:or|and|not|below|negative|squared)\b")
+_LIKE_VARIABLES = re.compile(r"(?:[a-zA-Z]|m[gsLNM])(?:\^\d)?(?: [a-zA-Z](?:\^\d)?)*")
+_UNIT_AFTER_FORMULA = re.compile(r"(?:(?<=[^\s\\])\$|\\\)) ([^\W\d][^$\\]{0,30}?)[. ]*$")
+_APPROXIMATION = re.compile(r",? \((?:about|approx\w*\.?|roughly|≈|~|\$?\\approx) ?[^()]*\)")
+_SIGN_IN_WORDS = re.compile(r"(?i)(?<![\d$)] )\b(?:negative|minus) (\$|\\\(|(?=[\\√]|sqrt|pi\b))")
 _LAYOUT = re.compile(r"\\(?:left|right|displaystyle|q?quad)(?![a-z])|(?<!\\)\\[,;! ]|(?<=\\)[dt](?=frac)")
 
 
@@ -66,14 +76,49 @@ def equivalent(answer: str, gold: str) -> bool:
     if _skeleton(answer) == _skeleton(gold):
         return True
     first, second = parse_number(answer), parse_number(gold)
-    # Only a fraction can have been rounded to a decimal.
-    if first and second and ((is_same := same_number(first, second)) or "/" not in first + second):
-        return is_same
-    # Math-Verify drops the words after a value, and so would take 5 km or 5 million for 5 m.
-    units = {match[2].replace("L", "l") for side in (answer, gold) if (match := _QUANTITY.match(plain(side)))}
-    scales = {tuple(re.findall(rf"\d *({SCALE})", plain(side))) for side in (answer, gold)}
-    values = (as_latex(_QUANTITY.sub(r"\1", side)) for side in (answer, gold))
-    return len(units) < 2 and len(scales) < 2 and verify_in_worker(*values)
+    if first and second:
+        is_same = same_number(first, second, is_share=is_fraction(gold))
+        if is_same or "/" not in first + second:  # Only a fraction can have been rounded to a decimal.
+            return is_same
+    (values, units), (gold_values, gold_units) = _without_units(answer), _without_units(gold)
+    if units and gold_units and not all(any(fits_unit(each, own) for own in gold_units) for each in units):
+        return False
+    if (units or gold_units) and equivalent(values, gold_values):
+        return True
+    # What looked like the unit in "2 m" may be a variable after all.
+    may_be_variables = all(map(_LIKE_VARIABLES.fullmatch, units + gold_units))
+    return may_be_variables and verify_in_worker(as_latex(answer), as_latex(gold))
+
+
+def _without_units(expression: str) -> tuple[str, list[str]]:
+    items = [_split_unit(item) for item in _split_list(expression)]
+    return ", ".join(value for value, _ in items), [unit for _, unit in items if unit]
+
+
+def _split_unit(item: str) -> tuple[str, str]:
+    """The value and its unit, if it has one. Letters that could be variables are kept, as in 2ab and 3t."""
+    for start in _UNIT_START.finditer(item, max(1, len(item) - MAX_UNIT_CHARS)):
+        value, written = item[: start.start()], item[start.start() :]
+        if not (value.strip() and _is_complete(value)):
+            continue
+        unit = unit_as_text(written)
+        if start[0].endswith("{"):  # LaTeX says that it is text.
+            is_text = re.search(r"[\w})]\s*$", value) and not re.search(r"[=+()]", unit)
+            if is_text and (is_measure(unit) or not _NOT_A_UNIT.search(unit)):
+                return value.strip(), unit
+        elif _is_plain_unit(value, unit):
+            return value.strip(), unit
+    return item, ""
+
+
+def _is_plain_unit(value: str, unit: str) -> bool:
+    result = value.rpartition("=")[2].strip()
+    if re.search("[a-zA-Z]", _COMMAND.sub("", as_latex(result))) or not re.search(r"[\d})π]$|pi$", result):
+        return False
+    if not _LIKE_VARIABLES.fullmatch(unit):
+        return is_unit(unit) if value.endswith(" ") else is_measure(unit)
+    # LaTeX ignores spaces, so there they set nothing apart.
+    return value.endswith(" ") and is_measure(unit) and not re.search(r"\\(?!times|cdot)", result)
 
 
 def _skeleton(expression: str) -> str:
@@ -85,6 +130,12 @@ class MathReader:
     def stated(self, text: str) -> list[str]:
         claim = re.split(r"(?<!\.[a-z])\.\s+(?=[A-Z])", text, maxsplit=1)[0]
         claim = claim if "\\text" in claim else before_reason(claim)
+        claim = _SIGN_IN_WORDS.sub(r"\1-", _APPROXIMATION.sub("", claim))
+        if (unit := _UNIT_AFTER_FORMULA.search(claim)) and is_unit(with_carets(unit[1])):
+            closing = claim[unit.start() : unit.start(1)]
+            claim = rf"{claim[: unit.start()]}\text{{ {unit[1]}}}{closing}"
+        if _split_unit(_tidy(with_carets(claim)))[1]:
+            return _items(claim)
         return (_formulas(claim) or NumberReader().stated(claim)) if _is_prose(claim) else _items(claim)
 
     def alone(self, line: str) -> list[str]:
@@ -96,7 +147,11 @@ class MathReader:
         if not _is_prose(sentence):
             return _items(sentence)
         ends_in_formula = sentence.rstrip(".* ").endswith(("$", "\\)", "\\]"))
-        return _formulas(sentence)[-1:] if ends_in_formula else NumberReader().concluded(sentence)
+        return (
+            _formulas(_SIGN_IN_WORDS.sub(r"\1-", sentence))[-1:]
+            if ends_in_formula
+            else NumberReader().concluded(sentence)
+        )
 
 
 def _is_prose(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""How quantities are written: scale words, units, and mathematics typed as plain text, such as 2pi or √3."""
+"""How quantities are written: scale words, and mathematics typed as plain text, such as 2pi or √3."""
 
 import re
 
@@ -17,7 +17,6 @@ _SCALE_WORDS = {
 SCALES = {word: factor for factor, words in _SCALE_WORDS.items() for word in words.split()}
 # Chinese, Japanese and Korean put no space after a scale, but 千克 and 千米 are units.
 SCALE = "(?i:" + "|".join(word + (r"(?!\w)" if word[1:] else "(?![克米瓦卡分])") for word in SCALES) + ")"
-UNIT = r"(?:[nµμumcdk]?(?:[mgsLlJWVN]|mol|Hz|Pa|eV|cal)|[nµμm][MA]|[kMGT][BbW]|mmHg|min|hr?s?|ft|lbs?|oz)"
 
 _LETTERS = "pi|theta|alpha|beta|gamma|lambda|omega|phi|sigma"
 # A function has an argument, which sets it apart from the unit in "5 sec".

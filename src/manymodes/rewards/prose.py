@@ -3,11 +3,23 @@
 import re
 import unicodedata
 
+from manymodes.rewards.patterns import either, phrases
+
 DOUBT = re.compile(r"\b(?:or|either|maybe|perhaps|possibly|alternatively|otherwise|could|might)\b", re.I)
 DENIAL = re.compile(
-    r"\b(?:not|cannot|never|neither|incorrect|wrong|unlikely|impossible|except|fails?|rul\w+ out|eliminat\w+"
-    r"|exclude|reject\w*|discard|no es|nicht|pas|não|не)\b|n['’]t\b|不是|不对|错误|排除|ではな|아니"
+    either(
+        phrases(
+            r"not, cannot, never, neither, incorrect, wrong, unlikely, impossible, except, fails?, rul\w+ out",
+            r"eliminat\w+, exclude, reject\w*, discard, distractor",
+            "(?:least|less) (?:likely|plausible|suitable|appropriate|accurate|fitting)",
+            "(?:worst|weakest|poorest|false|tempting|misleading) (?:option|choice|answer|fit|one)",
+            "no es, nicht, pas, não, не",
+        ),
+        r"n['’]t\b",
+        "不是|不对|错误|排除|ではな|아니",
+    )
 )
+INFERENCE = re.compile(phrases("so, therefore, thus, hence, (?:that|this|which) leaves"), re.IGNORECASE)
 PRAISE = re.compile(r"(?i)\b(?:answer|correct|right|best|closest|choose|pick|select|corresponds|matches)\b")
 
 _REASON = re.compile(r"(?i)\b(?:because|since|which|given|as(?! well)|so|not|rather|instead|while)\b|因为")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from manymodes.rewards.languages import translated_announcements
 from manymodes.rewards.prose import DENIAL, first_sentence, last_sentence
 
 MAX_ANSWER_CHARS = 1000
@@ -16,25 +17,18 @@ HYPOTHESIS = re.compile(
     r"|(?:if|assum\w+|say|check|verify)(?: that| the| our)* answer)\b|假设"
 )
 
-_VERB = r"(?:is|(?:would|should|must|will|has to|seems to|appears to) be)\b"
+_VERB = r"(?:is|are|(?:would|should|must|will|has to|seems to|appears to) be)\b"
 _REMARK = r" (?:indeed )?(?:correct|consistent|reasonable|verified|helpful|based|rounded|given|in \w+ with)\b"
 _LEAD_IN = rf"[*_ \]]{{0,4}}(?:(?P<label>[:=→]|(?<= )[-—] )|{_VERB}(?!{_REMARK})[*_ ]{{0,3}}:?)"
+_JSON_KEY_END = r"""(?P<json>(?:[_ ]\w{1,10})?["'] ?:\s{0,9})"""
+_QUALIFIED = r"(?:s(?=\**:| are)|[_ ](?:choice|option|letter|here)| (?:to|for) [^\n.:]{1,60}?)?"
+_HEADING_END = r"(?P<heading>(?<=[#l] answer)|(?<=\*answer))\*{0,2}(?=\r?\n)"
 # Separate patterns, because `re` finds a leading literal much faster than it finds alternatives.
 _MARKERS = (
-    re.compile(
-        r"""answer(?:(?P<tag>>)|(?P<json>(?:[_ ]\w{1,10})?["'] ?:\s{0,9})"""
-        rf"|(?:s(?=:)|[_ ](?:choice|option|letter|here)| (?:to|for) [^\n.:]{{1,60}}?)?{_LEAD_IN}"
-        r"|(?P<heading>(?<=[#l] answer)|(?<=\*answer))\*{0,2}(?=\r?\n))"
-    ),
+    re.compile(f"answer(?:(?P<tag>>)|{_JSON_KEY_END}|{_QUALIFIED}{_LEAD_IN}|{_HEADING_END})"),
     re.compile(r"\\(?P<box>boxed|fbox) ?"),
-    re.compile(rf"correct (?:option|choice|letter){_LEAD_IN}"),
+    re.compile(rf"correct (?:option|choice|letter)s?{_LEAD_IN}"),
     re.compile(r"####(?P<heading>)(?= ?[-$\d.,]{1,40}$)"),  # GSM8K's last line
-)
-_TRANSLATED = re.compile(
-    r"(?:respuesta|resposta|réponse|antwort|risposta|antwoord|lösung|odpowiedź|ответ|відповідь|cevap|đáp án"
-    r"|jawaban\w*|答案|正确选项|正解|答え?|故(?=选)|답|उत्तर|উত্তর|الجواب|الإجابة|پاسخ|คำตอบ|ans(?<!\wans))"
-    r"(?: finale?| corr?ec?t+[ae])?"
-    r"(?:[* ]{0,3}(?P<label>[:\]]|— )| (?:es|é|est|ist|lautet|è|is|adalah|là)\b|应?该?[是为為选は은])"
 )
 # What precedes a marker that announces nothing: "this answer is", "</answer>", "incorrect option".
 _DISOWNING = re.compile(r"(?:\b(?:this|that|wrong|incorrect|your|in(?: the| final)*) |/(?:final_)?|\bin)$")
@@ -45,10 +39,10 @@ _FIRST_STEP = re.compile(r"\W*(?:step 1\b|1[.)] \W*\w+ \w)", re.I)
 _PLACEHOLDER = re.compile(r"(?is)^\W*<(letter|number|answer)s?>(?!.*</\1>).*")
 _TAGGED = re.compile(r"(.*?)</(?:final_)?answer>", re.I | re.S)
 _JSON_VALUE = re.compile(r""""((?:[^"\\]|\\.)*+)"|'?(.*?)'?(?=,? ?}?\s*$|, ?["']\w+["'] ?:)""", re.M)
-_LINE = re.compile(
-    r"[ *:]{0,9}\n\s{0,9}((?:[-•* ]*\(?[A-Z][.)] .*\n?){2,})"  # a list of options
-    r"""|(?:\n[-•] |\s|\*\*|:|\\\[|\$\$){0,40}+((?:[^\n"',]++|(?!["']?, ?["']\w+["'] ?:|",\s*$).)*+)"""
-)
+_OPTION_LIST = r"[ *:]{0,9}\n\s{0,9}((?:[-•* ]*\(?[A-Z][.)] .*\n?|[-•*] [A-Z](?:\n|$)){2,})"
+_OPENING_MARKUP = r"(?:\n[-•] |\s|\*\*|:|\\\[|\$\$){0,40}+"
+_NEXT_JSON_KEY = r"""["']?, ?["']\w+["'] ?:|",\s*$"""
+_LINE = re.compile(rf"""{_OPTION_LIST}|{_OPENING_MARKUP}((?:[^\n"',]++|(?!{_NEXT_JSON_KEY}).)*+)""")
 
 
 class Statement(NamedTuple):
@@ -57,17 +51,20 @@ class Statement(NamedTuple):
     marker_end: int
     end: int  # Where the closing delimiter, or else the first sentence, ends.
     authority: int
+    is_box: bool
 
 
 def statements_from_last(text: str) -> Iterator[Statement]:
     lowered = text.replace("İ", "I").lower()  # İ grows when lowered, which would shift every position.
     markers = [marker for pattern in _MARKERS for marker in pattern.finditer(lowered)]
-    markers += _TRANSLATED.finditer(lowered, max(map(re.Match.end, markers), default=0))
+    markers += translated_announcements(lowered, max(map(re.Match.end, markers), default=0))
     for marker in sorted(markers, key=re.Match.start, reverse=True)[:MAX_STATEMENTS]:
         start, end = marker.span()
         body, length = _body(marker.lastgroup, text[end : end + MAX_ANSWER_CHARS]) or ("", 0)
         if (body := body.strip()) and (authority := _authority(marker, body)):
-            yield Statement(_PLACEHOLDER.sub("", body), start, end, end + length, authority)
+            yield Statement(
+                _PLACEHOLDER.sub("", body), start, end, end + length, authority, marker.lastgroup == "box"
+            )
 
 
 def _authority(marker: re.Match[str], body: str) -> int:

@@ -1,0 +1,107 @@
+"""Decides whether a model keeps, replaces or takes back an answer in the text that follows it."""
+
+import re
+
+from manymodes.rewards.guesses import guessed_answers
+from manymodes.rewards.patterns import either, phrases
+from manymodes.rewards.prose import INFERENCE, PRAISE, first_sentence, last_sentence
+from manymodes.rewards.reader import Reader
+from manymodes.rewards.statements import MAX_ANSWER_CHARS, NEARBY_CHARS
+
+# The patterns are for lower-case text, in which `re` searches several times faster.
+_CLAUSE_START = r"[.,;!?(\n—-][\W_]{0,5}(?:(?:but|oh|ah|hm+|no) )?"
+_PAUSE = _CLAUSE_START + either(
+    phrases(
+        "wait, hold on, hang on, actually, oops, whoops, hm+, correction, edit, update, i meant?",
+        r"sorry, (?:my )?apologies, i apologi[sz]e, (?:up)?on (?:\w+ )?(?:reflection|thoughts?|review|look)",
+        r"(?:up)?on closer \w+, (?:after |upon )?re-?(?:read|check|calculat|consider|think|examin)ing",
+        r"(?:i )?(?:now |just )?reali[sz]e, \w+ing (?:\w+ ){0,3}again",
+        r"let(?: me| us|'s) (?:re[\w-]+|double.check|correct|fix|(?:\w+ ){1,3}again)",
+        "espera, perdón, desculpe, attends, warte",
+    ),
+    r"no(?=[,.!])",
+    "等等|不对|抱歉|更正",
+)
+_OWN_ANSWER = r"(?:my|the) (?:(?:previous|earlier|first|initial|above) answer|answer above)|my answer"
+_WRONG = "(?:wrong|incorrect|not right|not correct|a mistake|an error)"
+_ADMISSION = phrases(
+    "scratch that, my mistake, my bad, change my answer(?: to)?, i was (?:wrong|mistaken)",
+    r"i (?:\w+ )?made an? \w* ?(?:mistake|error), i mis(?:read|c|under|interp|took)\w*",
+    "i (?:forgot|overlooked|missed)(?! to (?:mention|say|explain))",
+    f"(?:{_OWN_ANSWER}) (?:is|was) {_WRONG}",
+)
+# "This" may be the answer, but as often it is another option or the statement in the question.
+_VERDICT = phrases(
+    f"(?:that|this)(?:'s| is| was| answer is) {_WRONG}",
+    "(?:that|this) (?:isn't|can't be|cannot be) (?:right|correct), that fails",
+)
+_SECOND_THOUGHT = re.compile(f"(?P<admission>{_ADMISSION})|(?P<verdict>{_VERDICT})|(?P<pause>{_PAUSE})")
+_CONTRAST = re.compile(r"(?:[.!?\n]\W{0,5}(?:however|but)|, but(?=,? (?:\w+ ){1,2}is (?:the )?correct))\b")
+_LEAD_IN = re.compile(r"(?i)[\s,.:!—]*(?:(?:i think )?(?:it is|it's|it should be|it must be|make that) )?")
+_NEGATIVE_ANSWER = re.compile(r"\W*(?:[a-z]\W+)?(?:no|false|invalid|incorrect)\b")
+_CHECK = re.compile("check|verif|confirm")
+_CONFIRMATION = re.compile(
+    phrases(
+        "match(?:es)?, consistent, confirm\\w*, checks out, indeed, as (?:required|expected|given|stated)"
+    )
+)
+_REJECTED = re.compile(
+    either(
+        r"(?:s |\n)not ([^\s,;]+)",
+        r"(\S+)(?= +(?:cannot|can't|\((?:wrong|incorrect)))",
+        r"(\S+)(?= +(?:is|was|can be) (?:wrong|incorrect|false|untrue|not|ruled|eliminated|a distractor))",
+    )
+)
+
+
+def has_second_thought(text: str) -> bool:
+    """Whether the text, which starts with an answer, goes on to question it."""
+    return bool(_second_thoughts(text) or _CONTRAST.search(text.lower()))
+
+
+def revised(answers: list[str], after: str, reader: Reader) -> list[str]:
+    """What is left of the answers, given the text from where they start."""
+    if cues := _second_thoughts(after):
+        rest = after[cues[-1].end() :][-MAX_ANSWER_CHARS:]
+    elif contrast := _CONTRAST.search(after.lower()):
+        rest = after[contrast.end() :][-MAX_ANSWER_CHARS:]
+    else:
+        return [] if _is_rejected(answers, after, "", reader) else answers
+    rest = _LEAD_IN.sub("", rest, count=1).strip()
+    guess, ending = guessed_answers(rest, reader), last_sentence(rest)
+    is_taken_back = any(cue.lastgroup != "pause" for cue in cues)
+    is_check = bool(_CHECK.search(after.lower()))
+    is_inferred = INFERENCE.search(ending) and not _CONFIRMATION.search(rest.lower())
+    is_endorsed = (reader.alone(rest) or PRAISE.search(ending)) and not _CHECK.search(rest.lower())
+    if guess and (is_taken_back or is_endorsed or (cues and is_inferred)):
+        return guess
+    # A check arrives at other numbers as a matter of course. Anywhere else they cast doubt.
+    is_contradicted = guess not in ([], answers) and (is_inferred or (cues and not is_check))
+    is_gone = is_taken_back or is_contradicted or _is_rejected(answers, after, rest if cues else "", reader)
+    return [] if is_gone else answers
+
+
+def _second_thoughts(after: str) -> list[re.Match[str]]:
+    lowered = after.replace("İ", "I").replace("’", "'").lower()
+    cues: list[re.Match[str]] = []
+    answer_end = len(first_sentence(lowered.lstrip())) + len(lowered) - len(lowered.lstrip())
+    for cue in _SECOND_THOUGHT.finditer(lowered):
+        if cue.lastgroup != "verdict" or _is_about_the_answer(cue, cues[-1] if cues else None, answer_end):
+            cues.append(cue)
+    return cues
+
+
+def _is_about_the_answer(verdict: re.Match[str], previous: re.Match[str] | None, answer_end: int) -> bool:
+    """It is if nothing else has come up since the answer, or since the model began to think again."""
+    text = verdict.string
+    if previous:
+        between = text[previous.end() : verdict.start()]
+        return len(between) < NEARBY_CHARS and "\n" not in between.strip()
+    between = text[answer_end : verdict.start()].strip()
+    return not re.sub(r"\W|\b(?:but|however|oh|i think)\b", "", between) and not _NEGATIVE_ANSWER.match(text)
+
+
+def _is_rejected(answers: list[str], after: str, reconsidered: str, reader: Reader) -> bool:
+    rejected = _REJECTED.findall(f"{first_sentence(after[:NEARBY_CHARS].strip())}\n{reconsidered}")
+    rejected += re.findall(r"answer is not ([^\s,;]+)", after)[:1]
+    return any(reader.alone("".join(each)) == answers for each in rejected)
