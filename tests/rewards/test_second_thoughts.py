@@ -31,7 +31,7 @@ def number(completion):
         "\nHowever, if it were hot enough, the correct answer would be A.",
         "\nHowever, for solids the answer is A.",
         "\nLet me double-check. Iron is solid, so the correct answer is C.",
-        "\nHold on, is silver a liquid? No, that is wrong. So C stands.",
+        "\nIs it silver? No, silver is solid.",
         "\n\nHuman: Which one rusts?\nAnswer: A",
     ],
 )

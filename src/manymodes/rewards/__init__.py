@@ -2,6 +2,6 @@
 
 from manymodes.rewards.exact_match import check_gold, grade
 from manymodes.rewards.grader import Grader, grader_version
-from manymodes.rewards.short_text import answer_f1
+from manymodes.rewards.words import answer_f1
 
 __all__ = ["Grader", "answer_f1", "check_gold", "grade", "grader_version"]

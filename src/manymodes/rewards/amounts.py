@@ -8,7 +8,7 @@ from manymodes.rewards.numeric import NUMBER, normal_form, parse_number, same_nu
 from manymodes.rewards.patterns import phrases
 from manymodes.rewards.prose import DOUBT, before_reason, first_sentence
 from manymodes.rewards.units import fits_unit
-from manymodes.rewards.whole_numbers import SIGN_AFTER_NUMBER, tidy_reply, whole_numbers
+from manymodes.rewards.whole_numbers import CHANGED_AFTERWARDS, tidy_reply, whole_numbers
 
 _QUALIFIER = re.compile(
     " " + phrases(r"per(?! cent), for, after, on, at, each, with, out of, (?:in|over)(?! \d+$)")
@@ -47,7 +47,8 @@ class NumberReader:
 
     def concluded(self, sentence: str) -> list[str]:
         """The number in bold, or else the only one after the circumstances, as in "in 3 days he has 54"."""
-        claim = ", ".join(_BOLD_NUMBER.findall(sentence)) or _PRICE_FOR_GOODS.sub(r"\1", sentence)
+        inferred = sentence.rpartition(", so ")[2]
+        claim = ", ".join(_BOLD_NUMBER.findall(sentence)) or _PRICE_FOR_GOODS.sub(r"\1", inferred)
         if "=" in (claim := tidy_reply(claim).rstrip("!")):
             return self.stated(claim.rpartition("=")[2])
         main_clause = _CIRCUMSTANCE.sub("", claim)
@@ -57,7 +58,7 @@ class NumberReader:
 
     def _results(self, claim: str, context: str) -> list[str]:
         """The numbers that a claim arrives at: 7 for "3 + 4 = 7", but both for "x = 3, x = 4"."""
-        if SIGN_AFTER_NUMBER.search(context):
+        if CHANGED_AFTERWARDS.search(context):
             return []
         claim = ", ".join(part.rpartition("=")[2] for part in re.split("[,;] | or | and (?!a )", claim))
         numbers = whole_numbers(claim)

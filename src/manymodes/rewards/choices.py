@@ -46,7 +46,7 @@ _ENDORSED = re.compile(
 )
 # "The weakest option is D" ranks the options, and only praise makes that a choice.
 _RANKING = re.compile(
-    r"\b(?!correct|right|best|likely|closest|remaining|only|the|my|our)\w+ (?:option|choice) is"
+    r"\b(?!correct|right|best|likely|closest|remaining|only|the|my|our)\w+ (?:option|choice)(?: to \w+)? is"
 )
 _SINGLED_OUT = re.compile(r"^\w+,? (?:[Tt]he )?\(([A-Z])\) (?:is|has) the (?:\w+est|most|only)\b[^(]*$")
 _ADJOINING_BOXES = re.compile(r"\}[$ ]*(?:,|,? ?and)[$ ]*\\boxed\{")
@@ -121,9 +121,11 @@ class ChoiceReader:
     def _labelled(self, text: str) -> str:
         """The text with each option, whether named by its label, its words or both, written as "(B)"."""
         text = re.sub(r"(?m)^[-•*] ", "", plain(text))
+        folded = self._fold(text)
         for letter, words in self._options:
-            start = self._fold(text).find(words)
+            start = folded.find(words)
             if start >= 0 and _WORDS_START.match(text, start) and _WORDS_END.match(text, start + len(words)):
                 text = f"{text[:start]}({letter}){text[start + len(words) :]}"
+                folded = self._fold(text)
         text = _LABEL.sub(lambda label: f"({label[label.lastindex or 0].upper()})", text)
         return re.sub(r"\(?\b([A-Z])\b\)?[ .:,(\"'—-]*\(\1\)\)?", r"(\1)", text) if "(" in text else text

@@ -4,55 +4,41 @@ import re
 from collections.abc import Sequence
 
 from manymodes.records import OPTION_LETTERS, Grade, Kind
-from manymodes.rewards.amounts import NumberReader
 from manymodes.rewards.choices import ChoiceReader, join_boxes
 from manymodes.rewards.extraction import final_answers
-from manymodes.rewards.maths import MathReader, grade_math, parse_expression
-from manymodes.rewards.numeric import is_fraction, parse_gold_number, parse_quantity
 from manymodes.rewards.prose import fold_characters
 from manymodes.rewards.replies import reply_of
-from manymodes.rewards.short_text import TextReader, normalise_text
 
-MAX_GOLD_CHARS = 500
 NO_ANSWER = Grade(answer=None, correct=False)
-_GOLD_FORMS = {
-    "number": (parse_gold_number, "a number"),
-    "math": (parse_expression, "a complete expression"),
-    "text": (normalise_text, "more than punctuation"),
-}
+_BETWEEN_LETTERS = re.compile(r",? AND |[,;&]| (?<=[\w)] )(?=\(?\w)")
 
 
 def grade(
     completion: str, gold: str, kind: Kind, choices: Sequence[str] | None = None, aliases: Sequence[str] = ()
 ) -> Grade:
     """Find the completion's single final answer and compare it. An unusable gold raises ValueError."""
-    reply, grades = reply_of(completion), []
+    reply = reply_of(completion)
+    result = _grade_reply(reply, gold, kind, choices)
     # Each alias gets a reading of its own, since the gold decides where a text answer ends.
-    for accepted in (gold, *aliases):
-        grades.append(_grade_reply(reply, accepted, kind, choices))
-        if grades[-1].correct:
-            return grades[-1]
-        # A gold that itself reads as a hedge, or holds a marker, still passes when it is quoted exactly.
-        quoted = fold_characters(f"Answer: {accepted.strip()}").strip() if kind != "choice" else None
-        if quoted and reply.endswith(quoted) and not _grade_reply(quoted, accepted, kind, choices).correct:
-            return Grade(check_gold(accepted, kind, choices), correct=True)
-    return grades[0]
+    for alias in () if result.correct else aliases:
+        if (other := _grade_reply(reply, alias, kind, choices)).correct:
+            return other
+    return result
 
 
 def check_gold(gold: str, kind: Kind, choices: Sequence[str] | None = None) -> str:
     """Return the gold answer in normal form, or raise ValueError with the reason it cannot be used."""
+    if kind == "choice":
+        return _gold_letters(_stripped(gold), choices)
+    from manymodes.rewards.open_answers import normal_gold
+
+    return normal_gold(_stripped(gold), kind)
+
+
+def _stripped(gold: str) -> str:
     if not (gold := gold.strip()):
         raise ValueError("the answer is empty")
-    if kind != "choice" and kind not in _GOLD_FORMS:
-        raise ValueError(f"the kind must be choice, number, math or text, not {kind!r}")
-    if len(gold) > MAX_GOLD_CHARS:
-        raise ValueError(f"the answer is longer than the limit of {MAX_GOLD_CHARS} characters")
-    if kind == "choice":
-        return _gold_letters(gold, choices)
-    normalise, expected = _GOLD_FORMS[kind]
-    if not (normal := normalise(gold)):
-        raise ValueError(f"the answer {gold!r} is not {expected}")
-    return normal if len(normal) <= MAX_GOLD_CHARS else check_gold(normal, kind)  # 1e999 is too long.
+    return gold
 
 
 def _gold_letters(gold: str, choices: Sequence[str] | None) -> str:
@@ -61,26 +47,35 @@ def _gold_letters(gold: str, choices: Sequence[str] | None) -> str:
     letters = OPTION_LETTERS[: len(choices)] if choices else OPTION_LETTERS
     if len(gold) == 1 and gold in letters:
         return gold
-    chosen = {each.strip("(). ") for each in re.split(r",? AND |[,;&]| (?<=[\w)] )(?=\(?\w)", gold.upper())}
+    chosen = {each.strip("(). ") for each in _BETWEEN_LETTERS.split(gold.upper())}
     if not chosen <= set(letters):
-        raise ValueError(f"the answer {gold!r} is not an option letter from A to {letters[-1]}")
+        raise ValueError(f"the answer {gold!r:.80} is not an option letter from A to {letters[-1]}")
     return ",".join(sorted(chosen))
 
 
 def _grade_reply(reply: str, gold: str, kind: Kind, choices: Sequence[str] | None) -> Grade:
-    quantity = parse_quantity(gold[:MAX_GOLD_CHARS]) if kind == "number" else None
-    normal, unit = quantity or (check_gold(gold, kind, choices), "")
-    if kind == "math":
-        return grade_math(final_answers(reply, MathReader()), gold) or NO_ANSWER
-    if kind == "choice" and "," in normal:
-        answers = final_answers(join_boxes(reply), ChoiceReader(choices))
-    elif kind == "choice":  # Several options are one answer only where the gold has several.
-        answers = [
-            letter for each in final_answers(reply, ChoiceReader(choices)) for letter in each.split(",")
-        ]
-    elif kind == "number":
-        reader = NumberReader(normal, unit, is_share=is_fraction(gold))
-        answers, normal = final_answers(reply, reader), normal.removesuffix("%")
-    else:
-        answers = final_answers(reply, TextReader(gold))
-    return Grade(answers[0], answers[0] == normal) if len(answers) == 1 else NO_ANSWER
+    gold = _stripped(gold)
+    if kind == "choice":
+        return _grade_choice(reply, _gold_letters(gold, choices), ChoiceReader(choices))
+    # Compiling its patterns takes as long as grading a thousand choices does.
+    from manymodes.rewards.open_answers import grade_open
+
+    result = grade_open(reply, gold, kind) or NO_ANSWER
+    # A gold that itself reads as a hedge, or holds a marker, still passes when it is quoted exactly.
+    quoted = fold_characters(f"Answer: {gold}").strip()
+    if (
+        not result.correct
+        and reply.endswith(quoted)
+        and not (grade_open(quoted, gold, kind) or NO_ANSWER).correct
+    ):
+        return Grade(check_gold(gold, kind), correct=True)
+    return result
+
+
+def _grade_choice(reply: str, letters: str, reader: ChoiceReader) -> Grade:
+    has_several = "," in letters
+    answers = final_answers(join_boxes(reply) if has_several else reply, reader)
+    # Several options are one answer only where the gold has several.
+    if len(answers) != 1 or ("," in answers[0] and not has_several):
+        return NO_ANSWER
+    return Grade(answers[0], answers[0] == letters)

@@ -27,14 +27,16 @@ _OFFER_AFTER = re.compile(_HEDGE + _HEDGE_TAIL + _UP_TO_CLAUSE_END, re.IGNORECAS
 
 # The words before an announcement that is the reply's own verdict, not a remark on some other case.
 _CORRECTING = re.compile(
-    r"(?i)(?:^\W*|\b(?:so|therefore|thus|hence),? )the (?:correct|right|actual|true)? ?$"
+    r"(?i)(?:^\W*|[,:;] |\b(?:so|therefore|thus|hence),? )the (?:correct|right|actual|true)? ?$"
 )
 
 
 def final_answers(reply: str, reader: Reader) -> list[str]:
     """Those of the last statement of the highest authority, looking back no further than a second thought."""
     found = list(statements_from_last(reply))
-    best, answers, overruled = None, [], []
+    best = None
+    answers: list[str] = []
+    overruled: list[str] = []
     for each in found:
         if best and (best.authority == EXPLICIT or _corrects(best, each, reply)):
             break
@@ -46,13 +48,9 @@ def final_answers(reply: str, reader: Reader) -> list[str]:
             best, answers = each, stated
     if best is None:
         return list(dict.fromkeys(_unannounced(reply, reader)))
-    if answers and (len(found) > 1 or " or " in reply or reply[best.end + 1 :]):
+    if answers:
         earlier = _offered_before(best, found[found.index(best) + 1 :], reply, reader)
-        answers = list(
-            dict.fromkeys([*_offered_after(reply, best.end, reader), *earlier, *overruled, *answers])
-        )
-    elif len(answers) > 1:
-        answers = list(dict.fromkeys(answers))
+        answers = [*dict.fromkeys(_offered_after(reply, best.end, reader) + earlier + overruled + answers)]
     after = reply[best.marker_end :]
     return revised(answers, after, reader) if len(after.split(maxsplit=1)) > 1 else answers
 

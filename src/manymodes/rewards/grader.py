@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from manymodes.errors import TrainingError
 from manymodes.records import Completion, Grade, Messages, Problem
-from manymodes.rewards.custom import CustomReward
 from manymodes.rewards.exact_match import NO_ANSWER, grade
 from manymodes.runtime.files import digest, file_digest
 
@@ -30,6 +29,8 @@ def grader_version() -> str:
 
 class Grader:
     def __init__(self, config: "RewardConfig") -> None:
+        from manymodes.rewards.custom import CustomReward  # It imports asyncio, which `grade` can do without.
+
         self._grade_truncated = config.grade_truncated
         self.custom = CustomReward(config.function) if config.function else None
         self._recent_failures: deque[bool] = deque(maxlen=ERROR_WINDOW)

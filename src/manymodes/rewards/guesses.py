@@ -14,10 +14,13 @@ _ORDER = "^" + phrases(
     "first, next, consider, try, see, tell, give, provide, note",
 )
 _PLAN = phrases("let me, let us, let's, give up")
-_REQUEST = phrases("please, sorry, unable, unclear, unknown, insufficient, more information, more details")
+_REQUEST = phrases(
+    "please, sorry, i need, unable, unclear, unknown, insufficient, more information, more details"
+)
 _ABOUT_THE_WORKING = either(
     r"\b(?:step|equation|case|table|figure|question|problem|page|section|chapter) \(?\d",
-    r"^(?:that|this|it|i|we)\b.*\b(?:took|used|tried|checked|solved|verified|did)\b",
+    r"\b(?:i|we) (?:have )?(?:used|tried|checked|solved|verified|followed)\b",
+    r"\b(?:that|this|it|i|we) (?:\w+ ){1,3}\d+ (?:steps|attempts|tries)",
     r"\b(?:solution|method|approach|calculation|proof|problem|explanation|working)\b.*\d (?:steps|parts)",
 )
 # Such a sentence repeats the prompt, breaks off the working or talks about it. For lower-case text.

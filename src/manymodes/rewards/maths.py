@@ -6,7 +6,7 @@ from manymodes.records import Grade
 from manymodes.rewards.amounts import NumberReader
 from manymodes.rewards.math_process import MathCheckError, verify_in_worker
 from manymodes.rewards.notation import SCALE, as_latex, with_carets
-from manymodes.rewards.numeric import is_fraction, parse_number, same_number
+from manymodes.rewards.numeric import is_fraction, parse_number, parse_quantity, same_number
 from manymodes.rewards.prose import before_reason, fold_characters
 from manymodes.rewards.units import fits_unit, is_measure, is_unit, unit_as_text
 
@@ -75,14 +75,14 @@ def equivalent(answer: str, gold: str) -> bool:
     """Raises MathCheckError when the comparison fails or runs out of time."""
     if _skeleton(answer) == _skeleton(gold):
         return True
+    (values, units), (gold_values, gold_units) = _without_units(answer), _without_units(gold)
+    if gold_units and not all(any(fits_unit(each, own) for own in gold_units) for each in units):
+        return False
     first, second = parse_number(answer), parse_number(gold)
     if first and second:
         is_same = same_number(first, second, is_share=is_fraction(gold))
         if is_same or "/" not in first + second:  # Only a fraction can have been rounded to a decimal.
             return is_same
-    (values, units), (gold_values, gold_units) = _without_units(answer), _without_units(gold)
-    if units and gold_units and not all(any(fits_unit(each, own) for own in gold_units) for each in units):
-        return False
     if (units or gold_units) and equivalent(values, gold_values):
         return True
     # What looked like the unit in "2 m" may be a variable after all.
@@ -127,6 +127,9 @@ def _skeleton(expression: str) -> str:
 
 
 class MathReader:
+    def __init__(self, gold: str = "") -> None:
+        self._numbers = NumberReader(*parse_quantity(gold) or ())
+
     def stated(self, text: str) -> list[str]:
         claim = re.split(r"(?<!\.[a-z])\.\s+(?=[A-Z])", text, maxsplit=1)[0]
         claim = claim if "\\text" in claim else before_reason(claim)
@@ -136,7 +139,7 @@ class MathReader:
             claim = rf"{claim[: unit.start()]}\text{{ {unit[1]}}}{closing}"
         if _split_unit(_tidy(with_carets(claim)))[1]:
             return _items(claim)
-        return (_formulas(claim) or NumberReader().stated(claim)) if _is_prose(claim) else _items(claim)
+        return (_formulas(claim) or self._numbers.stated(claim)) if _is_prose(claim) else _items(claim)
 
     def alone(self, line: str) -> list[str]:
         latex = as_latex(line := line.strip().lstrip("#"))
@@ -150,7 +153,7 @@ class MathReader:
         return (
             _formulas(_SIGN_IN_WORDS.sub(r"\1-", sentence))[-1:]
             if ends_in_formula
-            else NumberReader().concluded(sentence)
+            else self._numbers.concluded(sentence)
         )
 
 

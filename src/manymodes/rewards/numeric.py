@@ -37,7 +37,7 @@ _REWRITES = {
     r"(?:\s|~|\\:)+": " ",
 }
 # The parts of a unit that would be taken for arithmetic.
-_DEGREES_AND_POWERS = re.compile(r" ?(?:°[CF]?|\^\\circ)|(?<=[mstlLgKd])\^-?[1-4]\b|(?<=in)\^[23]")
+_DEGREES_AND_POWERS = re.compile(r" ?(?:°[CF]?|\^\\circ)|(?<=[mstlLgKdh])\^-?[1-4]\b|(?<=in)\^[23]")
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac ?(?:\{(-?\d+)\}|(\d))(?:\{(\d+)\}|(\d))")
 _TEMPERATURE = re.compile(r"°[CF]")
 _COMPUTED = re.compile(r"-?(?=[0.]*+(?:\.?\d){14})\d+\.\d{10,}%?")  # 14 significant digits or more

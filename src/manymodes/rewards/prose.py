@@ -45,6 +45,11 @@ def fold_characters(text: str) -> str:
     return _SCRIPT_CHANGE.sub(" ", _EMOJI.sub("", text))
 
 
+def lower_in_place(text: str) -> str:
+    """In lower case, with every character where it was. İ alone would grow."""
+    return text.replace("İ", "I").lower()
+
+
 def last_sentence(text: str) -> str:
     return _SENTENCE_END.split(text.rpartition("\n")[2])[-1].lstrip()
 

@@ -4,9 +4,9 @@ import re
 
 from manymodes.rewards.guesses import guessed_answers
 from manymodes.rewards.patterns import either, phrases
-from manymodes.rewards.prose import INFERENCE, PRAISE, first_sentence, last_sentence
+from manymodes.rewards.prose import INFERENCE, PRAISE, first_sentence, last_sentence, lower_in_place
 from manymodes.rewards.reader import Reader
-from manymodes.rewards.statements import MAX_ANSWER_CHARS, NEARBY_CHARS
+from manymodes.rewards.statements import CONDITION, MAX_ANSWER_CHARS, NEARBY_CHARS
 
 # The patterns are for lower-case text, in which `re` searches several times faster.
 _CLAUSE_START = r"[.,;!?(\n—-][\W_]{0,5}(?:(?:but|oh|ah|hm+|no) )?"
@@ -19,7 +19,6 @@ _PAUSE = _CLAUSE_START + either(
         r"let(?: me| us|'s) (?:re[\w-]+|double.check|correct|fix|(?:\w+ ){1,3}again)",
         "espera, perdón, desculpe, attends, warte",
     ),
-    r"no(?=[,.!])",
     "等等|不对|抱歉|更正",
 )
 _OWN_ANSWER = r"(?:my|the) (?:(?:previous|earlier|first|initial|above) answer|answer above)|my answer"
@@ -35,7 +34,10 @@ _VERDICT = phrases(
     f"(?:that|this)(?:'s| is| was| answer is) {_WRONG}",
     "(?:that|this) (?:isn't|can't be|cannot be) (?:right|correct), that fails",
 )
-_SECOND_THOUGHT = re.compile(f"(?P<admission>{_ADMISSION})|(?P<verdict>{_VERDICT})|(?P<pause>{_PAUSE})")
+_NO = _CLAUSE_START + r"no(?=[,.!]+\s*\S)"
+_SECOND_THOUGHT = re.compile(
+    f"(?P<admission>{_ADMISSION})|(?P<verdict>{_VERDICT})|(?P<pause>{_PAUSE})|(?P<no>{_NO})"
+)
 _CONTRAST = re.compile(r"(?:[.!?\n]\W{0,5}(?:however|but)|, but(?=,? (?:\w+ ){1,2}is (?:the )?correct))\b")
 _LEAD_IN = re.compile(r"(?i)[\s,.:!—]*(?:(?:i think )?(?:it is|it's|it should be|it must be|make that) )?")
 _NEGATIVE_ANSWER = re.compile(r"\W*(?:[a-z]\W+)?(?:no|false|invalid|incorrect)\b")
@@ -56,20 +58,20 @@ _REJECTED = re.compile(
 
 def has_second_thought(text: str) -> bool:
     """Whether the text, which starts with an answer, goes on to question it."""
-    return bool(_second_thoughts(text) or _CONTRAST.search(text.lower()))
+    return bool(_second_thoughts(text) or _contrast(text))
 
 
 def revised(answers: list[str], after: str, reader: Reader) -> list[str]:
     """What is left of the answers, given the text from where they start."""
     if cues := _second_thoughts(after):
         rest = after[cues[-1].end() :][-MAX_ANSWER_CHARS:]
-    elif contrast := _CONTRAST.search(after.lower()):
+    elif contrast := _contrast(after):
         rest = after[contrast.end() :][-MAX_ANSWER_CHARS:]
     else:
         return [] if _is_rejected(answers, after, "", reader) else answers
     rest = _LEAD_IN.sub("", rest, count=1).strip()
     guess, ending = guessed_answers(rest, reader), last_sentence(rest)
-    is_taken_back = any(cue.lastgroup != "pause" for cue in cues)
+    is_taken_back = any(cue.lastgroup in ("admission", "verdict") for cue in cues)
     is_check = bool(_CHECK.search(after.lower()))
     is_inferred = INFERENCE.search(ending) and not _CONFIRMATION.search(rest.lower())
     is_endorsed = (reader.alone(rest) or PRAISE.search(ending)) and not _CHECK.search(rest.lower())
@@ -81,12 +83,20 @@ def revised(answers: list[str], after: str, reader: Reader) -> list[str]:
     return [] if is_gone else answers
 
 
+def _contrast(after: str) -> re.Match[str] | None:
+    """A "however" may lead to a correction, unless it goes on to some other case."""
+    match = _CONTRAST.search(lowered := lower_in_place(after))
+    return match if match and not CONDITION.search(lowered[match.end() :][:NEARBY_CHARS]) else None
+
+
 def _second_thoughts(after: str) -> list[re.Match[str]]:
-    lowered = after.replace("İ", "I").replace("’", "'").lower()
+    lowered = lower_in_place(after).replace("’", "'")
     cues: list[re.Match[str]] = []
     answer_end = len(first_sentence(lowered.lstrip())) + len(lowered) - len(lowered.lstrip())
     for cue in _SECOND_THOUGHT.finditer(lowered):
-        if cue.lastgroup != "verdict" or _is_about_the_answer(cue, cues[-1] if cues else None, answer_end):
+        if cue.lastgroup in ("admission", "pause") or _is_about_the_answer(
+            cue, cues[-1] if cues else None, answer_end
+        ):
             cues.append(cue)
     return cues
 
@@ -98,7 +108,9 @@ def _is_about_the_answer(verdict: re.Match[str], previous: re.Match[str] | None,
         between = text[previous.end() : verdict.start()]
         return len(between) < NEARBY_CHARS and "\n" not in between.strip()
     between = text[answer_end : verdict.start()].strip()
-    return not re.sub(r"\W|\b(?:but|however|oh|i think)\b", "", between) and not _NEGATIVE_ANSWER.match(text)
+    return not re.sub(r"\W|\b(?:but|however|oh|i think)\b", "", between) and not _NEGATIVE_ANSWER.match(
+        text, 0, answer_end
+    )
 
 
 def _is_rejected(answers: list[str], after: str, reconsidered: str, reader: Reader) -> bool:

@@ -1,18 +1,15 @@
-"""Reads short free-text answers, ignoring case, articles and punctuation, and gives them partial credit."""
+"""Reads short free-text answers, and tells which wordings are the gold answer."""
 
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from manymodes.rewards.amounts import NumberReader
 from manymodes.rewards.numeric import parse_quantity
 from manymodes.rewards.prose import DOUBT, fold_characters, plain
 from manymodes.rewards.units import is_measure, unit_as_text
+from manymodes.rewards.words import ARTICLE, normalise_text
 
 _POLAR = ("yes", "no", "true", "false", "valid", "invalid")
-_PUNCTUATION = re.compile(r"[;:!?\"'“”‘’*_。]|,|\.(?!\d)|(?<=\w)-(?=[^\W\d])")
-_ARTICLE = re.compile(r"^(?:the|an?) (?=\S)")
 # What the normal form would lose: the name in "A positive" or "A, C", and the M that parts 5 mM from 5 mm.
 _NAME_A = re.compile(r"(?i)A(?:[,;-]| (?:(?:positive|negative|major|minor|flat|sharp|\w)\W*$|and |or |\W))")
 _CASED_UNIT = re.compile(r"(?<=\d)( ?[nµμumc]?M(?=(?:[gWVAJNsm]|Hz|Pa|eV)?\b)| ?[kKMGT]B\b)")
@@ -30,14 +27,6 @@ _READING = re.compile(r"\d\d/\d\d")  # 120/80 mmHg is no fraction.
 _CLAIM_END = re.compile(r"(?<!\b[A-Z])(?<!\b[DMSJ][rts])[.!]\s|\b(?:because|since|which|です|입니다)\b|, as ")
 _ALTERNATIVE = re.compile(r"\b(?:or|maybe|perhaps|possibly)\b|\n|(?<=[^\W\d])/(?=[^\W\d])", re.I)
 _VERDICT_END = re.compile(r"[,;:(—]| -+ | (?:as|it|this|they) ")
-
-
-def normalise_text(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text)
-    if re.search(r"\w", text):  # In an answer made of symbols, braces are not markup.
-        text = plain(text)
-    words = _PUNCTUATION.sub(" ", re.sub(r"(?<=\d),(?=\d{3})", "", text).casefold()).split()
-    return _ARTICLE.sub("", " ".join(words))
 
 
 class TextReader:
@@ -65,7 +54,7 @@ class TextReader:
         # A gold answer may itself hold "or" or a full stop, so the whole text gets the first try.
         if self._is_gold(text) or self._has_quantity(NumberReader.stated, text):
             return [self._gold]
-        claim = _CLAIM_END.split(text, maxsplit=1)[0]
+        claim = _CLAIM_END.split(text.replace("**", ""), maxsplit=1)[0]
         verdict, *reason = map(normalise_text, _VERDICT_END.split(claim, maxsplit=1))
         if verdict in _POLAR and not DOUBT.match(because := "".join(reason)):
             ending = re.search(r"(?:^|\b(?:and|or|but|maybe|also) )(\w+)(?:\W*$| if )", because)
@@ -75,7 +64,7 @@ class TextReader:
     def alone(self, line: str) -> list[str]:
         if self._is_gold(line) or self._has_quantity(NumberReader.alone, line):
             return [self._gold]
-        if normalise_text(re.split(r"[,;!—]|\.(?! \d)| - ", line, maxsplit=1)[0]) in _POLAR:
+        if normalise_text(re.split(r"[,;!—]|\.| - ", line, maxsplit=1)[0]) in _POLAR:
             return self.stated(line)
         is_answer = normalise_text(line).strip("()").isalnum() and not line.rstrip("* ").endswith((":", "!"))
         return [self._normal(line.strip("(). "))] if is_answer else []
@@ -96,17 +85,4 @@ def _key(text: str) -> str:
     """Equal for two spellings of one answer, such as "5mg" and "5.0 mg", or "5-10" and "5 to 10"."""
     key = _UNIT_NAME.sub(r"\1\2", normalise_text(_CASED_UNIT.sub(r"\1^", _SUBSCRIPT.sub("", text))))
     key = _SPELLING.sub("", _RANGE_JOINT.sub("-", key))
-    return f"a {key.removeprefix('and ')}" if _NAME_A.match(plain(text)) else _ARTICLE.sub("", key)
-
-
-def answer_f1(answer: str | None, golds: Sequence[str]) -> float:
-    """SQuAD's F1 over words, against the gold that fits best. No answer scores 0."""
-    given = _words(answer or "")
-    scores = (2 * (given & own).total() / (given + own).total() for own in map(_words, golds) if given)
-    return max(scores, default=0.0)
-
-
-def _words(text: str) -> Counter[str]:
-    # A grade holds its answer in the grader's normal form, so the gold must be split the same way.
-    words = re.sub(r"[^\w\s]", "", normalise_text(text)).split() or text.split()
-    return Counter([word for word in words if word not in ("a", "an", "the")] or words)
+    return f"a {key.removeprefix('and ')}" if _NAME_A.match(plain(text)) else ARTICLE.sub("", key)

@@ -2,19 +2,25 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from manymodes.rewards.languages import translated_announcements
-from manymodes.rewards.prose import DENIAL, first_sentence, last_sentence
+from manymodes.rewards.patterns import either, phrases
+from manymodes.rewards.prose import DENIAL, first_sentence, last_sentence, lower_in_place
 
 MAX_ANSWER_CHARS = 1000
 MAX_STATEMENTS = 16
 NEARBY_CHARS = 200
 NO_AUTHORITY, ASIDE, PROSE, EXPLICIT = range(4)
 HYPOTHESIS = re.compile(
-    r"\b(?:suppos\w+|imagine|whether|tempt\w+|hope|(?:if|had)\b.*\bwould|second.best|least likely answer"
-    r"|(?:some|many|might|may|not|don't) \w* ?(?:think|say|argue|guess|believe|true that)"
-    r"|(?:if|assum\w+|say|check|verify)(?: that| the| our)* answer)\b|假设"
+    r"""\b(?:
+        suppos\w+ | imagine | whether | tempt\w+ | hope | second.best | least[ ]likely[ ]answer
+      | (?:if|had) \b.*\b would
+      | (?:some|many|might|may|not|don't) [ ]\w*[ ]? (?:think|say|argue|guess|believe|true[ ]that)  # hearsay
+      | (?:if|assum\w+|say|check|verify) (?:[ ]that|[ ]the|[ ]our)* [ ]answer  # a trial
+    )\b | 假设""",
+    re.VERBOSE,
 )
 
 _VERB = r"(?:is|are|(?:would|should|must|will|has to|seems to|appears to) be)\b"
@@ -23,17 +29,24 @@ _LEAD_IN = rf"[*_ \]]{{0,4}}(?:(?P<label>[:=→]|(?<= )[-—] )|{_VERB}(?!{_REMA
 _JSON_KEY_END = r"""(?P<json>(?:[_ ]\w{1,10})?["'] ?:\s{0,9})"""
 _QUALIFIED = r"(?:s(?=\**:| are)|[_ ](?:choice|option|letter|here)| (?:to|for) [^\n.:]{1,60}?)?"
 _HEADING_END = r"(?P<heading>(?<=[#l] answer)|(?<=\*answer))\*{0,2}(?=\r?\n)"
-# Separate patterns, because `re` finds a leading literal much faster than it finds alternatives.
-_MARKERS = (
-    re.compile(f"answer(?:(?P<tag>>)|{_JSON_KEY_END}|{_QUALIFIED}{_LEAD_IN}|{_HEADING_END})"),
-    re.compile(r"\\(?P<box>boxed|fbox) ?"),
-    re.compile(rf"correct (?:option|choice|letter)s?{_LEAD_IN}"),
-    re.compile(r"####(?P<heading>)(?= ?[-$\d.,]{1,40}$)"),  # GSM8K's last line
-)
+# Looking for each pattern's opening word is much faster than trying them as alternatives.
+_MARKERS = {
+    "answer": re.compile(f"answer(?:(?P<tag>>)|{_JSON_KEY_END}|{_QUALIFIED}{_LEAD_IN}|{_HEADING_END})"),
+    "\\": re.compile(r"\\(?P<box>boxed|fbox) ?"),
+    "correct ": re.compile(rf"correct (?:option|choice|letter)s?{_LEAD_IN}"),
+    "#": re.compile(r"####(?P<heading>)(?= ?[-$\d.,]{1,40}$)"),  # GSM8K's last line
+}
 # What precedes a marker that announces nothing: "this answer is", "</answer>", "incorrect option".
 _DISOWNING = re.compile(r"(?:\b(?:this|that|wrong|incorrect|your|in(?: the| final)*) |/(?:final_)?|\bin)$")
 _OWNING = re.compile(r"(?:\W|\d|[^ -~]|the|my|correct|best|revised|so|therefore)*+|.*(?:final |answer:.*)")
-_CONDITION = re.compile(r"\b(?:if|unless|assum\w+|note|common|another|other|alternative|initial)\b|如果")
+# What is said under a condition, or of some other case, is an aside.
+CONDITION = re.compile(
+    either(
+        phrases(r"if, unless, assum\w+, note, common, another, other, alternative, initial"),
+        r"^\W*(?:however,? |but )?(?:for(?! th| our| all| \S+ reasons)|when|in (?:the )?case)\b",
+        "如果",
+    )
+)
 _WORKING = re.compile(r"(?:[a-zA-Z']+,? ){3}|.*:$")
 _FIRST_STEP = re.compile(r"\W*(?:step 1\b|1[.)] \W*\w+ \w)", re.I)
 _PLACEHOLDER = re.compile(r"(?is)^\W*<(letter|number|answer)s?>(?!.*</\1>).*")
@@ -55,10 +68,11 @@ class Statement(NamedTuple):
 
 
 def statements_from_last(text: str) -> Iterator[Statement]:
-    lowered = text.replace("İ", "I").lower()  # İ grows when lowered, which would shift every position.
-    markers = [marker for pattern in _MARKERS for marker in pattern.finditer(lowered)]
-    markers += translated_announcements(lowered, max(map(re.Match.end, markers), default=0))
-    for marker in sorted(markers, key=re.Match.start, reverse=True)[:MAX_STATEMENTS]:
+    lowered = lower_in_place(text)
+    markers = [*chain(*[pattern.finditer(lowered) for word, pattern in _MARKERS.items() if word in lowered])]
+    markers.sort(key=re.Match.start)
+    markers += translated_announcements(lowered, markers[-1].end() if markers else 0)
+    for marker in markers[: -MAX_STATEMENTS - 1 : -1]:
         start, end = marker.span()
         body, length = _body(marker.lastgroup, text[end : end + MAX_ANSWER_CHARS]) or ("", 0)
         if (body := body.strip()) and (authority := _authority(marker, body)):
@@ -81,7 +95,7 @@ def _authority(marker: re.Match[str], body: str) -> int:
     if (form or lead.endswith("final ")) and _OWNING.fullmatch(lead):
         # "Answer:" may also head the working, as in "Answer: First we add 3".
         return PROSE if _WORKING.match(body) and not DENIAL.search(body) else EXPLICIT
-    return ASIDE if _CONDITION.search(lead) else PROSE
+    return ASIDE if CONDITION.search(lead) else PROSE
 
 
 def _body(form: str | None, following: str) -> tuple[str, int] | None:

@@ -9,7 +9,7 @@ from manymodes.rewards.patterns import either, phrases
 from manymodes.rewards.units import is_measure
 
 # A reply may write these, but a gold answer of such a form may be a name, so `parse_number` knows none.
-_CURRENCY = r"\b(?:[A-Z]{1,2}\\?\$(?=\d)|(?:Rs|Rp|RM|USD|EUR|GBP|INR)\.? ?(?=\d))"
+_CURRENCY = r"\b(?:[A-Z]{1,3}\\?\$(?=\d)|(?:Rs|Rp|RM|USD|EUR|GBP|INR)\.? ?(?=\d))"
 _SHORT_FORM = r"\b(?i:approx|appx|ca|est)\."
 _SPACE_BEFORE_UNIT = r"\\[ ,;](?=\\?[a-zA-Z])|(?=\\(?:text|mathrm)\{[a-zA-Z])(?<=[\d}])"
 _BELOW_ZERO = r"(?<![-\d.])(\d[\d.]*+)((?: ?°\w?| degrees?)?(?: [CF]\w*)?) below (?:zero|0)\b"
@@ -50,9 +50,9 @@ _NOT_A_VALUE = re.compile(
         f"(?i:{either(_APPLIED_FUNCTION, _PART_OR_POWER, _UNKNOWN_SCALE, _BOUND)})",
     )
 )
-SIGN_AFTER_NUMBER = re.compile(
-    r"\d[^\d.]{0,20}?(?:(?:[(,] ?|but )(?:negative|minus)\b(?! \w)|below freezing)"
-)
+_LATE_SIGN = r"(?:[(,] ?|but )(?:negative|minus)\b(?! \w)|below (?:zero|freezing)"
+_LATE_SCALE = rf"(?:\(|\bin ){SCALE}"
+CHANGED_AFTERWARDS = re.compile(rf"\d[^\d.]{{0,20}}?{either(_LATE_SIGN, _LATE_SCALE)}")
 _SUFFIX = re.compile(r"[^\W\d]+")
 _HARMLESS_SUFFIX = re.compile(r"st|nd|rd|th|[ap]m|(?!sin|cos|tan|log)[a-z]{3,}")
 
