@@ -47,6 +47,8 @@ def test_a_temperature_keeps_its_scale_in_normal_form():
             for letters in ("ab", "h", "m", "s", "t", "c", "g", "l", "mg", "bc", "am", "rs")
         ],
         ("6t", "6h"),
+        ("6", r"6\mathrm{i}"),
+        (r"\sqrt{6}", r"half of $\sqrt{6}$"),
         ("6m", "6s"),
         ("x + 6", "x + 6 m"),
         (r"\frac{1}{3}", r"\frac{1}{3} h"),

@@ -31,6 +31,10 @@ def number(completion):
         "\nHowever, if it were hot enough, the correct answer would be A.",
         "\nHowever, for solids the answer is A.",
         "\nLet me double-check. Iron is solid, so the correct answer is C.",
+        "\nWait, let me check the others. Iron? This is incorrect.",
+        "\nLet us recall that iron is solid, so the densest is gold.",
+        "\nThis is incorrect because mercury is no solid.",
+        "\nA is correct. B is correct. D is correct.",
         "\nIs it silver? No, silver is solid.",
         "\n\nHuman: Which one rusts?\nAnswer: A",
     ],
@@ -67,6 +71,8 @@ def test_a_verdict_on_the_statement_keeps_the_answer(after):
         "\nI overlooked a condition, so it is {}.",
         "\nLet me look at this again. The table differs, so it's {}.",
         "\nWhoops, {}.",
+        "\nNever mind, it's {}.",
+        "\nThat was hasty. {} is correct.",
         "\nThat can't be right. The answer is {}.",
         "\nScrap that, the correct answer is {}.",
         "\nNo, the answer is {}.",
@@ -89,6 +95,8 @@ def test_a_correction_needs_no_fixed_wording(after):
         ("But the deposit adds 5, so the total is 35.", None),
         ("The deposit is extra.\n\nWe add it to the rent.\n\nSo the answer is 35.", None),
         ("I miscounted.", None),
+        ("That ignores the deposit. The correct total is 35.", "35"),
+        ("30 / 5 = 6, which is correct.", "30"),
     ],
 )
 def test_further_working_confirms_replaces_or_withdraws(after, answer):
@@ -111,6 +119,8 @@ def test_further_working_confirms_replaces_or_withdraws(after, answer):
         ("Therefore, iron is the least likely.", None),
         ("So the most obviously false one is A.", None),
         ("Answer: A is untrue", None),
+        ("So the option I would avoid is A.", None),
+        ("因此C是正确答案。", "C"),
         ("Answer: C, however A is also possible", None),
         ("Vậy chọn C.", "C"),
         ("A alternativa correta é a C.", "C"),
@@ -149,6 +159,8 @@ def test_an_option_counts_only_if_it_is_chosen(completion, answer):
         ("28\n\nEach box holds 7, so he needs 4 boxes.", "28"),
         ("Answer: After 4 weeks she has saved $280.", "280"),
         ("Answer: The 4 pens cost $28.", "28"),
+        ("Answer: If she works 4 days, she earns $280.", "280"),
+        ("The problem mentions 4 crates.", None),
         ("Answer: from 3 to 4", None),
     ],
 )
@@ -176,6 +188,7 @@ def test_a_verdict_may_come_before_its_reason(completion, answer):
 @pytest.mark.parametrize(
     "completion",
     [
+        "Therefore, A and C are correct.",
         "The right answers are A and C.",
         "The correct choices are (A) and (C).",
         r"$\boxed{A}$, $\boxed{C}$",

@@ -22,7 +22,9 @@ _EARLY_CIRCUMSTANCE = re.compile(_CIRCUMSTANCE.pattern + r"(?=.*\d)")
 _GIVEN = re.compile(r"\b(?i:the|these|those|your) \d[\d.,]*(?= [a-z])")
 _PRICE_FOR_GOODS = re.compile(r"([$€£]\d[\d.,]*) for (?:the )?\d+ [a-z]+")
 _COUNT_IN_WORDS = re.compile(phrases("no, none, nothing, half") + "|" + NUMBER_IN_WORDS.pattern)
-_OPENS_IN_WORDS = re.compile(rf"(?i)(?:negative |minus |about |exactly )?{NUMBER_IN_WORDS.pattern}(?! of\b)")
+# "One" is a pronoun too often, unless the claim opens with it.
+_ONE_AS_PRONOUN = re.compile(r"(?i)(?<!negative)(?<!minus) one\b(?! hundred| thousand)|\bone of\b")
+_INTRODUCTION = re.compile(r"(?i)^(?:if|when|on|in|after|by|with) [^,]*, (?=[a-z]+ .*\d)")
 _BOLD_NUMBER = re.compile(r"\*\*([^*]*\d[^*]*)\*\*")
 
 
@@ -34,9 +36,10 @@ class NumberReader:
 
     def stated(self, text: str) -> list[str]:
         claim = before_reason(first_sentence(tidy_reply(text.replace("\n", ", ")))).rstrip(". ")
-        if DOUBT.search(claim) or (_OPENS_IN_WORDS.match(claim) and not re.search(r"\d", claim)):
+        if DOUBT.search(claim) or not (re.search(r"\d", claim) or _ONE_AS_PRONOUN.search(claim)):
             return self._results(claim := tidy_reply(words_as_digits(claim)), claim)
-        result = claim if re.match(r"\W*\d", claim) else _EARLY_CIRCUMSTANCE.sub("", claim)
+        opens_with_number = re.match(r"\W*\d", claim)
+        result = claim if opens_with_number else _EARLY_CIRCUMSTANCE.sub("", _INTRODUCTION.sub("", claim))
         head = _QUALIFIER.split(result, maxsplit=1)[0]
         is_whole = re.match(r"[^(]* and ", result) or not re.search(r"\d", head)
         return self._results(result if is_whole else head, claim)

@@ -20,10 +20,12 @@ _ONLY_LETTERS = re.compile(r"(?:[\s*_$(\[<{\"']|\\boxed|\\text)*+([a-z]|[A-Z]+)[
 _OPTION_WORD = either(
     "option|choice|letter|opción|opção|alternativa|letra|вариант|选项", "phương án|đáp án|विकल्प|الخيار"
 )
-_AFTER_OPTION_WORD = rf"(?i:(?:(?:la |a )?{_OPTION_WORD}s?:?|la) )\(?([A-Z])\b\)?"
+_AFTER_OPTION_WORD = rf"(?i:(?:(?:la |a )?{_OPTION_WORD}s?:?|la) )(?!I (?:would|will|think))\(?([A-Z])\b\)?"
 _BRACKETED = r"[(\[<] ?([A-Za-z]) ?[)\]>]|(?<!\()([A-Za-z])\)"
 _LOWER_CASE_IN_LIST = r"(?:^|(?<=^.[,/])|(?<=, )|(?<= or )|(?<= and ))([a-z])(?=[,/]|\.?$|\. | (?:or|and) )"
 _LABEL = re.compile(r"(?<!\w)" + either(_AFTER_OPTION_WORD, _BRACKETED, _LOWER_CASE_IN_LIST))
+_NAMED_TWICE = re.compile(r"\(?\b([A-Z])\b\)?[ .:,(\"'—-]*\(\1\)\)?")  # By its letter, then by its text
+_BULLET = re.compile(r"^[-•*] ", re.MULTILINE)
 _AND = phrases("and, also, as well as, und, et, y, e, и, 和, 与, と, 및, và, dan, और, و")
 _OR = phrases(
     "or, but, (?:al)?though, however, otherwise, maybe, perhaps, possibly, to, vs",
@@ -40,13 +42,18 @@ _WORDS_START = re.compile(r"(?<![\w.-])(?<!\d[/,:^])")
 _OFFERED = rf"{_OPTION}(?! (?:is|was|has|does)\b(?! also| correct| possible))"
 _CHOSEN = re.compile(rf"(?:[Bb]oth |\[[\"']?)?({_OPTION}(?:(?:[\s,;&+•\"']|{_AND})*+{_OFFERED})*)")
 _ALTERNATIVE = re.compile(rf"(?:[ .:/|(-]*|[^A-Z(]*?(?:{_OR}[^A-Z(]*|(?:,|{_AND}) )|.*?\(or )({_OFFERED})")
-_ENDORSED = re.compile(
-    r"\b(?:is|be|it's|so(?= \(?[A-Z]\W*$)|choose|pick|select|go with|leaves|corresponds to|matches|\w+ly):? \(?([A-Z])\b"
-    r"|\b([A-Z])\)? (?:fits|matches|(?:is|seems|could be) (?:the )?(?:correct|right|best|answer|most|also))"
+_BEFORE_CHOICE = r"\b(?:is|be|it's|choose|pick|select|go with|leaves|corresponds to|matches|\w+ly):?"
+_CLOSING_SO = r"\bso(?= \(?[A-Z]\W*$)"
+_AFTER_CHOICE = either(
+    "fits|matches|选项是?正确|是正确",
+    "(?:is|seems|could be) (?:the )?(?:correct|right|best|better|answer|most|also)",
 )
-# "The weakest option is D" ranks the options, and only praise makes that a choice.
-_RANKING = re.compile(
-    r"\b(?!correct|right|best|likely|closest|remaining|only|the|my|our)\w+ (?:option|choice)(?: to \w+)? is"
+_ENDORSED = re.compile(rf"{either(_BEFORE_CHOICE, _CLOSING_SO)} \(?([A-Z])\b|\b([A-Z])\)? {_AFTER_CHOICE}")
+# "The weakest option is D" ranks the options, and only approval makes that a choice.
+_RANKING = re.compile(r"\b(?:option|choice|guess)\b")
+_APPROVAL = re.compile(phrases(r"likely, better, remaining, left, only, most \w+, (?:the|my|our) \w+ is"))
+_ALL_CORRECT = re.compile(
+    r"((?:\(?\b[A-Z]\b\)?(?:,? and |, )?){2,26}) are (?:both |all |the )?(?:correct|right)"
 )
 _SINGLED_OUT = re.compile(r"^\w+,? (?:[Tt]he )?\(([A-Z])\) (?:is|has) the (?:\w+est|most|only)\b[^(]*$")
 _ADJOINING_BOXES = re.compile(r"\}[$ ]*(?:,|,? ?and)[$ ]*\\boxed\{")
@@ -67,7 +74,11 @@ class ChoiceReader:
         run = match[1].upper() if (match := _ONLY_LETTERS.fullmatch(text)) else ""
         if len(run) == 1 and run in self._letters:
             return [run]
-        text = self._labelled(text[: self._reach])
+        written = text[: self._reach]
+        # Labelling is slow, and the later sentences matter only after an opening option.
+        opening = written[: self._longest] + first_sentence(written[self._longest :])
+        if _CHOSEN.match(text := self._labelled(opening)) and opening != written:
+            text = self._labelled(written)
         if text.startswith(run) and list(run) == sorted(set(run) & set(self._letters)) != []:
             return [",".join(run)]
         if not (chosen := _CHOSEN.match(text)):
@@ -88,8 +99,10 @@ class ChoiceReader:
         """Naming an option is not enough: the sentence must endorse it, or state a fact that ends in it."""
         text = self._labelled(sentence)
         is_fact = text.rstrip(".").endswith(")") and not re.search(r"\b(?:[Ww]e |I |[A-Z]\W*$)", sentence)
-        if _RANKING.search(text) and not PRAISE.search(text):
+        if _RANKING.search(text) and not (PRAISE.search(text) or _APPROVAL.search(text)):
             return []
+        if several := _ALL_CORRECT.search(text):
+            return self.stated(several[1])
         if (subject := _SINGLED_OUT.match(text)) and INFERENCE.match(text) and not DENIAL.search(text):
             return [subject[1]] if subject[1] in self._letters else []
         concludes = PRAISE.search(text) or INFERENCE.search(text)
@@ -103,6 +116,11 @@ class ChoiceReader:
     def _reach(self) -> int:
         """No answer is longer."""
         return 100 + sum(map(len, self._choices))
+
+    @cached_property
+    def _longest(self) -> int:
+        """The length of the longest option with its label."""
+        return 10 + max(map(len, self._choices), default=0)
 
     @cached_property
     def _fold(self) -> Callable[[str], str]:
@@ -120,7 +138,7 @@ class ChoiceReader:
 
     def _labelled(self, text: str) -> str:
         """The text with each option, whether named by its label, its words or both, written as "(B)"."""
-        text = re.sub(r"(?m)^[-•*] ", "", plain(text))
+        text = _BULLET.sub("", plain(text))
         folded = self._fold(text)
         for letter, words in self._options:
             start = folded.find(words)
@@ -128,4 +146,4 @@ class ChoiceReader:
                 text = f"{text[:start]}({letter}){text[start + len(words) :]}"
                 folded = self._fold(text)
         text = _LABEL.sub(lambda label: f"({label[label.lastindex or 0].upper()})", text)
-        return re.sub(r"\(?\b([A-Z])\b\)?[ .:,(\"'—-]*\(\1\)\)?", r"(\1)", text) if "(" in text else text
+        return _NAMED_TWICE.sub(r"(\1)", text) if "(" in text else text

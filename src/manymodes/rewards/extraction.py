@@ -48,9 +48,11 @@ def final_answers(reply: str, reader: Reader) -> list[str]:
             best, answers = each, stated
     if best is None:
         return list(dict.fromkeys(_unannounced(reply, reader)))
-    if answers:
+    if answers and (len(found) > 1 or best.end + 1 < len(reply) or " or " in reply[-NEARBY_CHARS:]):
         earlier = _offered_before(best, found[found.index(best) + 1 :], reply, reader)
         answers = [*dict.fromkeys(_offered_after(reply, best.end, reader) + earlier + overruled + answers)]
+    elif len(answers) > 1:
+        answers = [*dict.fromkeys(answers)]
     after = reply[best.marker_end :]
     return revised(answers, after, reader) if len(after.split(maxsplit=1)) > 1 else answers
 

@@ -15,9 +15,11 @@ _ORDER = "^" + phrases(
 )
 _PLAN = phrases("let me, let us, let's, give up")
 _REQUEST = phrases(
-    "please, sorry, i need, unable, unclear, unknown, insufficient, more information, more details"
+    "please, sorry, i need(?! to), unable, unclear, unknown, insufficient, more information, more details"
 )
 _ABOUT_THE_WORKING = either(
+    r"\b(?:problem|question) (?:mentions|says|states|gives|has)\b",
+    r"\b(?:are|were) (?:given|told)\b|\bto solve\b",
     r"\b(?:step|equation|case|table|figure|question|problem|page|section|chapter) \(?\d",
     r"\b(?:i|we) (?:have )?(?:used|tried|checked|solved|verified|followed)\b",
     r"\b(?:that|this|it|i|we) (?:\w+ ){1,3}\d+ (?:steps|attempts|tries)",
@@ -31,7 +33,10 @@ _LIST_ITEM = re.compile(r"\W*(?:\d{1,2}|[A-Z])[.)](?:\s|$)")
 
 def guessed_answers(reply: str, reader: Reader) -> list[str]:
     """A bare answer on the last line, or else what the last sentence concludes."""
-    if not (lines := _lines(reply)) or _UNSETTLED.search((sentence := last_sentence(lines[-1])).lower()):
+    if not (lines := _lines(reply)):
+        return []
+    sentence = last_sentence(lines[-1])
+    if _UNSETTLED.search(sentence.lower().rpartition(", so ")[2]):
         return []
     if closing := _bare_answers(lines[::-1], reader):
         return closing

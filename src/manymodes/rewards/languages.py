@@ -29,12 +29,12 @@ _IS = either(
     "应?该?[是為为选は은]:?",
 )
 _CHOOSE = ("选", "chọn")
-_THEREFORE = either("故", "因此", "所以", "应", "应该", "本题", "我", "vậy", "ta", "nên")
+_THEREFORE = either("故", "综上", "综上所述", "因此", "所以", "应", "应该", "本题", "我", "vậy", "ta", "nên")
 
 _ANNOUNCEMENT = re.compile(
     either(
         either(*_ANSWER, *_OPTION, r"ans(?<!\wans)") + f"{_ENDING}(?: {_CORRECT})?" + either(_COLON, _IS),
-        rf"(?<!不)(?:^|{_THEREFORE})[, ]{{0,2}}{either(*_CHOOSE)}择?(?: đáp án)?(?= ?\(?[a-z]\b)",
+        rf"(?<!不)(?:^|{_THEREFORE})[, ]{{0,3}}{either(*_CHOOSE)}择?(?: đáp án)?(?= ?\(?[a-z]\b)",
     ),
     re.MULTILINE,
 )

@@ -9,6 +9,7 @@ from manymodes.rewards.notation import SCALE, as_latex, with_carets
 from manymodes.rewards.numeric import is_fraction, parse_number, parse_quantity, same_number
 from manymodes.rewards.prose import before_reason, fold_characters
 from manymodes.rewards.units import fits_unit, is_measure, is_unit, unit_as_text
+from manymodes.rewards.whole_numbers import FUNCTION
 
 MAX_RESTATEMENTS = 2
 MAX_UNIT_CHARS = 60
@@ -24,10 +25,14 @@ _BRACKET_OR_JOINT = re.compile(
 _UNIT_START = re.compile(
     r"\\(?:text\w*|mbox|mathrm) ?\{|(?<=[\d})π ])(?:[^\W\dπ]|\\Omega|\\mu|°)|\^\{?\\circ"
 )
-_NOT_A_UNIT = re.compile(rf"(?i)^k$|{SCALE}|\d(?<!\^\d)(?<!\^-\d)|\b(?:or|and|not|below|negative|squared)\b")
-_LIKE_VARIABLES = re.compile(r"(?:[a-zA-Z]|m[gsLNM])(?:\^\d)?(?: [a-zA-Z](?:\^\d)?)*")
+_NOT_A_UNIT = re.compile(
+    rf"(?i)^[a-z]$|{SCALE}|\d(?<!\^\d)(?<!\^-\d)|\b(?:or|and|not|below|negative|squared|sin|cos|tan|log|ln)\b"
+)
+_LIKE_VARIABLES = re.compile(r"(?:[a-zA-Z]|m[gsNM])(?:\^\d)?(?: [a-zA-Z](?:\^\d)?)*")
 _UNIT_AFTER_FORMULA = re.compile(r"(?:(?<=[^\s\\])\$|\\\)) ([^\W\d][^$\\]{0,30}?)[. ]*$")
 _APPROXIMATION = re.compile(r",? \((?:about|approx\w*\.?|roughly|≈|~|\$?\\approx) ?[^()]*\)")
+_ORDINAL = re.compile(r"(?<=\d)(?:\^\{(?:\\(?:text|mathrm)\{(?:st|nd|rd|th)\}|th)\}|th$)")
+_FUNCTION_IN_WORDS = re.compile(rf"(?i)\b{FUNCTION}(?: of)? (?:\$|\\\()")
 _SIGN_IN_WORDS = re.compile(r"(?i)(?<![\d$)] )\b(?:negative|minus) (\$|\\\(|(?=[\\√]|sqrt|pi\b))")
 _LAYOUT = re.compile(r"\\(?:left|right|displaystyle|q?quad)(?![a-z])|(?<!\\)\\[,;! ]|(?<=\\)[dt](?=frac)")
 
@@ -118,7 +123,12 @@ def _is_plain_unit(value: str, unit: str) -> bool:
     if not _LIKE_VARIABLES.fullmatch(unit):
         return is_unit(unit) if value.endswith(" ") else is_measure(unit)
     # LaTeX ignores spaces, so there they set nothing apart.
-    return value.endswith(" ") and is_measure(unit) and not re.search(r"\\(?!times|cdot)", result)
+    return (
+        value.endswith(" ")
+        and " " not in unit
+        and is_measure(unit)
+        and not re.search(r"\\(?!times|cdot)", result)
+    )
 
 
 def _skeleton(expression: str) -> str:
@@ -163,10 +173,12 @@ def _is_prose(text: str) -> bool:
 
 
 def _formulas(prose: str) -> list[str]:
+    if _FUNCTION_IN_WORDS.search(prose):  # "Half of $x$" is not x.
+        return []
     return [item for match in _DELIMITED.finditer(prose) for item in _items(match[match.lastindex or 0])]
 
 
 def _items(text: str) -> list[str]:
-    items = _split_list(_tidy(with_carets(text)))
+    items = _split_list(_ORDINAL.sub("", _tidy(with_carets(text))))
     # A box that was readable has been read as a statement of its own.
     return [] if "\\boxed" in text or (len(items) == 1 and not _is_complete(items[0])) else items

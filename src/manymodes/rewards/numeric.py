@@ -62,7 +62,9 @@ def parse_quantity(text: str) -> tuple[str, str] | None:
         return None
     unit = text[match.end() :].rstrip(". ")
     is_name = len(unit) == 1 and unit not in "mgLΩ°"  # 4K, 3A, 1990s
-    return (normal_form(match), unit.strip()) if is_unit(unit.strip()) and not is_name else None
+    number, unit = normal_form(match), unit.strip()
+    is_one_thing = number == "1" and len(unit) > 2 and is_unit(f"{unit}s")
+    return (number, unit) if (is_unit(unit) or is_one_thing) and not is_name else None
 
 
 def same_number(answer: str, gold: str, *, is_share: bool = False) -> bool:

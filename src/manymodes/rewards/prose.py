@@ -9,18 +9,21 @@ DOUBT = re.compile(r"\b(?:or|either|maybe|perhaps|possibly|alternatively|otherwi
 DENIAL = re.compile(
     either(
         phrases(
-            r"not, cannot, never, neither, incorrect, wrong, unlikely, impossible, except, fails?, rul\w+ out",
-            r"eliminat\w+, exclude, reject\w*, discard, distractor",
+            r"not, cannot, never, neither, incorrect, wrong, unlikely, impossible, except, fails?",
+            r"rul\w+ out, eliminat\w+, exclude, reject\w*, discard, distractor",
             "(?:least|less) (?:likely|plausible|suitable|appropriate|accurate|fitting)",
             "(?:worst|weakest|poorest|false|tempting|misleading) (?:option|choice|answer|fit|one)",
             "no es, nicht, pas, não, не",
         ),
         r"n['’]t\b",
-        "不是|不对|错误|排除|ではな|아니",
+        "不是|不对|不正确|错误|排除|ではな|아니",
     )
 )
-INFERENCE = re.compile(phrases("so, therefore, thus, hence, (?:that|this|which) leaves"), re.IGNORECASE)
-PRAISE = re.compile(r"(?i)\b(?:answer|correct|right|best|closest|choose|pick|select|corresponds|matches)\b")
+INFERENCE = re.compile(
+    phrases("so, therefore, thus, hence, then it, (?:that|this|which) leaves"), re.IGNORECASE
+)
+_PRAISE_WORDS = phrases("answer, correct, right, best, better choice, closest, choose, pick, select, go with")
+PRAISE = re.compile(either(_PRAISE_WORDS, phrases("corresponds, matches"), "正确"), re.IGNORECASE)
 
 _REASON = re.compile(r"(?i)\b(?:because|since|which|given|as(?! well)|so|not|rather|instead|while)\b|因为")
 _SENTENCE_END = re.compile(r"[.!?\n](?:(?<=\n)|(?=\s))")

@@ -5,11 +5,11 @@ import re
 from manymodes.rewards.prose import fold_characters
 
 MAX_REPLY_CHARS = 50_000
-_THOUGHT = r"(?i:think|thinking|thought|reasoning|scratchpad|seed:think)\|?[>\]▷]"
+_THOUGHT = r"(?i:think|thinking|thought|reasoning|scratchpad|seed:think|(?<=[</])analysis)\|?[>\]▷]"
 # gpt-oss writes channels, of which only the names are left once special tokens are dropped.
 _THOUGHT_START = re.compile(rf"[<\[◁]\|?(?:(?:begin_of_|START_)?{_THOUGHT}|channel\|?>(?!final))")
 _THOUGHT_END = re.compile(rf"[<\[◁](?:(?:/|\|(?i:end)_(?:of_)?){_THOUGHT}|\|channel\|>final|channel\|>)")
-_SPECIAL_TOKEN = re.compile(r"<(?:[|｜][\w▁]{3,30}[|｜]|/s|eos|pad|end_of_turn)>")
+_SPECIAL_TOKEN = re.compile(r"<(?:[|｜][\w▁]{3,30}[|｜]|/s|eos|EOS_TOKEN|pad|end_of_turn)>")
 _NEXT_TURN = re.compile(r"\n(?:Human|User): ")  # A base model may go on to write the next question.
 
 

@@ -10,13 +10,15 @@ from manymodes.rewards.statements import CONDITION, MAX_ANSWER_CHARS, NEARBY_CHA
 
 # The patterns are for lower-case text, in which `re` searches several times faster.
 _CLAUSE_START = r"[.,;!?(\n—-][\W_]{0,5}(?:(?:but|oh|ah|hm+|no) )?"
+_REDO = "(?:read|check|count|calculat|comput|consider|think|examin|evaluat|assess|vis|work|do|tr[ay])[a-z]*"
 _PAUSE = _CLAUSE_START + either(
     phrases(
-        "wait, hold on, hang on, actually, oops, whoops, hm+, correction, edit, update, i meant?",
+        "wait, hold on, hang on, actually, oops, whoops, never mind",
+        "oh(?=,), hm+, correction, edit, update, i meant?",
         r"sorry, (?:my )?apologies, i apologi[sz]e, (?:up)?on (?:\w+ )?(?:reflection|thoughts?|review|look)",
-        r"(?:up)?on closer \w+, (?:after |upon )?re-?(?:read|check|calculat|consider|think|examin)ing",
+        rf"(?:up)?on closer \w+, (?:after |upon )?re-?{_REDO}",
         r"(?:i )?(?:now |just )?reali[sz]e, \w+ing (?:\w+ ){0,3}again",
-        r"let(?: me| us|'s) (?:re[\w-]+|double.check|correct|fix|(?:\w+ ){1,3}again)",
+        rf"let(?: me| us|'s) (?:re-?{_REDO}|double.check|correct|fix|(?:\w+ ){{1,3}}again)",
         "espera, perdón, desculpe, attends, warte",
     ),
     "等等|不对|抱歉|更正",
@@ -47,10 +49,19 @@ _CONFIRMATION = re.compile(
         "match(?:es)?, consistent, confirm\\w*, checks out, indeed, as (?:required|expected|given|stated)"
     )
 )
+_PREFERENCE = re.compile(
+    either(
+        r"(?<!which )(?<!that )(?<!this )(?<!it )"
+        r"is (?:the )?(?:correct|right|better|best)(?: one| \w+er| choice)?\W*$",
+        r"\bthe (?:correct|right|actual) \w+ (?:is|should be)\b",
+        r"\bi(?:'d|'ll| would| will)? (?:choose|pick|go with|need to|should have)\b",
+    )
+)
+_EXPLAINS_AN_OPTION = re.compile(r"this is \w+,? (?:because|as|since)\b")
 _REJECTED = re.compile(
     either(
         r"(?:s |\n)not ([^\s,;]+)",
-        r"(\S+)(?= +(?:cannot|can't|\((?:wrong|incorrect)))",
+        r"(\S+)(?= +(?:cannot|can't|isn't|\((?:wrong|incorrect|false)))",
         r"(\S+)(?= +(?:is|was|can be) (?:wrong|incorrect|false|untrue|not|ruled|eliminated|a distractor))",
     )
 )
@@ -65,10 +76,10 @@ def revised(answers: list[str], after: str, reader: Reader) -> list[str]:
     """What is left of the answers, given the text from where they start."""
     if cues := _second_thoughts(after):
         rest = after[cues[-1].end() :][-MAX_ANSWER_CHARS:]
-    elif contrast := _contrast(after):
+    elif (contrast := _contrast(after)) and not any(f"= {answer}" in after for answer in answers):
         rest = after[contrast.end() :][-MAX_ANSWER_CHARS:]
     else:
-        return [] if _is_rejected(answers, after, "", reader) else answers
+        return [] if _is_rejected(answers, after, "", reader) else _preferred(after, reader) or answers
     rest = _LEAD_IN.sub("", rest, count=1).strip()
     guess, ending = guessed_answers(rest, reader), last_sentence(rest)
     is_taken_back = any(cue.lastgroup in ("admission", "verdict") for cue in cues)
@@ -81,6 +92,17 @@ def revised(answers: list[str], after: str, reader: Reader) -> list[str]:
     is_contradicted = guess not in ([], answers) and (is_inferred or (cues and not is_check))
     is_gone = is_taken_back or is_contradicted or _is_rejected(answers, after, rest if cues else "", reader)
     return [] if is_gone else answers
+
+
+def _preferred(after: str, reader: Reader) -> list[str]:
+    """What a short closing remark picks instead. A longer text may call several statements correct."""
+    remark = after.strip().partition("\n")[2].strip()
+    if not remark or len(remark) > NEARBY_CHARS or "\n" in remark:
+        return []
+    lowered, ending = remark.lower(), last_sentence(remark).lower()
+    is_aside = CONDITION.search(ending) or _CHECK.search(lowered) or lowered.count("correct") > 1
+    guess = guessed_answers(remark, reader) if _PREFERENCE.search(ending) and not is_aside else []
+    return guess if len(guess) == 1 and "," not in guess[0] else []
 
 
 def _contrast(after: str) -> re.Match[str] | None:
@@ -105,12 +127,14 @@ def _is_about_the_answer(verdict: re.Match[str], previous: re.Match[str] | None,
     """It is if nothing else has come up since the answer, or since the model began to think again."""
     text = verdict.string
     if previous:
-        between = text[previous.end() : verdict.start()]
-        return len(between) < NEARBY_CHARS and "\n" not in between.strip()
-    between = text[answer_end : verdict.start()].strip()
-    return not re.sub(r"\W|\b(?:but|however|oh|i think)\b", "", between) and not _NEGATIVE_ANSWER.match(
-        text, 0, answer_end
-    )
+        between = text[previous.end() : verdict.start()].lstrip(".,! \n")
+        return first_sentence(between).strip() == between.strip() and not re.search("option|other", between)
+    if re.sub(r"\W|\b(?:but|however|oh|i think)\b", "", text[answer_end : verdict.start()]):
+        return False
+    # It then gives the reason for a "no", or for the pick in "which statement is false?".
+    is_letter = re.match(r"\W*[a-z]\b", text)
+    explains = is_letter and _EXPLAINS_AN_OPTION.match(text, verdict.start())
+    return not explains and not _NEGATIVE_ANSWER.match(text, 0, answer_end)
 
 
 def _is_rejected(answers: list[str], after: str, reconsidered: str, reader: Reader) -> bool:

@@ -84,5 +84,5 @@ def _without_measure(text: str) -> str:
 def _key(text: str) -> str:
     """Equal for two spellings of one answer, such as "5mg" and "5.0 mg", or "5-10" and "5 to 10"."""
     key = _UNIT_NAME.sub(r"\1\2", normalise_text(_CASED_UNIT.sub(r"\1^", _SUBSCRIPT.sub("", text))))
-    key = _SPELLING.sub("", _RANGE_JOINT.sub("-", key))
+    key = _SPELLING.sub("", _RANGE_JOINT.sub("-", re.sub(" per ?cent$", "%", key)))
     return f"a {key.removeprefix('and ')}" if _NAME_A.match(plain(text)) else ARTICLE.sub("", key)

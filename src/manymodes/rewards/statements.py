@@ -90,6 +90,8 @@ def _authority(marker: re.Match[str], body: str) -> int:
         return NO_AUTHORITY
     if form in ("tag", "json") or _PLACEHOLDER.match(body):
         return EXPLICIT
+    if lead == "the " and not form:  # The commonest case, which needs none of the searches below.
+        return PROSE
     if lead and HYPOTHESIS.search(lead + marker[0]):
         return NO_AUTHORITY
     if (form or lead.endswith("final ")) and _OWNING.fullmatch(lead):

@@ -10,7 +10,7 @@ from manymodes.rewards.units import is_measure
 
 # A reply may write these, but a gold answer of such a form may be a name, so `parse_number` knows none.
 _CURRENCY = r"\b(?:[A-Z]{1,3}\\?\$(?=\d)|(?:Rs|Rp|RM|USD|EUR|GBP|INR)\.? ?(?=\d))"
-_SHORT_FORM = r"\b(?i:approx|appx|ca|est)\."
+_SHORT_FORM = r"\b(?i:approx|appx|ca|est|no)\."
 _SPACE_BEFORE_UNIT = r"\\[ ,;](?=\\?[a-zA-Z])|(?=\\(?:text|mathrm)\{[a-zA-Z])(?<=[\d}])"
 _BELOW_ZERO = r"(?<![-\d.])(\d[\d.]*+)((?: ?°\w?| degrees?)?(?: [CF]\w*)?) below (?:zero|0)\b"
 _INDIAN_GROUPS = re.compile(r"(?<![\d,])\d\d?(?:,\d\d){1,5},\d{3}(?![\d,])")
@@ -25,16 +25,16 @@ _FORMULA = either(
     r"\d(?: [xynie]| ?[-+*/] ?[a-z])\b|\b[a-z] ?[-+*/] ?\d|[a-z]\(-?\d",  # with a variable
     r"\d ?[-+*×x:÷] ?\d|\d\+",  # unfinished
 )
-_FUNCTION = either(
+FUNCTION = either(
     r"sqrt|(?:arc)?(?:sin|cos|tan)h?|cot|sec|ln|lg|log(?:arithm)?(?: base)?|exp|root|\w*sine|factorial",
     "twice|double|half|third|reciprocal|inverse|negative|minus|plus|times",
 )
-_APPLIED_FUNCTION = rf"(?<![a-z]){_FUNCTION}(?: of)?(?:[ _(₀-₉]*[\dxθ]|[ _(₀-₉]+[b-z]\b)"
+_APPLIED_FUNCTION = rf"(?<![a-z]){FUNCTION}(?: of)?(?:[ _(₀-₉]*[\dxθ]|[ _(₀-₉]+[b-z]\b)"
 _PART_OR_POWER = r"\d[ -]" + either(
     phrases(r"squared, cubed, factorial, half, halves, thirds?, quarter, (?!mon)\w+ths, (?:four|fif|ten)th"),
     phrases("and a (?:half|third|quarter), to the power, point"),
 )
-_UNKNOWN_SCALE = rf"\d[ -](?!{SCALE})" + phrases(r"mil, mn, \w+il+[iy](?:on|ar)\w*, милли[оа]\w+")
+_UNKNOWN_SCALE = rf"\d[ -](?!{SCALE})" + phrases(r"mil, mn, (?-i:MM), \w+il+[iy](?:on|ar)\w*, милли[оа]\w+")
 _BOUND = either(
     "^(?:over|under|above|below) ",
     phrases("(?:more|less|greater|fewer) than, at (?:least|most), up to, or (?:more|less|fewer)"),
@@ -74,7 +74,7 @@ def whole_numbers(tidied: str) -> list[str]:
 
 
 def _ends_cleanly(number: re.Match[str]) -> bool:
-    """Letters that touch the digits are a unit, as in 50Ω, or else a variable or a scale, as in 2ab and 8M."""
+    """Letters that touch the digits may be a unit, as in 50Ω, but no variable or scale, as in 2ab and 8M."""
     if number["scales"] or not (suffix := _SUFFIX.match(number.string, number.end())):
         return True
     return bool(_HARMLESS_SUFFIX.fullmatch(suffix[0])) or (
