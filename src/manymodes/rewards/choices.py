@@ -74,6 +74,8 @@ class ChoiceReader:
         run = match[1].upper() if (match := _ONLY_LETTERS.fullmatch(text)) else ""
         if len(run) == 1 and run in self._letters:
             return [run]
+        if self._is_copied_option(text):
+            return [text[0]]
         written = text[: self._reach]
         # Labelling is slow, and the later sentences matter only after an opening option.
         opening = written[: self._longest] + first_sentence(written[self._longest :])
@@ -107,6 +109,11 @@ class ChoiceReader:
             return [subject[1]] if subject[1] in self._letters else []
         concludes = PRAISE.search(text) or INFERENCE.search(text)
         return self._named(text) if concludes and (is_fact or _ENDORSED.search(text)) else []
+
+    def _is_copied_option(self, text: str) -> bool:
+        """As the prompt lists it, "B. helium", which spares looking for every other option's text."""
+        index = self._letters.find(text[0]) if text[1:3] == ". " and self._choices else -1
+        return index >= 0 and text[3:].removesuffix(".") == self._choices[index].removesuffix(".")
 
     def _named(self, sentence: str) -> list[str]:
         letters = [letter for letter in map("".join, _NAMED.findall(sentence)) if letter in self._letters]

@@ -31,6 +31,7 @@ _MARKUP = re.compile(
     r"\\(?:(?:text(?:bf|it|rm)?|math(?:bf|rm|it)|mbox|boxed)\b|[()\[\],;! ]|(?=[$%]))|</?[a-z_]{2,12}>"
     r"|\*\*|__|\$|`|\{|\}"
 )
+_MARKUP_SIGNS = frozenset("\\<*_$`{}")
 _UNSPACED = "\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af"  # Kana, Chinese characters and Hangul
 _SCRIPT_CHANGE = re.compile(f"(?<=[{_UNSPACED}])(?=[!-~])|(?<=[!-~])(?=[{_UNSPACED}])")
 _STYLED = re.compile("[\xa0\u2002-\u200a\u202f\u3000\uff01-\uff5e\u24b6-\u24e9\U0001d400-\U0001d7ff]+")
@@ -54,7 +55,8 @@ def lower_in_place(text: str) -> str:
 
 
 def last_sentence(text: str) -> str:
-    return _SENTENCE_END.split(text.rpartition("\n")[2])[-1].lstrip()
+    line = text.rpartition("\n")[2].rpartition(". ")[2]  # Most of the work, done without a pattern
+    return _SENTENCE_END.split(line)[-1].lstrip()
 
 
 def first_sentence(text: str) -> str:
@@ -68,4 +70,4 @@ def before_reason(text: str) -> str:
 
 def plain(text: str) -> str:
     """The text without Markdown, tags and LaTeX wrappers."""
-    return _MARKUP.sub("", text).strip(" \t\r\n*_\"'“”‘’")
+    return (text if _MARKUP_SIGNS.isdisjoint(text) else _MARKUP.sub("", text)).strip(" \t\r\n*_\"'“”‘’")

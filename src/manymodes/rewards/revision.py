@@ -61,8 +61,8 @@ _EXPLAINS_AN_OPTION = re.compile(r"this is \w+,? (?:because|as|since)\b")
 _REJECTED = re.compile(
     either(
         r"(?:s |\n)not ([^\s,;]+)",
-        r"(\S+)(?= +(?:cannot|can't|isn't|\((?:wrong|incorrect|false)))",
-        r"(\S+)(?= +(?:is|was|can be) (?:wrong|incorrect|false|untrue|not|ruled|eliminated|a distractor))",
+        r"(?<!\S)(\S++)(?= +(?:cannot|can't|isn't|\((?:wrong|incorrect|false)))",
+        r"(?<!\S)(\S++)(?= +(?:is|was|can be) (?:wrong|incorrect|false|untrue|not|ruled|eliminated|a distractor))",
     )
 )
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
 from typing import NamedTuple
 
 from manymodes.rewards.languages import translated_announcements
@@ -69,16 +68,18 @@ class Statement(NamedTuple):
 
 def statements_from_last(text: str) -> Iterator[Statement]:
     lowered = lower_in_place(text)
-    markers = [*chain(*[pattern.finditer(lowered) for word, pattern in _MARKERS.items() if word in lowered])]
+    markers: list[re.Match[str]] = []
+    for word, pattern in _MARKERS.items():
+        if (first := lowered.find(word)) >= 0:
+            markers += pattern.finditer(lowered, first)
     markers.sort(key=re.Match.start)
     markers += translated_announcements(lowered, markers[-1].end() if markers else 0)
     for marker in markers[: -MAX_STATEMENTS - 1 : -1]:
         start, end = marker.span()
         body, length = _body(marker.lastgroup, text[end : end + MAX_ANSWER_CHARS]) or ("", 0)
         if (body := body.strip()) and (authority := _authority(marker, body)):
-            yield Statement(
-                _PLACEHOLDER.sub("", body), start, end, end + length, authority, marker.lastgroup == "box"
-            )
+            body = _PLACEHOLDER.sub("", body) if "<" in body else body
+            yield Statement(body, start, end, end + length, authority, marker.lastgroup == "box")
 
 
 def _authority(marker: re.Match[str], body: str) -> int:
@@ -86,12 +87,14 @@ def _authority(marker: re.Match[str], body: str) -> int:
     lead = last_sentence(marker.string[max(0, marker.start() - NEARBY_CHARS) : marker.start()])
     if form == "box":
         return ASIDE if HYPOTHESIS.search(lead) else EXPLICIT
-    if _DISOWNING.search(lead, len(lead) - 20) or _FIRST_STEP.match(body):
+    if _FIRST_STEP.match(body):
+        return NO_AUTHORITY
+    if lead == "the " and not form and "<" not in body:  # The commonest case needs no more searches.
+        return PROSE
+    if _DISOWNING.search(lead, len(lead) - 20):
         return NO_AUTHORITY
     if form in ("tag", "json") or _PLACEHOLDER.match(body):
         return EXPLICIT
-    if lead == "the " and not form:  # The commonest case, which needs none of the searches below.
-        return PROSE
     if lead and HYPOTHESIS.search(lead + marker[0]):
         return NO_AUTHORITY
     if (form or lead.endswith("final ")) and _OWNING.fullmatch(lead):
