@@ -62,7 +62,8 @@ _REJECTED = re.compile(
     either(
         r"(?:s |\n)not ([^\s,;]+)",
         r"(?<!\S)(\S++)(?= +(?:cannot|can't|isn't|\((?:wrong|incorrect|false)))",
-        r"(?<!\S)(\S++)(?= +(?:is|was|can be) (?:wrong|incorrect|false|untrue|not|ruled|eliminated|a distractor))",
+        r"(?<!\S)(\S++)(?= +(?:is|was|can be) "
+        r"(?:wrong|incorrect|false|untrue|not|ruled|eliminated|a distractor))",
     )
 )
 
