@@ -17,6 +17,11 @@ SUM = Problem("q", "6 + 6?", "12", "number")
         (PLANETS, "The correct answer is (B) Jupiter. "),
         (PLANETS, "**Answer:** Jupiter\n"),
         (PLANETS, "(B) Jupiter: "),
+        (PLANETS, "B i.e. Jupiter "),
+        (PLANETS, "Answer is option2. "),
+        (PLANETS, "Ans. b"),
+        (PLANETS, "Jupiter\n"),
+        (PLANETS, "Ans: B. JupiterJupiter is the largest. "),
         (SUM, "The answer is 12. "),
     ],
 )
@@ -26,7 +31,13 @@ def test_an_opening_that_states_the_answer_is_cut(problem, opening):
 
 @pytest.mark.parametrize(
     ("problem", "text"),
-    [(PLANETS, "Option A is small."), (PLANETS, "Answer by comparing."), (SUM, "Answer 12.5 is wrong.")],
+    [
+        (PLANETS, "Option A is small."),
+        (PLANETS, "Option 1 is small."),
+        (PLANETS, "Jupiter and Mars differ."),
+        (PLANETS, "Answer by comparing."),
+        (SUM, "Answer 12.5 is wrong."),
+    ],
 )
 def test_other_openings_stay(problem, text):
     assert without_giveaway(text, problem) == text
