@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 from itertools import cycle, islice
 
 from manymodes.config.schema import DataConfig
-from manymodes.data.similarity import families, fingerprint, gold_text, symbols
+from manymodes.data.similarity import families, fingerprint, gold_text, spelling, symbols
 from manymodes.data.source import Source
 from manymodes.errors import InputError
 from manymodes.records import Problem
@@ -27,7 +27,8 @@ def distinct_problems(source: Source, config: DataConfig) -> list[Problem]:
     for problem in sorted(source.problems, key=lambda problem: problem.id):
         # Past the first word, letter case and primes can make another question.
         words = re.findall(r"\w+['’]*", problem.question)[1:]
-        twin = as_written.setdefault((fingerprint(problem), *words), problem)
+        written = () if source.benchmark else spelling(problem)
+        twin = as_written.setdefault((fingerprint(problem), written, *words), problem)
         if gold_text(twin) == gold_text(problem):
             marks = symbols(problem) if config.overlap == "similar" else ()
             kept.setdefault((fingerprint(problem), gold_text(problem), marks), problem)
@@ -53,11 +54,11 @@ def overlap(pool: Sequence[Problem], train: Source, test: Source, config: DataCo
     same = [
         (a, b)
         for a, b in _matches(pool, test.problems, prints)
-        if symbols(a) == symbols(b) or gold_text(a) == gold_text(b)
+        if (symbols(a), spelling(a)) == (symbols(b), spelling(b)) or gold_text(a) == gold_text(b)
     ]
-    near = (
-        _matches(pool, test.problems, families(both)) if config.overlap == "similar" and not templated else []
-    )
+    near = []
+    if config.overlap == "similar" and not templated:
+        near = _matches(pool, test.problems, families(both, published=bool(published)))
 
     def is_small(pairs: list[Pair]) -> bool:
         return len({b.id for _, b in pairs}) <= SMALL_OVERLAP * len(test.problems)

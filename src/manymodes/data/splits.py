@@ -156,7 +156,7 @@ def _apart(pool: list[Problem], train: Source, test: Source, config: DataConfig)
 def _inseparable(pool: list[Problem], source: Source, config: DataConfig) -> Groups:
     if source.variants_by or config.overlap == "exact":
         return variants(pool, source.variants_by)
-    return grouped(pool, families(pool))
+    return grouped(pool, families(pool, published=bool(source.benchmark)))
 
 
 def _without_common_problems(shares: list[Share], tests: list[Source]) -> Iterator[Share]:
@@ -183,7 +183,8 @@ def _divide(share: Share, config: DataConfig) -> tuple[list[Problem], ...]:
         raise InputError(
             f"{share.source.name}: nothing is left to train on, with {len(share.pool)} problem(s) outside "
             f"the test set and {len(validation)} for validation; add problems, or lower data.test_size or "
-            "data.validation_size"
+            "data.validation_size. Near copies and problems on one passage stay together unless "
+            "data.overlap=exact"
         )
     train = first(variants(pool, share.source.variants_by), config.max_train)
     return train, validation, pool[len(train) :]
