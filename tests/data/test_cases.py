@@ -17,7 +17,8 @@ ASKS = {
     "zero_base_typo.csv": "row 5: .*answer_base",
     "unquoted_comma_mc.csv": "row 3: .*double quotes",
     "unquoted_comma_thousands.csv": "row 3: .*double quotes",
-    "semicolon_1250.csv": "row 2: .*data.kind",
+    "semicolon_1250.csv": "row 2: .*write 1.25 or 1250",
+    "list_answer.csv": "row 2: .*data.kind=text",
     "cp1252.csv": "data.encoding",
     "keyed_by_id.json": "row 1: .*columns.answer",
 }
@@ -26,6 +27,7 @@ SETTLED_BY = {
     "unknown_options.csv": {"columns": {"options": "responses"}},
     "label_topic.csv": {"columns": {"answer": "solution"}},
     "answer_final.jsonl": {"columns": {"answer": "final_answer"}},
+    "list_answer.csv": {"kind": "text"},
     "cp1252.csv": {"encoding": "cp1252"},
     "keyed_by_id.json": {"columns": {"answer": "final_decision"}},
 }

@@ -96,8 +96,11 @@ def test_json_numbers_are_options_as_written(write):
 @pytest.mark.parametrize(
     "answer", [["Twain", "Clemens"], "['Twain', 'Clemens']", "['Twain','Clemens']", '["Twain","Clemens"]']
 )
-def test_a_list_of_answers_gives_aliases(one, answer):
-    problem = one(answer=answer)
+def test_a_list_of_answers_gives_aliases_once_that_is_declared(write, answer):
+    path = write([{"question": "Who?", "answer": answer}])
+    with pytest.raises(InputError, match=r"If all are required.*data\.kind=text"):
+        load_problems(path)
+    [problem] = load_problems(path, kind="text")
     assert (problem.answer, problem.aliases) == ("Twain", ("Clemens",))
 
 
@@ -205,7 +208,7 @@ def test_a_rare_zero_does_not_set_the_base(write):
         ("question;answer\nViel?;1.250,50", "row 2: .*decimal or a list"),
         ("question,answer\nDebt?,(7)", "row 2: .*negative number"),
         ("question,answer\nDebt?,7-", "row 2: .*negative number"),
-        ('question,answer\nRoots?,"[""2"", ""3""]"', "row 2: .*listed with other numbers"),
+        ('question,answer\nRoots?,"[""2"", ""3""]"', "row 2: .*is listed with"),
     ],
 )
 def test_a_doubtful_comma_or_sign_is_asked_about(write, text, cause):

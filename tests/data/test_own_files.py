@@ -75,7 +75,7 @@ def test_a_text_answer_among_numbers_is_pointed_out(write, caplog):
 
 
 def test_letter_answers_need_options_unless_they_are_declared_text(write):
-    path = write("question,first,second,answer\nThe sky?,red,blue,B\n", "a.csv")
+    path = write("question,warm,cold,answer\nThe sky?,red,blue,B\n", "a.csv")
     with pytest.raises(InputError, match="has no options"):
         load_problems(path)
     assert contents(path, kind="text") == [("The sky?", None, "B")]
@@ -113,7 +113,7 @@ def test_repeated_ids_are_made_unique(write):
         ({"options": [f"shade {n}" for n in range(27)]}, "2 to 26 options"),
         ({"options": ["red", "", "blue"]}, "option B is empty"),
         ({"options": None, "answer": "3,5"}, "decimal or a list"),
-        ({"options": None, "answer": "#DIV/0!"}, "missing value"),
+        ({"options": None, "answer": "#DIV/0!"}, "spreadsheet.s error"),
         ({"options": None, "answer": "n/a"}, "missing value"),
     ],
 )

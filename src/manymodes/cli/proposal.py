@@ -10,11 +10,11 @@ from manymodes.data.loading import load_source
 from manymodes.data.roles import RoleError, Roles, roles_in
 from manymodes.data.rows import is_prose
 from manymodes.data.source import Source
+from manymodes.data.unused import LIKE_SOLUTION
 from manymodes.errors import InputError
 from manymodes.records import Problem
 
 _LIKE_ANSWER = re.compile(r"answer|key|decision|target|truth|result|correct|verdict|label", re.IGNORECASE)
-_LIKE_SOLUTION = re.compile(r"^exp|solution|rationale|reason|working|answer|response|output", re.IGNORECASE)
 
 
 def propose_columns(name: str, settings: dict[str, Any]) -> tuple[list[Problem], Roles]:
@@ -43,9 +43,10 @@ def propose_columns(name: str, settings: dict[str, Any]) -> tuple[list[Problem],
 
 
 def _guess(doubt: RoleError, roles: Roles) -> dict[Role, tuple[str, ...]]:
-    if doubt.role == "context":
-        role = _role_of_prose(doubt, roles)
-        return {role: tuple(dict.fromkeys((*roles.get(role, ()), *doubt.columns)))} if role else {}
+    if doubt.role == "context" and _may_give_away(doubt, roles):
+        return {}
+    if doubt.role in ("context", "solution", "unused"):
+        return {doubt.role: tuple(dict.fromkeys((*roles.get(doubt.role, ()), *doubt.columns)))}
     if roles[doubt.role]:
         return {}
     if doubt.role == "options":
@@ -53,7 +54,10 @@ def _guess(doubt: RoleError, roles: Roles) -> dict[Role, tuple[str, ...]]:
     taken = {name for names in roles.values() for name in names}
     free = {name: value for name, value in flatten(doubt.row.untaken).items() if name not in taken}
     found = _likely_questions(free) if doubt.role == "question" else _likely_answers(free)
-    return {doubt.role: (found[0],)} if found else {}
+    if found:
+        return {doubt.role: (found[0],)}
+    solutions = list(filter(LIKE_SOLUTION.search, free))
+    return {"solution": (solutions[0],)} if doubt.role == "answer" and len(solutions) == 1 else {}
 
 
 def _likely_questions(cells: dict[str, Any]) -> list[str]:
@@ -69,12 +73,10 @@ def _likely_answers(cells: dict[str, Any]) -> list[str]:
     return found if len(found) == 1 else []
 
 
-def _role_of_prose(doubt: RoleError, roles: Roles) -> Role | None:
-    """Prose that follows the answer may give it away, so it is never proposed as context."""
+def _may_give_away(doubt: RoleError, roles: Roles) -> bool:
+    """Prose that follows the answer, or repeats the question, is left to the user."""
     [column], row = doubt.columns, doubt.row
-    if _LIKE_SOLUTION.search(column):
-        return None if roles["solution"] else "solution"
     names = list(flatten(row.cells))
     holds_question = any(str(row.peek(name)) in str(row.peek(column)) for name in roles["question"])
     follows_answer = set(roles["answer"]) & set(names[: names.index(column)])
-    return None if holds_question or follows_answer else "context"
+    return holds_question or bool(follows_answer)

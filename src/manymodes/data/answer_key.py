@@ -22,6 +22,7 @@ _LABEL = re.compile(
     r"(?:(?:option|choice) )?[(\[]?(\w+)(?:(?:[.:)\]]+| [-–] )\s*(.*)| \((.*)\))?", re.I | re.S
 )
 _POSITION = re.compile(r"(?:(?:[Oo]ption|[Cc]hoice) )?([0-9]{1,2})(?:\.0+)?")
+_POSITIONS = re.compile(r"[0-9](?:(?: ?[,;&|] ?| and )[0-9])+")
 _SET_BASE = "set data.answer_base in the recipe, or --answer-base on the command line, to 0 or 1"
 
 
@@ -47,8 +48,10 @@ class AnswerKey:
         self._witnesses: dict[Notation, Entry] = {}
         self._positions: list[tuple[int, Options, Entry]] = []
         for entry in entries:
-            for answer in (entry.answer, *entry.more_answers):
-                if entry.options and len(readings := self._readings(answer, entry.options)) == 1:
+            if not entry.options:
+                continue
+            for answer in self._parts((entry.answer, *entry.more_answers), entry.options):
+                if len(readings := self._readings(answer, entry.options)) == 1:
                     [(notation, [index, *_])] = readings.items()
                     self._witnesses.setdefault(notation, entry)
                     if notation is Notation.POSITION:
@@ -58,11 +61,21 @@ class AnswerKey:
 
     def letters(self, answers: Sequence[str], options: Options) -> str:
         """Those of all the right options, as in "A,C"."""
-        written = ",".join(answers[0]) if re.fullmatch("[A-J]{2,5}", answers[0]) else answers[0]
-        if len(answers) == 1 and LETTERS.fullmatch(written) and not self._readings(answers[0], options):
-            parts = [f"({letter})" for letter in re.findall(r"\b\w\b", written)]
-            answers = parts if 1 < len(set(parts)) == len(parts) else answers
-        return ",".join(sorted({self._letter(answer, options) for answer in answers}))
+        return ",".join(sorted({self._letter(answer, options) for answer in self._parts(answers, options)}))
+
+    def _parts(self, answers: Sequence[str], options: Options) -> Sequence[str]:
+        """One for each right option, where a cell names several as `AC`, `A,C` or `1,3`."""
+        answer, *more = answers
+        if more or self._readings(answer, options):
+            return answers
+        written = ",".join(answer) if re.fullmatch("[A-J]{2,5}", answer) else answer
+        parts = re.findall(r"\b\w\b", written)
+        if not 1 < len(set(parts)) == len(parts):
+            return answers
+        if LETTERS.fullmatch(written):
+            return [f"({letter})" for letter in parts]
+        is_decimal = _match_text(answer.replace(",", "."), options)
+        return parts if _POSITIONS.fullmatch(answer) and not is_decimal else answers
 
     def _letter(self, answer: str, options: Options) -> str:
         readings = self._readings(answer, options)

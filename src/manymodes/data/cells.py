@@ -12,6 +12,10 @@ SIGNIFICANT_DIGITS = 15
 """Spreadsheets keep no more, which is why 0.1 + 0.2 is 0.3 there."""
 
 _AS_TEXT = "format the column as Text and type the value again"
+_FORMAT_PART = re.compile(
+    r'"(?P<quoted>[^"]*)"|\\(?P<escaped>.)|\[\$(?P<currency>[^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].'
+    r"|(?P<digits>(?i:general|[0#?][0#?,./]*(?:e[-+]0+)?))|(?P<sign>[$€£¥° ])"
+)
 _SCRIPT_MARKS = {"superscript": "^", "subscript": "_"}
 
 
@@ -30,7 +34,8 @@ def cell_text(cell: Any, formula: Any) -> str:
         case bool():
             return str(value).upper()
         case int() | float():
-            return _number(Decimal(f"{value:.{SIGNIFICANT_DIGITS}g}"), number_format)
+            number = _number(Decimal(f"{value:.{SIGNIFICANT_DIGITS}g}"), number_format)
+            return number if isinstance(number, UnclearCell) else _with_unit(number, cell.number_format or "")
         case str() | list():
             text = value if isinstance(value, str) else "".join(map(_run_of_text, value))
             return text.replace("_x000D_", "").strip()  # How Excel stores a pasted carriage return.
@@ -58,10 +63,25 @@ def _number(value: Decimal, number_format: str) -> str:
         and abs((typed := Fraction(value).limit_denominator(9999)) - Fraction(value)) < 1e-12
     ):
         return str(typed)
+    if re.fullmatch("00+", number_format) and value.adjusted() < len(number_format):
+        return f"{value:0{len(number_format)}f}"
     if value.adjusted() < SIGNIFICANT_DIGITS:
         return f"{value:f}"
     is_cut = "e+" not in number_format
     return _unclear(value, f"has more digits than a spreadsheet keeps; {_AS_TEXT}") if is_cut else str(value)
+
+
+def _with_unit(number: str, number_format: str) -> str:
+    """Only their formats set 5 mg apart from 5 g."""
+    parts = list(_FORMAT_PART.finditer(number_format.partition(";")[0]))
+    digits = [index for index, part in enumerate(parts) if part["digits"]]
+    # A closing comma shows thousands, so the unit is not the stored value's.
+    if not digits or parts[digits[-1]][0].endswith(","):
+        return number
+    texts = [part[part.lastgroup] if part.lastgroup else "" for part in parts]
+    before, after = "".join(texts[: digits[0]]), "".join(texts[digits[-1] + 1 :])
+    sign = "-" if number.startswith("-") else ""
+    return f"{sign}{before.lstrip()}{number.removeprefix('-')}{after.rstrip()}"
 
 
 def _unclear(value: object, doubt: str) -> UnclearCell:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count, pairwise
 from pathlib import Path
 from typing import TextIO
@@ -20,6 +20,8 @@ _ENDS_IN_LETTER = re.compile(r'([,;\t])"?[A-Z]"?$')
 _QUOTED = re.compile(r'"[^"]*"')
 _AFTER_A_COMMA = re.compile(r' [^\s"](?:.*\S)?')
 _NUMBER = re.compile(r"[-$]?\d[\d.]*")
+_WITH_COMMA = re.compile(r"[-$€ ]*[\d.]+,\d+ ?[%€]?")
+_WITH_POINT = re.compile(r"[-$ ]*(?:[\d,]+\.(?:\d\d?|\d{4,})|0\.\d+|\d+(?:,\d{3}){2,}) ?%?")
 _THOUSANDS = re.compile(r"[-$]?[1-9]\d{0,2},\d{3}(?:\.\d+)?")
 
 
@@ -37,7 +39,14 @@ def read_delimited(path: Path, file: TextIO, named: Roles) -> Iterator[Row]:
     # Where the answer comes last, a split cell pushes it past the header, which is refused already.
     if rows and delimiter == "," and not names_role(list(rows[0].cells)[-1:], "answer", named):
         _check_commas(path, [_QUOTED.sub('""', text).rstrip("\n").split(",") for text in texts], first)
-    return (Row(row.number, row.cells, decimal_commas=delimiter == ";") for row in rows)
+    decimal_commas = delimiter == ";" or (delimiter != "," and _may_have_decimal_commas(records))
+    return (Row(row.number, row.cells, decimal_commas=decimal_commas) for row in rows)
+
+
+def _may_have_decimal_commas(records: Sequence[list[str]]) -> bool:
+    """Tabs serve every country, so only a number such as 2.5 shows that 1,250 has thousands."""
+    cells = [cell for record in records for cell in record]
+    return any(map(_WITH_COMMA.fullmatch, cells)) and not any(map(_WITH_POINT.fullmatch, cells))
 
 
 def _start(opening: list[str], delimiters: str, named: Roles) -> tuple[int, str] | None:
@@ -56,18 +65,26 @@ def _start(opening: list[str], delimiters: str, named: Roles) -> tuple[int, str]
 
 def _records(path: Path, lines: list[str], delimiter: str, first: int) -> Iterator[tuple[list[str], str]]:
     """Each record's cells, with the text that they came from."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    start, tabs = 0, lines[0].count("\t")
     for number in count(first):
-        if (start := reader.line_num) == len(lines):
+        if start == len(lines):
             return
+        rest = (lines[index] for index in range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
+        # Plain TSV has no quoting: its quotation marks are text, and each line is a row.
+        may_be_plain = delimiter == "\t" and len(lines[start]) <= csv.field_size_limit()
         try:
             cells = next(reader)
+            spanned = lines[start : start + reader.line_num]
+            is_plain = may_be_plain and len(spanned) > 1 and all(line.count("\t") == tabs for line in spanned)
         except csv.Error as error:
-            if delimiter != "\t" or reader.line_num > start + 1 or "expected after" not in str(error):
+            if not (is_plain := may_be_plain and (reader.line_num == 1 or "\t" in lines[start])):
                 cause = f"a stray double quote or an overlong cell ({error})"
                 raise InputError(f"{path}, row {number}: {cause}") from error
-            cells = lines[start].split("\t")  # Plain TSV has no quoting, so its quotation marks are text.
-        yield [cell.strip() for cell in cells], "".join(lines[start : reader.line_num])
+        if is_plain:
+            cells, spanned = lines[start].split("\t"), [lines[start]]
+        yield [cell.strip() for cell in cells], "".join(spanned)
+        start += len(spanned)
 
 
 def _check_commas(path: Path, records: list[list[str]], first: int) -> None:

@@ -7,21 +7,16 @@ from itertools import chain
 from typing import Any
 
 from manymodes.config.schema import Role
-from manymodes.data.options import Options, read_options, shuffled
+from manymodes.data.options import Options, read_options, shuffled, split_off_options
 from manymodes.data.roles import RoleError, Roles, setting
 from manymodes.data.rows import Row, as_text, column_key, is_prose
+from manymodes.data.solutions import final_answer, without_thinking
 from manymodes.records import OPTION_LETTERS
-from manymodes.rewards.statements import box_contents
 from manymodes.runtime.parsing import check_backslashes, nested_texts, parse_collection
 
 MAX_PROBLEM_CHARACTERS = 100_000
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
-_BOX = re.compile(r"\\(?:boxed|fbox) ?")
-_BETWEEN_BOXES = re.compile(r"[\s$,]*(?:,|and|or)[\s$]*")
-_CLOSING_LINE = re.compile(
-    r"(?:#### |\banswer(?: is:?|:)\** |<answer>\s*)(.{1,200}?)(?:\.|\s*</answer>)?$", re.I
-)
 _WORDS_OR_STEPS = re.compile(r"[^\W\d]{2} [^\W\d]{2}|[^\x00-\u0dff]{8}|=.*=|[.:]\s")
 _REPLYING = ("assistant", "gpt", "model")
 
@@ -68,15 +63,16 @@ def read_entry(row: Row, roles: Roles, seed: int) -> Entry:
 
     answer, *more = dict.fromkeys(_texts(list(map(_as_list, values["answer"])), "answer")) or [""]
     if not roles["answer"]:
-        is_worked = is_prose(solution) and solution not in texts and _WORDS_OR_STEPS.search(solution)
-        answer = final_answer(solution) or ("" if is_worked else solution)
-    elif (is_prose(answer) or "#### " in answer) and answer not in texts and final_answer(answer):
-        answer, solution = final_answer(answer), solution or answer
+        answer = _answer_in(solution, question, texts)
+    elif answer not in texts and (is_prose(answer) or "#### " in answer or "</" in answer):
+        final = final_answer(answer, texts) or without_thinking(answer)
+        answer, solution = final, solution or ("" if final == answer else answer)
     option_keys = list(map(column_key, roles["options"]))
+    is_label = answer.isdigit() or answer.upper() in tuple(OPTION_LETTERS[: len(texts)])
     if answer in texts and set(roles["answer"]) & set(roles["options"]):  # Else it would always come first.
         letter, options = shuffled(answer, [text for text in texts if text != answer], f"{seed}/{question}")
         answer = f"({letter})"
-    elif answer not in texts and len(answer) > 1 and column_key(answer) in option_keys[: len(texts)]:
+    elif answer not in texts and not is_label and column_key(answer) in option_keys[: len(texts)]:
         answer = f"({OPTION_LETTERS[option_keys.index(column_key(answer))]})"
     problem_id = "-".join(_texts(values["id"], "id"))
     solution = solution if roles["answer"] or solution != answer else ""
@@ -87,18 +83,14 @@ def joined(values: list[Any], role: Role) -> str:
     return "\n\n".join(dict.fromkeys(text for value in values for text in _texts(value, role)))
 
 
-def final_answer(solution: str) -> str:
-    """The last box, with those just before it where the answer has several parts. Or else a closing line."""
-    parts: list[str] = []
-    end = 0
-    for box in _BOX.finditer(solution):
-        if not _BETWEEN_BOXES.fullmatch(solution[end : box.start()]):
-            parts.clear()
-        content, length = box_contents(solution[box.end() :]) or ("", 0)
-        end = box.end() + length
-        parts.append(content.strip())
-    closing = None if parts else _CLOSING_LINE.search(solution)
-    return closing[1].strip("* ") if closing else ", ".join(dict.fromkeys(parts))
+def _answer_in(solution: str, question: str, options: tuple[str, ...]) -> str:
+    """The one that it announces, or all of a solution that is only a value."""
+    reply = without_thinking(solution)
+    if reply in options:
+        return reply
+    is_worked = is_prose(reply) and _WORDS_OR_STEPS.search(reply)
+    choices = options or [text.strip() for text in split_off_options(question)[1]]
+    return final_answer(solution, choices) or ("" if is_worked else reply)
 
 
 def _options(values: list[Any]) -> Options | None:

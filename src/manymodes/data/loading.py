@@ -23,6 +23,7 @@ from manymodes.data.problems import read_problems, with_unique_ids
 from manymodes.data.roles import has_unusual_names, named_roles, present_in, roles_in
 from manymodes.data.rows import NoProblemsError, Row
 from manymodes.data.source import Source
+from manymodes.data.split_column import with_split_column
 from manymodes.data.task_splits import with_paper_splits
 from manymodes.errors import InputError
 from manymodes.records import Problem, Splits
@@ -85,6 +86,7 @@ def _read(
         if not benchmark and len(config.train_sources + config.test_sources) < 2:
             raise InputError(f"{message}. It has {', '.join(map(repr, rows[0].cells)):.200}")
         logger.warning(f"{message}, so it is read without")
+    named = with_split_column(rows, named)
     problems = read_problems(origin, rows, benchmark, named, config)
     if not problems:
         raise InputError(f"{origin.place}: none of its problems can be used")

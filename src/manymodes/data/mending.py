@@ -1,4 +1,4 @@
-"""Habits of hand-made files, which show only when their rows are seen together."""
+"""Habits of hand-made files."""
 
 import logging
 import re
@@ -9,10 +9,11 @@ from manymodes.data.answer_key import LETTERS
 from manymodes.data.entries import Entry
 from manymodes.data.kinds import as_number
 from manymodes.data.options import read_options, split_off_options, unlettered
+from manymodes.records import Problem
 
 logger = logging.getLogger(__name__)
 
-_INITIALS = ({"t": "true", "f": "false"}, {"y": "yes", "n": "no"})
+_SPELLED_OUT = {"t": "true", "f": "false", "y": "yes", "n": "no"}
 _TOTAL = re.compile(
     r"(?:(?:grand |sub-?)?totals?(?: \w+)?|sum|average|mean|count)(?:[:.]|: ?\d+ \w+| \([^()?]*\))?",
     re.IGNORECASE,
@@ -27,7 +28,13 @@ def with_inline_options(entry: Entry) -> Entry:
     if entry.options or not (LETTERS.fullmatch(entry.answer) or _LETTERED.match(entry.answer)):
         return entry
     question, texts = split_off_options(entry.question)
-    return replace(entry, question=question, options=read_options(texts)) if question else entry
+    # In "Who was older, A. Lincoln or B. Franklin?" the letters are initials.
+    are_initials = (
+        _INITIAL.match(entry.answer) and entry.question.endswith("?") and "\n" not in entry.question
+    )
+    if not question or are_initials:
+        return entry
+    return replace(entry, question=question, options=read_options(texts))
 
 
 def without_own_letters(entries: list[Entry]) -> list[Entry]:
@@ -38,13 +45,10 @@ def without_own_letters(entries: list[Entry]) -> list[Entry]:
     return [replace(e, options=bare.get(e.options, e.options)) if e.options else e for e in entries]
 
 
-def with_initials_spelled(entries: list[Entry]) -> list[Entry]:
-    """Where the answers are T and F, or Y and N, a model will rather write the words."""
-    golds = {entry.answer.lower() for entry in entries}
-    for words in _INITIALS:
-        if golds == words.keys() and not any(entry.options for entry in entries):
-            return [replace(entry, more_answers=(words[entry.answer.lower()],)) for entry in entries]
-    return entries
+def with_initial_spelled(problem: Problem) -> Problem:
+    """Where the answer is T, F, Y or N, a model will rather write the word."""
+    word = _SPELLED_OUT.get(problem.answer.lower()) if problem.kind == "text" else None
+    return replace(problem, aliases=problem.aliases or (word,)) if word else problem
 
 
 def without_totals(source: str, entries: list[Entry]) -> list[Entry]:

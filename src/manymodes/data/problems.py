@@ -11,21 +11,17 @@ from manymodes.data.answer_key import LETTERS, AnswerKey, Notation
 from manymodes.data.benchmarks.declaration import Benchmark, Origin, PublishedFlawError
 from manymodes.data.entries import Entry, joined, read_entry
 from manymodes.data.kinds import check_open_answer, kind_of, without_bracketed_unit
-from manymodes.data.roles import Roles, roles_in, setting
-from manymodes.data.rows import Row, column_key
+from manymodes.data.losses import check_damage, check_pictures
+from manymodes.data.roles import Roles, roles_in
+from manymodes.data.rows import Row
+from manymodes.data.split_column import split_of
 from manymodes.data.unused import check_rival_answers, check_unused_columns
-from manymodes.records import Kind, Problem, SplitName
+from manymodes.records import Kind, Problem
 from manymodes.rewards import check_gold, grade
 from manymodes.runtime.files import digest
 from manymodes.store.jsonl import blaming
 
 logger = logging.getLogger(__name__)
-
-SPLIT_NAMES: dict[str, SplitName] = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("validation", "valid", "val", "dev", "development"), "validation"),
-    **dict.fromkeys(("test", "testing", "holdout", "heldout"), "test"),
-}
 
 
 def read_problems(
@@ -40,10 +36,11 @@ def read_problems(
                 entries += _published(benchmark, row, origin, named)
             else:
                 entry = read_entry(row, roles_in(row, named), origin.seed)
+                check_pictures(entry)
+                check_damage(entry, kind)
                 entries.append(entry if kind in ("text", "math") else mending.with_inline_options(entry))
     if not benchmark:
         entries = mending.without_own_letters(mending.without_totals(source, entries))
-    entries = mending.with_initials_spelled(entries)
     if is_own := not benchmark or benchmark.has_common_layout:
         check_unused_columns(source, entries)
     notations = benchmark.notations if benchmark else tuple(Notation)
@@ -57,7 +54,7 @@ def read_problems(
                 check_open_answer(entry, has_letters)
             problem = _problem(entry, key, kind)
             if not (flaw := _failed_self_check(problem)):
-                problems.append(problem)
+                problems.append(problem if benchmark else mending.with_initial_spelled(problem))
             elif benchmark:
                 origin.warn(entry.row, f"left out, since {flaw}")
             else:
@@ -102,7 +99,7 @@ def _problem(entry: Entry, key: AnswerKey, kind: Kind | None) -> Problem:
         fields=entry.row.rest() if entry.fields is None else entry.fields,
         aliases=aliases,
         passage=entry.passage or None,
-        split=_split(entry),
+        split=split_of(entry.row, entry.roles),
         row=entry.row.number,
     )
 
@@ -112,17 +109,6 @@ def _failed_self_check(problem: Problem) -> str | None:
     if grade(reply, problem.answer, problem.kind, problem.choices).correct:
         return None
     return f"even the reply {reply!r:.80} would not earn its reward"
-
-
-def _split(entry: Entry) -> SplitName | None:
-    columns = entry.roles["split"]
-    name = joined(list(map(entry.row.peek, columns)), "split")
-    if name and column_key(name) not in SPLIT_NAMES:
-        raise ValueError(
-            f"the split {name!r:.60} is not train, validation or test; "
-            f"correct it, or set {setting('unused', *columns)}"
-        )
-    return SPLIT_NAMES.get(column_key(name))
 
 
 def _warn_of_text_among_numbers(source: str, entries: list[Entry], problems: list[Problem]) -> None:

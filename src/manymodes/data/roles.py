@@ -12,13 +12,21 @@ Roles = Mapping[Role, tuple[str, ...]]
 
 QUESTION_COLUMNS = ("question", "problem", "question text")
 USUAL_NAMES: Roles = {
-    "question": (*QUESTION_COLUMNS, "questions", "instruction", "prompt", "messages", "conversations"),
+    "question": (
+        *QUESTION_COLUMNS,
+        "questions",
+        "instruction",
+        "prompt",
+        "query",
+        "messages",
+        "conversations",
+    ),
     "context": ("context", "passage", "contexts"),
     "options": ("options", "choices"),
     "answer": (
         *("answer", "correct answer", "correct option", "answer key", "correct", "gold", "label"),
         *("right answer", "correct choice", "answers", "ans", "final answer", "ground truth"),
-        "reward_model.ground_truth",
+        *("correct answers", "reward_model.ground_truth"),
     ),
     "solution": ("solution",),
     "id": ("id",),
@@ -60,7 +68,9 @@ def roles_in(row: Row, named: Roles) -> Roles:
         roles["question"] += free("input")
     if "answer" in named and is_prose(row.peek("answer")):
         roles["solution"] = roles["solution"] or free("answer")
-    if asked.startswith(("instruction", "prompt")):
+    if is_prose(row.peek("extra_info.answer")):  # verl's layout.
+        roles["solution"] = roles["solution"] or free("extra_info.answer")
+    if asked.startswith(("instruction", "prompt", "query")):
         roles["solution"] = roles["solution"] or free("output", "response", "completion")[:1]
     return roles
 

@@ -9,37 +9,57 @@ from typing import Any
 from manymodes.config.schema import Role
 from manymodes.config.settings import flatten
 from manymodes.data.answer_key import may_name
-from manymodes.data.entries import Entry, final_answer
+from manymodes.data.entries import Entry
 from manymodes.data.roles import USUAL_NAMES, RoleError, setting
-from manymodes.data.rows import as_text, column_key, is_prose
+from manymodes.data.rows import UnclearCell, as_text, column_key, is_prose
+from manymodes.data.solutions import final_answer
 from manymodes.records import Problem
 from manymodes.rewards import grade
+from manymodes.rewards.notation import SCALES
+from manymodes.rewards.statements import statements_from_last
 from manymodes.runtime.parsing import is_missing, nested_texts
 from manymodes.store.jsonl import blaming
 
 _CLEAR_ANSWER_NAMES = set(map(column_key, USUAL_NAMES["answer"])) - {"label", "correct"}
 _MAY_BE_TOPIC = re.compile(r"(?!(?:yes|no|maybe|true|false)$)\D+", re.IGNORECASE)
-_NEXT_IN_SERIES = {"0": "1", "1": "2", "a": "b"}
+_SERIES = (("0", "1"), ("1", "2"), ("a", "b"))
+_SERIES_IN_WORDS = (
+    ("first", "second", "third", "fourth", "fifth", "sixth"),
+    ("one", "two", "three", "four", "five", "six"),
+    ("i", "ii", "iii", "iv", "v", "vi"),
+)
+_FORMULA_OR_CODE = re.compile(
+    r"[\w)\]] ?(?:[+*^=<>×÷]|\*\*|[=<>!]=) ?[-\w(\['\"]|\d [-/] \d|\w\(.{0,200}\)|\\[a-z]+\{"
+)
+_DATE_OR_ADDRESS = re.compile(r"\d+[-/.]\d+[-/.]\d+|\w+://")
+_DIFFERENCE_OR_QUOTIENT = re.compile(r"[\d.]{1,3}[-/][\d.]{1,3}")
+_LEAD_IN = re.compile(r"\w+(?: \w+)?:")
+_POINTED_AT = re.compile(r"\b(?:the|this|these|following|given) (?=(\w+))")
+LIKE_SOLUTION = re.compile(
+    r"^exp$|expla|solution|rationale|reason|working|justif|feedback|answer|response|output", re.IGNORECASE
+)
+_LIKE_LABEL = re.compile(r"original|topic|subject|category|level|difficulty", re.IGNORECASE)
 _WRONG_OPTIONS = re.compile("distractor|wrong|incorrect")
 """They do not include the answer, so only their name tells what they are."""
 
 
 def check_unused_columns(source: str, entries: Sequence[Entry]) -> None:
     unused = list(map(_without_role, entries))
-    offering, telling = _offering_the_answer(entries, unused), _telling_apart(entries, unused)
+    offering = _offering_the_answer(entries, unused) or _counted_by_the_answer(entries, unused)
+    needed = _telling_apart(entries, unused) | _pointed_at(entries, unused)
     for entry, cells in zip(entries, unused, strict=True):
         with blaming(source, entry.row.number):
-            if options := [name for name in cells if name in offering] or _like_options(entry, cells):
+            if options := _like_options(entry, cells) or [name for name in cells if name in offering]:
                 _ask(entry, "options", *options)
             read = (entry.passage, entry.question, entry.solution, entry.answer, *entry.more_answers)
             shown = "\n".join((*read, *(entry.options.texts if entry.options else ())))
             for name, value in cells.items():
                 if (
-                    _is_unread(value, shown)
-                    or name in telling
+                    name in needed
+                    or _is_unread(value, shown)
                     or (entry.question.isdigit() and " " in str(value))
                 ):
-                    _ask(entry, "context", name)
+                    _ask(entry, _likely_role(entry, name), name)
 
 
 def check_rival_answers(entry: Entry, problem: Problem) -> None:
@@ -72,9 +92,16 @@ def _agrees(other: str, entry: Entry, problem: Problem) -> bool:
 
 
 def _is_unread(value: Any, shown: str) -> bool:
-    """Whether it holds an image, or prose that is not among what was read."""
-    texts = (text for text in nested_texts(value) if isinstance(text, bytes) or is_prose(text))
+    """Whether it holds an image, or prose, a formula or code that is not among what was read."""
+    texts = (text for text in nested_texts(value) if isinstance(text, bytes) or _is_content(text))
     return any(isinstance(text, bytes) or as_text(str(text), "cell") not in shown for text in texts)
+
+
+def _is_content(text: str) -> bool:
+    if isinstance(text, UnclearCell):
+        return False
+    is_formula = _FORMULA_OR_CODE.search(text) and not _DATE_OR_ADDRESS.match(text)
+    return is_prose(text) or bool(is_formula) or text.lower() in SCALES  # "million" changes the answer.
 
 
 def _without_role(entry: Entry) -> dict[str, Any]:
@@ -95,6 +122,30 @@ def _offering_the_answer(entries: Sequence[Entry], unused: Sequence[dict[str, An
     holders = [{name for name in cells if str(cells[name]) == answer} for answer, cells in rows]
     in_turns = set.union(*holders) if holders and all(holders) and not set.intersection(*holders) else set()
     return in_turns | {name for name in listing if 2 * listing[name] > filled[name]}
+
+
+def _counted_by_the_answer(entries: Sequence[Entry], unused: Sequence[dict[str, Any]]) -> set[str]:
+    """Columns of text, where every answer is the name or the position of one."""
+    if not entries or any(entry.options for entry in entries):
+        return set()
+    names = {name for cells in unused for name in cells if not str(cells[name]).isdigit()}
+    names = {name for name in names if not _LIKE_LABEL.search(name)}
+    answers = {entry.answer for entry in entries}
+    are_positions = answers <= set(map(str, range(len(names) + 1))) and not answers <= {"0", "1"}
+    return names if len(names) > 1 and (are_positions or answers <= names) else set()
+
+
+def _pointed_at(entries: Sequence[Entry], unused: Sequence[dict[str, Any]]) -> set[str]:
+    """Those that most questions speak of ("the word"), lead into ("Evaluate:") or lack the numbers of."""
+    pointed: Counter[str] = Counter()
+    for entry, cells in zip(entries, unused, strict=True):
+        nouns = _POINTED_AT.findall(entry.question.casefold())
+        leads_in = not entry.options and _LEAD_IN.fullmatch(entry.question)
+        lacks_numbers = entry.answer[-1].isdigit() and not re.search(r"\d", entry.question)
+        for name, value in cells.items():
+            is_sum = lacks_numbers and _DIFFERENCE_OR_QUOTIENT.fullmatch(str(value))
+            pointed[name] += bool(leads_in or is_sum or column_key(name) in nouns)
+    return {name for name, count in pointed.items() if 2 * count > len(entries)}
 
 
 def _telling_apart(entries: Sequence[Entry], unused: Sequence[dict[str, Any]]) -> set[str]:
@@ -123,8 +174,14 @@ def _lists(value: Any, answer: str) -> bool:
 def _like_options(entry: Entry, cells: dict[str, Any]) -> list[str]:
     """A series such as A1, A2, or a column that continues the options' own series after a gap."""
     keys = {name: column_key(name) for name in cells}
-    successors = {key[:-1] + _NEXT_IN_SERIES.get(key[-1:], " ") for key in keys.values()}
-    stems = {key[:-1] for key in keys.values() if key in successors}
+    present = set(keys.values())
+    for series in _SERIES_IN_WORDS:
+        for stem in sorted(key.removesuffix(series[0]) for key in present if key.endswith(series[0])):
+            if stem + series[1] in present:
+                return [name for name, key in keys.items() if key in {stem + each for each in series}]
+    stems = {
+        key[:-1] for key in present for one, two in _SERIES if key.endswith(one) and key[:-1] + two in present
+    }
     if entry.options:
         stems = {column_key(column)[:-1] for column in entry.roles.get("options", ())[1:]}
     wrong = [n for n, key in keys.items() if _WRONG_OPTIONS.search(key) and isinstance(cells[n], str | list)]
@@ -133,11 +190,23 @@ def _like_options(entry: Entry, cells: dict[str, Any]) -> list[str]:
     return [name for name, key in keys.items() if key[:-1] in stems and re.search(r"[a-j\d]$", key)]
 
 
+def _likely_role(entry: Entry, column: str) -> Role:
+    """What may give the answer away is never offered as context."""
+    text = str(entry.row.peek(column))
+    if LIKE_SOLUTION.search(column) or any(statements_from_last(text)):
+        return "unused" if entry.solution else "solution"
+    return "unused" if _LIKE_LABEL.search(column) else "context"
+
+
 def _ask(entry: Entry, role: Role, *columns: str) -> None:
-    unused = [column for column in columns if column not in entry.roles.get("answer", ())]
+    others = [column for column in columns if column not in entry.roles.get("answer", ())]
     named = setting(role, *entry.roles.get(role, ()), *columns)
-    message = (
-        f"the column {unused[0]!r} would not be shown to the model. Give it a role, such as {named}; "
-        f"if the model should not see it, set {setting('unused', *unused)}"
-    )
+    unused = setting("unused", *entry.roles.get("unused", ()), *others)
+    advice = {
+        "options": f"If it holds options, set {named}; if the model should not see it, set {unused}",
+        "context": f"If it is part of the question, set {named}; if not, set {unused}",
+        "solution": f"If it explains the answer, set {named}; to pass it over, set {unused}",
+        "unused": f"If it is no part of the question, set {unused}; otherwise give it a role",
+    }
+    message = f"the column {others[0]!r} would not be shown to the model. {advice[role]}"
     raise RoleError(message, entry.row, role, *columns)

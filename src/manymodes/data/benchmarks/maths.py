@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from manymodes.data.benchmarks.declaration import Benchmark, Origin, PublishedFlawError
-from manymodes.data.entries import Entry, final_answer, read_entry
+from manymodes.data.entries import Entry, read_entry
 from manymodes.data.roles import USUAL_NAMES, roles_in
 from manymodes.data.rows import Row
+from manymodes.data.solutions import boxed_lists, final_answer
 from manymodes.rewards import check_gold
 
 MATH_SUBJECTS = (
@@ -50,7 +51,8 @@ def _is_math(row: Row) -> bool:
 
 def _read_math(row: Row, origin: Origin) -> Iterator[Entry]:
     solution = row.require_text("solution")
-    answer = final_answer(solution)
+    lists = boxed_lists(solution)  # Its authors take the last box, whatever comes before.
+    answer = ", ".join(lists[-1]) if lists else final_answer(solution)
     try:
         check_gold(answer, "math")
     except ValueError as error:
