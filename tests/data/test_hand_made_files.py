@@ -158,6 +158,13 @@ def test_a_rows_kind_does_not_depend_on_other_rows(write, answers):
         assert read([answer]) in ([among_others], None)
 
 
+def test_a_last_row_is_checked_against_percentages_too(write):
+    assert (
+        len(load_problems(write("question,answer\nShare?,12.5%\nRest?,30%\nSum of all,42.5%\n", "a.csv")))
+        == 2
+    )
+
+
 @pytest.mark.parametrize("footer", ["Total,9", "AVERAGE:,5", "Gesamt,10", "Number of questions,2"])
 def test_a_total_is_left_out_and_named(write, caplog, footer):
     assert len(load_problems(write(f"question,answer\n2 + 2?,4\n3 + 3?,6\n{footer}\n", "a.csv"))) == 2

@@ -65,4 +65,6 @@ def without_totals(source: str, entries: list[Entry]) -> list[Entry]:
 
 
 def _figure(entry: Entry) -> str | None:
-    return None if entry.options or entry.passage else as_number(entry.answer)
+    """Without a percent sign or a degree."""
+    number = None if entry.options or entry.passage else as_number(entry.answer)
+    return number and re.split("[ %]", number)[0]

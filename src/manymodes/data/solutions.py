@@ -8,9 +8,10 @@ from manymodes.data.roles import setting
 from manymodes.data.rows import is_prose
 from manymodes.rewards import grade
 from manymodes.rewards.choices import ChoiceReader
-from manymodes.rewards.extraction import final_answers, reply_of
+from manymodes.rewards.extraction import final_answers
 from manymodes.rewards.numeric import parse_number
 from manymodes.rewards.prose import fold_characters
+from manymodes.rewards.replies import reply_of
 from manymodes.rewards.statements import box_contents
 
 _BOX = re.compile(r"\\(?:boxed|fbox) ?")
