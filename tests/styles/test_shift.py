@@ -5,7 +5,7 @@ from scipy.stats import binom
 from simulated_styles import simulated_shift
 
 from manymodes.records import Step, Trajectory
-from manymodes.styles.shift import FALSE_ALARM_RATE, Answer, profile, shift
+from manymodes.styles.shift import FALSE_ALARM_RATE, Answer, drift, profile, shift
 
 NAMES = {"d": "deductive", "a": "abductive", "c": "causal"}
 
@@ -53,6 +53,21 @@ def test_problems_that_begin_to_be_answered_do_not_pose_as_a_shift():
     found = shift(by_id(*["d", "."] * 50), by_id(*["d", "a"] * 50))
     assert (found["n"], found["shifted"]) == (50, [])
     assert shift(by_id("."), by_id("d")) is None
+
+
+def test_a_shift_holds_the_two_mixes_that_it_compared():
+    found = shift(by_id("d", "d", "."), by_id("d", "a", "c"))
+    before, after = found["before"]["shares"], found["after"]["shares"]
+    assert (before["deductive"], after["deductive"], after["causal"]) == (1, 0.5, 0)
+    assert found["changes"] == {style: after[style] - before[style] for style in before}
+
+
+def test_the_shift_of_a_drift_is_that_between_its_first_and_last_points():
+    found = drift({0: by_id("d", "d", "d"), 2: by_id("d", "d", "."), 4: by_id("d", "a", "c")})
+    assert found["shift"]["n"] == found["reasoned"] == 2
+    assert found["points"][0] == {"step": 0, **found["shift"]["before"]}
+    assert found["points"][-1] == {"step": 4, **found["shift"]["after"]}
+    assert drift({0: by_id("d"), 2: by_id(".")}) == {"n": 1, "reasoned": 0, "points": [], "shift": None}
 
 
 def test_the_distance_is_jensen_shannons():

@@ -66,8 +66,7 @@ def profile(answers: Sequence[Answer]) -> dict[str, Any]:
         "steps": sum(answer.steps for answer in answers),
         "reasoning_steps": sum(len(answer.reasoning) for answer in answers),
         "unreadable_steps": sum(answer.unreadable for answer in answers),
-        "shares": mean_shares(answers),
-        "intervals": _by_style(_bootstrap_intervals(_mixes(reasoned), lowest=0)) if reasoned else {},
+        **_mean_mix(_mixes(reasoned)),
         "styles_per_trajectory": fmean(len(answer.styles) for answer in answers),
         "variety": fmean(varieties) if varieties else None,
         "accuracy_by_style": _accuracy_by_style(answers),
@@ -76,7 +75,7 @@ def profile(answers: Sequence[Answer]) -> dict[str, Any]:
 
 
 def shift(before: Mapping[str, Answer], after: Mapping[str, Answer]) -> dict[str, Any] | None:
-    """The change on the problems where both answers reason; None if there are none."""
+    """The mixes and their change, on the problems where both answers reason; None if there are none."""
     pairs = [(before[id_].reasoning, after[id_].reasoning) for id_ in sorted(before)]
     pairs = [pair for pair in pairs if all(pair)]
     if not pairs:
@@ -95,6 +94,8 @@ def shift(before: Mapping[str, Answer], after: Mapping[str, Answer]) -> dict[str
     p_values = np.maximum(overall, np.where(at_ends.mean(0) * change > 0, matched, 1))
     return {
         "n": len(pairs),
+        "before": _mean_mix(earlier),
+        "after": _mean_mix(later),
         "changes": _by_style(change),
         "intervals": _by_style(_bootstrap_intervals(changes, lowest=-1)),
         "p_values": _by_style(p_values),
@@ -103,6 +104,25 @@ def shift(before: Mapping[str, Answer], after: Mapping[str, Answer]) -> dict[str
         "js_distance": float(_distances(centre, change[None])[0]),
         "js_by_chance": float(np.quantile(_distances(centre, swapped), 1 - FALSE_ALARM_RATE)),
     }
+
+
+def drift(answers: Mapping[int, Mapping[str, Answer]]) -> dict[str, Any]:
+    """The mix at each step, and its shift from first to last, on the problems that reason at every step."""
+    first, last = answers[min(answers)], answers[max(answers)]
+    steady = [id_ for id_ in sorted(first) if all(own[id_].reasoning for own in answers.values())]
+    points = [
+        {"step": step, **_mean_mix(_mixes([own[id_].reasoning for id_ in steady]))}
+        for step, own in answers.items()
+        if steady
+    ]
+    overall = shift({id_: first[id_] for id_ in steady}, last)
+    return {"n": len(first), "reasoned": len(steady), "points": points, "shift": overall}
+
+
+def _mean_mix(mixes: Matrix) -> dict[str, Any]:
+    if not len(mixes):
+        return {"shares": {}, "intervals": {}}
+    return {"shares": _by_style(mixes.mean(0)), "intervals": _by_style(_bootstrap_intervals(mixes, lowest=0))}
 
 
 def _thinned(
