@@ -1,33 +1,55 @@
-import json
-from dataclasses import asdict
+import shutil
+from functools import partial
 
 import pytest
-import yaml
-from runs import write_rows
-
-from manymodes.records import Trajectory
-from manymodes.stats import accuracy_interval, outcome_rates
+import written_runs
+from playwright.sync_api import sync_playwright
 
 
 @pytest.fixture
 def write_run(tmp_path):
-    """A run that evaluated its base model. In `marks`, r is right and w is wrong."""
+    """A run that evaluated its base model."""
 
     def write_run(name, marks, question="Why?", text="", **settings):
-        folder = tmp_path / name
-        (folder / "eval/base").mkdir(parents=True)
-        rows = [Trajectory(str(n), text, True, 5, "A", mark == "r") for n, mark in enumerate(marks)]
-        write_rows(folder / "eval/base/trajectories.jsonl", map(asdict, rows))
-        problems = [
-            {"id": each.problem_id, "question": question, "choices": None, "answer": "A", "kind": "text"}
-            for each in rows
-        ]
-        write_rows(folder / "test_problems.jsonl", problems)
-        interval = accuracy_interval(marks.count("r"), len(marks))
-        result = {"n": len(rows), **outcome_rates(rows), "interval": interval}
-        (folder / "summary.json").write_text(json.dumps({"eval": {"base": result}, "comparisons": {}}))
-        (folder / "recipe.yaml").write_text(yaml.safe_dump({"model": "m", "output": str(folder)} | settings))
-        (folder / "run.json").write_text('{"format": 3}')
-        return folder
+        base = written_runs.answers(marks, [text] * len(marks))
+        return written_runs.write_run(tmp_path, name, {"base": base}, question=question, **settings)
 
     return write_run
+
+
+@pytest.fixture
+def write_models(tmp_path):
+    return partial(written_runs.write_run, tmp_path)
+
+
+# Playwright holds an event loop, which other tests must not find running.
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def open_report(browser, command, tmp_path):
+    """Opens the report of some runs. The page may not fail, complain or fetch anything."""
+    pages, faults = [], []
+
+    def open_report(*runs, **device):
+        assert command("report", *runs, "-o", tmp_path / "report.html")[0] == 0
+        pages.append(page := browser.new_page(**device))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: faults.append(message.text))
+        page.on(
+            "request", lambda request: request.url.startswith(tmp_path.as_uri()) or faults.append(request.url)
+        )
+        page.goto((tmp_path / "report.html").as_uri())
+        page.wait_for_selector("#count:not(:empty)")
+        page.wait_for_selector(".chart svg")
+        return page
+
+    yield open_report
+    for page in pages:
+        page.close()
+    assert faults == []

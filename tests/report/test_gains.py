@@ -1,8 +1,8 @@
 import json
 
 from manymodes.evaluation.breakdown import IMPLICITNESS
-from manymodes.report.gains import gain_against_cost, implicitness_maps
 from manymodes.report.runs import open_runs
+from manymodes.report.sections.gains import gain_against_cost, implicitness_maps
 
 
 def with_levels(folder, accuracy, tokens):
@@ -22,8 +22,10 @@ def test_gains_are_over_the_cot_run_with_the_same_other_settings(write_run):
             with_levels(write_run("lot", "rrrw", strategy="lot+cot"), lambda row, q: 0.5 + row / 10, 130),
         ]
     )
-    _, costs = gain_against_cost(runs).axes
-    assert costs.lines[0].get_xydata().tolist() == [[30, 50]]
-    _, cot, lot = ([text.get_text() for text in axes.texts] for axes in implicitness_maps(runs).axes)
+    _, costs = gain_against_cost(runs).charts
+    assert [(row["tokens"], row["gain"]) for row in costs["data"]["values"]] == [(30, 50)]
+    _, cot, lot = (
+        [cell["text"] for cell in each["data"]["values"]] for each in implicitness_maps(runs).charts
+    )
     assert (cot, lot) == (["50"] * 9, ["+0"] * 3 + ["+10"] * 3 + ["+20"] * 3)
     assert gain_against_cost(runs[::2]) is None

@@ -28,6 +28,10 @@ class Arm:
     model: str
 
     @property
+    def name(self) -> str:
+        return self.runs[0].name + (f" (mean of {len(self.runs)} seeds)" if len(self.runs) > 1 else "")
+
+    @property
     def settings(self) -> dict[str, Any]:
         return self.runs[0].settings(self.model) | {
             "seed": " ".join(str(run.recipe.seed) for run in self.runs)
@@ -49,9 +53,11 @@ class Comparison:
 
         first, *others = ([run.answers[arm.model] for run in arm.runs] for arm in arms)
         tests = [compare_over_seeds(first, other) for other in others]
+        for test, corrected in zip(tests, _holm([test["p_value"] for test in tests]), strict=True):
+            test["p_holm"] = corrected
+        self.first, self.tests = arms[0], list(zip(arms[1:], tests, strict=True))
         outcomes = [
-            (test["difference"], *test["interval"], test["p_value"], corrected)
-            for test, corrected in zip(tests, _holm([test["p_value"] for test in tests]), strict=True)
+            (test["difference"], *test["interval"], test["p_value"], test["p_holm"]) for test in tests
         ]
         self.rows = [row for pair in zip(arms, [(), *outcomes], strict=True) for row in self._rows(*pair)]
         self.rows += [self._row(arm, ()) for arm in pooled]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,15 @@ from manymodes.errors import InputError
 from manymodes.evaluation.results import eval_result, regraded_samples, side_by_side
 from manymodes.evaluation.votes import count_votes
 from manymodes.rewards import grader_version
-from manymodes.store.answers import read_trajectories, read_type_scores
+from manymodes.store.answers import read_trajectories, read_type_scores, validation_files
 from manymodes.store.jsonl import read_json
 from manymodes.store.run_folder import SUMMARY_FILE, RunFolder
 from manymodes.store.stage_folder import STAGE_FILE
 from manymodes.store.summary import model_label
-from manymodes.styles.shift import profile, styled_answers
+from manymodes.styles.shift import Answer, drift, profile, shift, styled_answers
+
+FEW_RUNS = 4
+"""Up to this many, a report names each run in its sentences and shows each run's every model."""
 
 
 class ReportedRun(RunFolder):
@@ -24,9 +28,11 @@ class ReportedRun(RunFolder):
         super().__init__(path)
         self.name, self.models = name, list(self.summary["eval"])
         self.answers = {model: read_trajectories(self.answers_file(model)) for model in self.models}
-        records = (path / "eval" / model / STAGE_FILE for model in self.models)
-        if any(read_json(file).get("grader") != grader_version() for file in records if file.is_file()):
+        files = (path / "eval" / model / STAGE_FILE for model in self.models)
+        self.eval_records = [read_json(file) for file in files if file.is_file()]
+        if any(record.get("grader") != grader_version() for record in self.eval_records):
             self._regrade()
+        self._update_shifts()
 
     @cached_property
     def questions(self) -> dict[str, Any]:
@@ -49,8 +55,28 @@ class ReportedRun(RunFolder):
             self.answers[model] = count_votes(samples, self.problems, weights)
             self.summary["eval"][model] = eval_result(self.answers[model])
         for model, styles in self.summary.get("styles", {}).items():
-            styles |= profile(list(styled_answers(self.answers[model], self.steps_file(model)).values()))
+            styles |= profile(list(self._styled(model).values()))
         self.summary |= side_by_side(self.answers, self.problems, self.recipe.eval.by)
+
+    def _update_shifts(self) -> None:
+        """Earlier releases did not store the mixes that a shift compared, or drew them from other answers."""
+        for before, after in pairwise(self.summary.get("styles", {})):
+            shifts, pair = self.summary["style_shifts"], f"{after}_vs_{before}"
+            if shifts[pair] and "before" not in shifts[pair]:
+                shifts[pair] = shift(self._styled(before), self._styled(after))
+        stored = self.summary.get("style_drift")
+        if stored and stored["shift"] and stored["shift"]["n"] != stored["reasoned"]:
+            self.summary["style_drift"] = self._drift()
+
+    def _drift(self) -> dict[str, Any]:
+        answers = {
+            step: styled_answers(read_trajectories(file), self.path / "styles/drift" / file.name)
+            for step, file in validation_files(self.path / "grpo").items()
+        }
+        return drift(answers)
+
+    def _styled(self, model: str) -> dict[str, Answer]:
+        return styled_answers(self.answers[model], self.steps_file(model))
 
 
 def open_runs(paths: Sequence[Path]) -> list[ReportedRun]:
@@ -74,6 +100,13 @@ def shown_models(runs: Sequence[ReportedRun]) -> list[tuple[str, ReportedRun, st
     if len(runs) == 1:
         return [(runs[0].label(model), runs[0], model) for model in runs[0].models]
     return [(run.name, run, run.models[-1]) for run in runs]
+
+
+def charted_models(runs: Sequence[ReportedRun]) -> list[tuple[str, ReportedRun, str]]:
+    """Charts have room for every model of a few runs."""
+    if not 1 < len(runs) <= FEW_RUNS:
+        return shown_models(runs)
+    return [(f"{run.name}: {run.label(model)}", run, model) for run in runs for model in run.models]
 
 
 def _evaluated_runs(folder: Path) -> Iterator[Path]:

@@ -1,22 +1,23 @@
 // Text from models and data reaches the page only as text nodes.
 const PAGE_SIZE = 20;
-const runs = JSON.parse(document.getElementById("data").textContent);
-const [form, list, count, more] = ["filters", "problems", "count", "more"].map((id) => document.getElementById(id));
+const [form, list, count, more, clear] = ["filters", "problems", "count", "more", "clear"].map((id) =>
+  document.getElementById(id),
+);
 const filters = form.elements;
+const runs = await Promise.all(JSON.parse(document.getElementById("packed-answers").textContent).map(unpacked));
 let matching = [];
 
+async function unpacked(run) {
+  const packed = atob(run.problems);
+  const bytes = new Uint8Array(packed.length).map((_, place) => packed.charCodeAt(place));
+  const text = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
+  const problems = text.split("\n").filter(Boolean).map((line) => JSON.parse(line));
+  return { ...run, problems: problems.sort((a, b) => a.place - b.place) };
+}
+
 const chosenRun = () => runs[filters.run.value];
-
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
-}
-
-function offer(select, names, chosen) {
-  select.replaceChildren(...names.map((name, index) => new Option(name, index)));
-  select.value = Math.max(0, chosen);
-}
+const shownModels = () => [...new Set([filters.before.value, filters.after.value])];
+const joined = (pieces) => pieces.map(([text]) => text).join("");
 
 function changeOf(problem) {
   const [before, after] = [filters.before, filters.after].map(({ value }) => problem.answers[value].outcome === "right");
@@ -24,64 +25,148 @@ function changeOf(problem) {
   return after ? "fixed" : "broken";
 }
 
-function shownModels() {
-  return [...new Set([filters.before.value, filters.after.value])];
+// An answer can be right although it was cut off.
+function outcomesOf({ outcome, finished }) {
+  return [...new Set(finished ? [outcome] : [outcome, "cut off"])];
 }
 
-function matches(problem) {
-  const [change, style, text] = [filters.change.value, filters.style.value, filters.text.value.toLowerCase()];
-  const written = (model) => problem.answers[model].pieces.map(([piece]) => piece).join("");
+// The patterns to look for in the question and in each model's answer; null where nothing is searched.
+function search() {
+  const [text, scope] = [filters.text.value, filters.scope.value];
+  const pattern = text ? new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi") : null;
+  const inAnswer = (model) => scope !== "questions" && (scope !== "the answer after" || model === filters.after.value);
+  return {
+    question: ["questions", "everything"].includes(scope) ? pattern : null,
+    answer: (model) => (inAnswer(model) ? pattern : null),
+  };
+}
+
+function hasHit(problem, patterns) {
+  const found = (pattern, text) => pattern !== null && text.search(pattern) >= 0;
   return (
-    (!change || changeOf(problem) === change) &&
-    (!style || problem.answers[filters.after.value].pieces.some(([, styles]) => styles.includes(style))) &&
-    (!text || [problem.id, problem.question, ...shownModels().map(written)].join("\n").toLowerCase().includes(text))
+    found(patterns.question, `${problem.id}\n${problem.question}`) ||
+    shownModels().some((model) => found(patterns.answer(model), joined(problem.answers[model].pieces)))
   );
 }
 
-function answerCard(name, { outcome, answer, pieces }) {
-  const steps = pieces.map(([text, styles]) =>
-    styles.length ? Object.assign(element("mark", styles[0], text), { title: styles.join(" + ") }) : text,
+function matches(problem, patterns) {
+  const { change, outcome, style, text } = filters;
+  const after = problem.answers[filters.after.value];
+  return (
+    (!change.value || changeOf(problem) === change.value) &&
+    (!outcome.value || outcomesOf(after).includes(outcome.value)) &&
+    (!style.value || after.pieces.some(([, styles]) => styles.includes(style.value))) &&
+    (!text.value || hasHit(problem, patterns))
   );
-  const verdict = `${name}: ${outcome}` + (answer === null ? "" : ` (${answer})`);
-  return element("div", "", element("div", `verdict ${outcome}`, verdict), element("div", "text", ...steps));
+}
+
+function element(tag, className, children) {
+  const made = Object.assign(document.createElement(tag), { className });
+  for (const child of children) made.append(child);
+  return made;
+}
+
+// The text from start to end, with its hits marked. A hit may begin or end outside it.
+function marked(text, start, end, hits) {
+  const nodes = [];
+  for (const hit of hits) {
+    const [from, to] = [Math.max(start, hit.index), Math.min(end, hit.index + hit[0].length)];
+    if (from >= to) continue;
+    nodes.push(text.slice(start, from), element("mark", "", [text.slice(from, to)]));
+    start = to;
+  }
+  return [...nodes, text.slice(start, end)];
+}
+
+function textBlock(pieces, pattern) {
+  const text = joined(pieces);
+  const hits = pattern ? [...text.matchAll(pattern)] : [];
+  let start = 0;
+  const nodes = pieces.flatMap(([piece, styles]) => {
+    const own = marked(text, start, start + piece.length, hits);
+    start += piece.length;
+    if (!styles.length) return own;
+    return Object.assign(element("span", `step ${styles[0]}`, own), { title: styles.join(" + ") });
+  });
+  return element("div", "text", nodes);
+}
+
+function answerCard(name, written, pattern) {
+  const verdict = `${name}: ${outcomesOf(written).join(", ")}` + (written.answer === null ? "" : ` (${written.answer})`);
+  const heading = element("div", written.outcome === "right" ? "verdict right" : "verdict", [verdict]);
+  return element("div", "", [heading, textBlock(written.pieces, pattern)]);
 }
 
 function problemCard(problem) {
-  const heading = [problem.id, changeOf(problem), ...(problem.gold === null ? [] : [`gold: ${problem.gold}`])];
-  const answers = shownModels().map((model) => answerCard(chosenRun().models[model], problem.answers[model]));
-  return element(
-    "article",
-    "",
-    element("div", "note", heading.join(" · ")),
-    element("div", "text", problem.question),
-    element("div", "answers", ...answers),
+  const patterns = search();
+  const change = shownModels().length > 1 ? [changeOf(problem)] : [];
+  const heading = [problem.id, ...change, ...(problem.gold === null ? [] : [`gold: ${problem.gold}`])];
+  const answers = shownModels().map((model) =>
+    answerCard(chosenRun().models[model], problem.answers[model], patterns.answer(model)),
   );
+  return element("article", "", [
+    element("div", "note", [heading.join(" · ")]),
+    textBlock([[problem.question, []]], patterns.question),
+    element("div", "answers", answers),
+  ]);
 }
 
 function showMore() {
-  list.append(...matching.slice(list.children.length, list.children.length + PAGE_SIZE).map(problemCard));
+  const cards = matching.slice(list.children.length, list.children.length + PAGE_SIZE).map(problemCard);
+  list.append(...cards);
+  for (const text of cards.flatMap((card) => [...card.querySelectorAll(".answers .text")])) {
+    text.scrollTop = (text.querySelector("mark")?.offsetTop ?? 0) - text.clientHeight / 2;
+  }
   more.hidden = list.children.length === matching.length;
+  const { kept, total } = chosenRun();
+  const sampled = kept < total ? `, a random sample of the ${total} tested` : "";
+  const listed = more.hidden ? "" : `. The first ${list.children.length} are shown.`;
+  count.textContent = `${matching.length} of ${kept} problems${sampled}${listed}`;
 }
 
 function applyFilters() {
-  const { problems, total } = chosenRun();
-  matching = problems.filter(matches);
-  const sampled = problems.length < total ? `, a random sample of the ${total} tested` : "";
-  count.textContent = `${matching.length} of ${problems.length} problems${sampled}`;
+  const patterns = search();
+  matching = chosenRun().problems.filter((problem) => matches(problem, patterns));
   list.replaceChildren();
   showMore();
+  history.replaceState(Object.fromEntries(new FormData(form)), "");
 }
 
-function chooseRun() {
+function offer(select, names, chosen) {
+  select.replaceChildren(...names.map((name, index) => new Option(name, index)));
+  select.value = Math.max(0, chosen);
+}
+
+function offerModels() {
   const { models } = chosenRun();
   offer(filters.before, models, models.length - 2);
   offer(filters.after, models, models.length - 1);
 }
 
+// The file may have been written again since, with other runs or models.
+function restoreControl(control, saved) {
+  const offered = control.options ? [...control.options].some(({ value }) => value === saved) : saved !== undefined;
+  if (offered) control.value = saved;
+}
+
+// The history holds the filters, so that Back and Reload bring back both the controls and the list.
+function restore(saved) {
+  restoreControl(filters.run, saved.run);
+  offerModels();
+  for (const control of filters) restoreControl(control, saved[control.name]);
+  applyFilters();
+}
+
 offer(filters.run, runs.map(({ name }) => name), 0);
-chooseRun();
-applyFilters();
-filters.run.addEventListener("input", chooseRun);
+restore(history.state ?? {});
+addEventListener("popstate", ({ state }) => (state ? restore(state) : applyFilters()));
+addEventListener("pageshow", () => restore(history.state ?? {}));
+filters.run.addEventListener("input", offerModels);
 form.addEventListener("input", applyFilters);
 form.addEventListener("submit", (event) => event.preventDefault());
 more.addEventListener("click", showMore);
+clear.addEventListener("click", () => {
+  for (const name of ["change", "outcome", "style", "text"]) filters[name].value = "";
+  filters.scope.selectedIndex = 0;
+  applyFilters();
+});

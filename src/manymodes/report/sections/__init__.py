@@ -1,0 +1,1 @@
+"""Each module answers one of the report's questions."""
