@@ -16,7 +16,7 @@ STYLE_COLOURS = dict(zip(STYLES, PALETTE, strict=True))
 MODEL_COLOURS = {"base": "#9aa3ad", "sft": "#56b4e9", "grpo": "#2a6fc9"}
 GOLDEN_TURN = 0.382
 
-PERCENT = {"format": ".3~p", "tickCount": 5}
+PERCENT: dict[str, Any] = {"format": ".3~p", "tickCount": 5}
 TIP = {"field": "tip"}
 ROW_HEIGHT = 38
 # A name lies above its row, so that it has the whole width of a phone.

@@ -29,7 +29,7 @@ def curves(
 ) -> Chart:
     """The page reads exact values from the first layer."""
     turns = _turns(lines)
-    rows = [
+    rows: list[dict[str, Any]] = [
         _row(name, _extremes(line, most_points), turns[name]) | {"opacity": 0.3 if has_trend(line) else 1}
         for name, line in lines.items()
     ]

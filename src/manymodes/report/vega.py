@@ -36,8 +36,7 @@ LOOK = {
 
 @cache
 def library_script() -> str:
-    """It defines `vegaEmbed`."""
-    return vl_convert.javascript_bundle(None)
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
 
 
 def save_figure(figure: Figure, folder: Path, image_format: str) -> None:
