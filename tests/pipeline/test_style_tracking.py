@@ -4,9 +4,9 @@ from runs import read_rows, run
 
 from manymodes.errors import InputError
 from manymodes.models.source import ModelSource
-from manymodes.styles import learned
+from manymodes.styles import learned, model
 from manymodes.styles.shift import Answer
-from manymodes.styles.stage import drift as style_drift
+from manymodes.styles.shift import drift as style_drift
 
 TRACK = "styles.track=true"
 
@@ -35,7 +35,7 @@ def test_an_encoder_that_cannot_be_fetched_stops_nothing(recipe, finished, tmp_p
     def offline(*_, **__):
         raise OSError("no connection")
 
-    monkeypatch.setattr(learned, "hf_hub_download", offline)
+    monkeypatch.setattr(model, "hf_hub_download", offline)
     summary = run(recipe, tmp_path, TRACK)
     assert (summary["export"].keys(), summary["styles"]) == (finished[1]["export"].keys(), {})
     assert caplog.text.count("is left out until") == 1

@@ -1,7 +1,7 @@
 """Label a run's stored answers, and describe their mix of styles."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import batched
 from pathlib import Path
@@ -25,7 +25,7 @@ from manymodes.store.answers import (
 from manymodes.store.stage_folder import Inputs
 from manymodes.styles.labeller import Labeller
 from manymodes.styles.language import ONLY_ENGLISH
-from manymodes.styles.shift import Answer, profile, shift, styled_answers
+from manymodes.styles.shift import Answer, drift, profile, styled_answers
 from manymodes.styles.steps import Trace, Verdicts, label_texts
 
 CHUNK = 256
@@ -123,13 +123,3 @@ class Drift(Styles):
 
     def _describe(self, answers: StyledAnswers, context: Context, folder: Path) -> dict[str, Any]:
         return drift({validation_step(Path(name)): own for name, own in answers.items()}) if answers else {}
-
-
-def drift(answers: Mapping[int, Mapping[str, Answer]]) -> dict[str, Any]:
-    first, last = answers[min(answers)], answers[max(answers)]
-    steady = [problem for problem in first if all(own[problem].reasoning for own in answers.values())]
-    mixes = {step: profile([own[problem] for problem in steady]) for step, own in answers.items() if steady}
-    points = [
-        {"step": step, "shares": mix["shares"], "intervals": mix["intervals"]} for step, mix in mixes.items()
-    ]
-    return {"n": len(first), "reasoned": len(steady), "points": points, "shift": shift(first, last)}

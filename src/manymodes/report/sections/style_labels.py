@@ -27,7 +27,7 @@ def label_tables(profiles: dict[str, Any]) -> Iterator[Table]:
     ]
     if rows:
         meaning = (
-            "Text labelled is the share of the answers' characters that lie in sentences with a verdict. "
+            "Text labelled is the share of the answers' characters that lie in sentences with a style. "
             "Answers in other languages get no shares, because the classifier reads only English."
         )
         header = ["Model", "Text labelled", "Answers not in English"]
