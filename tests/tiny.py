@@ -6,7 +6,12 @@ from pathlib import Path
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    PreTrainedTokenizerFast,
+)
 
 from manymodes.config.schema import Recipe
 from manymodes.engine.lora import linear_layers
@@ -28,6 +33,54 @@ SHAPE = {
     "max_position_embeddings": 4096,
     "initializer_range": 0.1,
 }
+_TOWER = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+_QWEN_TOWER = {"hidden_size": 16, "intermediate_size": 16, "depth": 1, "num_heads": 2, "out_hidden_size": 64}
+MULTIMODAL = {
+    "gemma3": ("gemma3_text", _TOWER | {"image_size": 32}),
+    "gemma4": ("gemma4_text", _TOWER | {"num_key_value_heads": 2, "position_embedding_size": 16}),
+    "mistral3": ("ministral3", _TOWER | {"head_dim": 8, "image_size": 28}),
+    "qwen3_5": ("qwen3_5_text", _QWEN_TOWER),
+    "qwen3_vl": ("qwen3_vl_text", _QWEN_TOWER | {"deepstack_visual_indexes": [0]}),
+}
+"""Each wrapper's text decoder, and the settings of its vision tower."""
+_WINDOWS = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 24, "head_dim": 16}
+_GEMMA4 = _WINDOWS | {
+    "pad_token_id": 258,
+    "global_head_dim": 32,
+    "vocab_size_per_layer_input": 320,
+    "hidden_size_per_layer_input": 8,
+}
+_QWEN3_5 = {
+    "layer_types": ["linear_attention", "full_attention"],
+    "head_dim": 32,
+    "linear_key_head_dim": 16,
+    "linear_value_head_dim": 16,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+}
+_EXPERTS = {"num_experts_per_tok": 2, "head_dim": 16}
+FAMILIES = {
+    "Qwen2.5": ("qwen2", "qwen2_5", {}),
+    "Qwen3": ("qwen3", "qwen3", {"head_dim": 16}),
+    "Qwen3-MoE": ("qwen3_moe", "qwen3", _EXPERTS | {"num_experts": 4, "moe_intermediate_size": 32}),
+    "Qwen3-VL": ("qwen3_vl", "qwen3_vl", {"head_dim": 16}),
+    "Qwen3.5": ("qwen3_5", "qwen3_5_think", _QWEN3_5),
+    "R1-Distill": ("qwen2", "deepseek_r1_distill", {}),
+    "Llama-3.2": ("llama", "llama3_2", {"tie_word_embeddings": True}),
+    "Mistral": ("mistral", "mistral_7b_v0_3", {"sliding_window": None}),
+    "Mistral-window": ("mistral", "mistral", {"sliding_window": 24}),
+    "Ministral-3": ("mistral3", "mistral_medium_3_5", {"head_dim": 16}),
+    "Gemma-2": ("gemma2", "gemma", _WINDOWS),
+    "Gemma-3-text": ("gemma3_text", "gemma3", _WINDOWS),
+    "Gemma-3": ("gemma3", "gemma3", _WINDOWS),
+    "Gemma-4-text": ("gemma4_text", "gemma4", _GEMMA4),
+    "Gemma-4": ("gemma4", "gemma4", _GEMMA4),
+    "SmolLM3": ("smollm3", "smollm3", {"no_rope_layer_interval": 2}),
+    "Phi-3": ("phi3", "phi3", {}),
+    "gpt-oss": ("gpt_oss", "gptoss", _WINDOWS | _EXPERTS | {"num_local_experts": 4, "intermediate_size": 32}),
+    "LFM2": ("lfm2", "lfm2", {"layer_types": ["conv", "full_attention"]}),
+}
+"""Architecture, chat template and settings."""
 
 
 def make_tokenizer(template=TEMPLATE, bos=True, eos="<|end|>"):
@@ -67,8 +120,14 @@ def make_model(folder, architecture="llama", tokenizer=None, source=None, **sett
         "pad_token_id": None,
     }
     torch.manual_seed(0)
-    config = AutoConfig.for_model(architecture, **(SHAPE | tokens | settings))
-    model = AutoModelForCausalLM.from_config(config)
+    settings = SHAPE | tokens | settings
+    if architecture in MULTIMODAL:
+        decoder, tower = MULTIMODAL[architecture]
+        text = settings | {"model_type": decoder}
+        config = AutoConfig.for_model(architecture, text_config=text, vision_config=dict(tower))
+        model = AutoModelForImageTextToText.from_config(config)
+    else:
+        model = AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **settings))
     for name, parameter in model.named_parameters():
         # They start as zeros and ones, which would hide it if the lean layers left them out.
         if architecture in ARCHITECTURES and name.endswith(("proj.bias", "norm.weight")):
@@ -76,6 +135,12 @@ def make_model(folder, architecture="llama", tokenizer=None, source=None, **sett
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return ModelSource(str(folder), **({"dtype_name": "float32"} | (source or {})))
+
+
+def make_family(folder, name, source=None):
+    """One of FAMILIES, with its real chat template."""
+    architecture, template, settings = FAMILIES[name]
+    return make_model(folder, architecture, family_tokenizer(template), source, **settings)
 
 
 def random_adapter(source, seed=0, rank=4, size=0.1):

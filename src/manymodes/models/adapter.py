@@ -90,7 +90,7 @@ class Adapter:
             task_type="CAUSAL_LM",
             r=self.rank,
             lora_alpha=self.rank,
-            target_modules=sorted({name.rpartition(".")[2] for name in self.factors}),
+            target_modules=sorted(self.factors),  # In full, since a vision tower has a q_proj too.
             base_model_name_or_path=base_model,
             revision=revision,
             inference_mode=True,

@@ -3,8 +3,9 @@
 import copy
 import ctypes
 import platform
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,16 @@ from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, GenerationConfig
+from huggingface_hub.errors import EntryNotFoundError
+from transformers import (
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoTokenizer,
+    BitsAndBytesConfig,
+    GenerationConfig,
+)
 
 from manymodes.errors import InputError
 from manymodes.models.adapter import Adapter
@@ -64,6 +74,25 @@ class ModelSource:
         with self._reading():
             return Path(hf_hub_download(self.name, "config.json", revision=self.revision)).parent.name
 
+    def file(self, name: str) -> Path | None:
+        """One of the checkpoint's files, if it has one of that name."""
+        if self.commit is None:
+            return path if (path := Path(self.name, name)).is_file() else None
+        with self._reading(), suppress(EntryNotFoundError):
+            return Path(hf_hub_download(self.name, name, revision=self.commit))
+        return None
+
+    def copy_file(self, name: str, folder: Path) -> None:
+        if file := self.file(name):
+            shutil.copyfile(file, folder / name)
+
+    @cached_property
+    def auto_class(self) -> Any:
+        """What loads the checkpoint as its own class. AutoModelForCausalLM may take only its text decoder."""
+        text_only = any(name.endswith("ForCausalLM") for name in self.config.architectures or ())
+        multimodal = type(self.config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING and not text_only
+        return AutoModelForImageTextToText if multimodal else AutoModelForCausalLM
+
     @cached_property
     def chat(self) -> ChatFormat:
         tokenizer = self._read(AutoTokenizer)
@@ -92,7 +121,27 @@ class ModelSource:
     def skeleton(self) -> Any:
         """The architecture without weights, for sizing."""
         with torch.device("meta"):
-            return AutoModelForCausalLM.from_config(copy.deepcopy(self.config), trust_remote_code=False)
+            return self.auto_class.from_config(copy.deepcopy(self.config), trust_remote_code=False)
+
+    @cached_property
+    def decoder_prefix(self) -> str:
+        """How the names of the text decoder's layers begin."""
+        decoder = self.skeleton.get_decoder()
+        return next(name and f"{name}." for name, each in self.skeleton.named_modules() if each is decoder)
+
+    def fitted(self, adapter: Adapter) -> Adapter:
+        """Earlier releases left some multimodal models' wrappers out, and adapted others' towers."""
+        if self.auto_class is AutoModelForCausalLM:
+            return adapter
+        layers = dict(self.skeleton.named_modules())
+        named = (
+            (name if name in layers else self.decoder_prefix + name.removeprefix("model."), factors)
+            for name, factors in adapter.factors.items()
+        )
+        # Text never passes through a tower, so its factors stayed at zero.
+        return Adapter.stack(
+            Adapter({name: each}) for name, each in named if name.startswith(self.decoder_prefix)
+        )
 
     @cached_property
     def fast_llama(self) -> FastLlama | None:
@@ -126,7 +175,7 @@ class ModelSource:
         scales = [tensor.quant_state for tensor in tensors if hasattr(tensor, "quant_state")]
         model = copy.deepcopy(self._frozen, {id(shared): shared for shared in tensors + scales})
         if adapter:
-            adapter.attach(model)
+            self.fitted(adapter).attach(model)
         return model
 
     def unload(self) -> None:
@@ -141,7 +190,7 @@ class ModelSource:
             # cuDNN's attention builds a plan for each new shape, and no two passes here have the same one.
             torch.backends.cuda.enable_cudnn_sdp(False)
         # Newer releases of transformers would otherwise fetch kernels from the hub and run them.
-        return self._read(AutoModelForCausalLM, use_kernels=False, **options)
+        return self._read(self.auto_class, use_kernels=False, **options)
 
     def _read(self, loader: Any, **options: Any) -> Any:
         with self._reading():
