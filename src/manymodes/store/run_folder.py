@@ -20,7 +20,7 @@ from manymodes.runtime.files import whole_folder, write_json
 from manymodes.store.answers import STEPS_FILE, TRAJECTORIES_FILE
 from manymodes.store.jsonl import read_json, read_jsonl
 from manymodes.store.migration import upgraded_header, upgraded_recipe, upgraded_stage
-from manymodes.store.stage_folder import STAGE_FILE, StoredStage
+from manymodes.store.stage_folder import STAGE_FILE, StoredStage, record_file
 from manymodes.store.summary import Summary
 
 FORMAT_VERSION = 3
@@ -53,7 +53,7 @@ class RunFolder:
 
     def has(self, name: str) -> bool:
         """Whether that stage has begun."""
-        return (self.path / name / STAGE_FILE).is_file()
+        return record_file(self.path / name) is not None
 
     @cached_property
     def summary(self) -> Summary:
@@ -108,12 +108,12 @@ class RunFolder:
 
     def stage(self, name: str, recipe: Recipe) -> StoredStage | None:
         """`recipe` names the models that a stage of the earlier format may have used."""
-        if not (file := self.path / name / STAGE_FILE).is_file():
+        if not (file := record_file(folder := self.path / name)):
             return None
         record = read_json(file)
         if "files" not in record:
-            record = upgraded_stage(record, file.parent, recipe.model_names)
-        return StoredStage(file.parent, **record)
+            record = upgraded_stage(record, folder, recipe.model_names)
+        return StoredStage(folder, **record)
 
     def finished(self, name: str, recipe: Recipe) -> StoredStage:
         """For use outside this run."""
@@ -128,6 +128,8 @@ class RunFolder:
                 yield stored
 
     def set_aside(self, name: str) -> None:
+        if record := record_file(self.path / name):
+            record.replace(self.path / name / STAGE_FILE)  # Then one rename moves both.
         (self.path / name).rename(shelf := self._new_shelf(name))
         log.warning("%s: the earlier work moved to %s", name, shelf)
 

@@ -12,6 +12,8 @@ from manymodes.errors import InputError
 from manymodes.runtime.files import file_digest, whole_folder, write_json
 
 STAGE_FILE = "stage.json"
+EXPORTS = ("merged", "adapter")
+"""These folders are handed on whole, so their records lie beside them."""
 UNFINISHED = "checkpoints"
 """Where a stage keeps its unfinished work. It is removed when the stage finishes."""
 UNKNOWN = "not recorded"
@@ -32,7 +34,12 @@ class StoredStage:
     """The version that graded its answers."""
 
     def save(self) -> Self:
-        write_json(self.path / STAGE_FILE, {key: each for key, each in vars(self).items() if key != "path"})
+        record = {key: each for key, each in vars(self).items() if key != "path"}
+        if self.path.name in EXPORTS:
+            write_json(_record_beside(self.path), record)
+            (self.path / STAGE_FILE).unlink(missing_ok=True)
+        else:
+            write_json(self.path / STAGE_FILE, record)
         return self
 
     def changes(self, inputs: Inputs) -> list[str]:
@@ -46,6 +53,16 @@ class StoredStage:
     def require_whole(self) -> None:
         if self.damage:
             raise InputError(f"{self.damage}; restore it, or move {self.path} away to run that stage again")
+
+
+def record_file(folder: Path) -> Path | None:
+    """None for a stage that has not begun. An export's is inside while it moves, and in earlier releases."""
+    places = (folder / STAGE_FILE, _record_beside(folder)) if folder.is_dir() else ()
+    return next(filter(Path.is_file, places), None)
+
+
+def _record_beside(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}.{STAGE_FILE}")
 
 
 def fingerprints(folder: Path, products: str) -> dict[str, str]:
