@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from manymodes.config.schema import Recipe, StageName
     from manymodes.pipeline.grid import Grid
     from manymodes.report.comparison import Comparison
+    from manymodes.store.run_folder import RunFolder
 
-__all__ = ["ask", "compare", "data", "grade", "report", "run", "run_grid", "styles"]
+__all__ = ["ask", "compare", "data", "gguf", "grade", "report", "run", "run_grid", "styles", "upload"]
 
 FigureFormat = Literal["png", "svg"]
 
@@ -129,11 +130,25 @@ def ask(
         )
 
     from manymodes.pipeline import ask as asking
-    from manymodes.store.run_folder import RunFolder
 
-    if not Path(run, "summary.json").is_file():
-        raise InputError(f"{run}: not a run folder with results")
-    return asking.ask(RunFolder(run), question, choices, kind, remote)
+    return asking.ask(_with_results(run), question, choices, kind, remote)
+
+
+@explained()
+def gguf(run: str | Path, quantize: str | None = None) -> Path:
+    """Convert a run's merged export with Ollama, and return the file. `quantize` is such as `q4_K_M`."""
+    from manymodes.export.gguf import write_gguf
+
+    return write_gguf(_export_of(run), quantize)
+
+
+@explained()
+def upload(run: str | Path, repository: str, public: bool = False) -> str:
+    """Send a run's export to the Hugging Face hub, and return its address."""
+    from manymodes.export import upload as uploading
+
+    _check_option("public", public, (False, True))
+    return uploading.upload(_export_of(run), repository, public)
 
 
 def styles(
@@ -172,6 +187,19 @@ def grade(completion: str, gold: str | float, kind: Kind, choices: Sequence[str]
         return grade_row({"completion": completion, "gold": gold, "kind": kind, "choices": choices})
     except ValueError as error:
         raise InputError(str(error)) from error
+
+
+def _with_results(run: str | Path) -> "RunFolder":
+    from manymodes.store.run_folder import RunFolder
+
+    if not Path(run, "summary.json").is_file():
+        raise InputError(f"{run}: not a run folder with results")
+    return RunFolder(run)
+
+
+def _export_of(run: str | Path) -> Path:
+    folder = _with_results(run)
+    return folder.finished("merged" if folder.recipe.export.merge else "adapter", folder.recipe).path
 
 
 def _texts(name: str, values: Sequence[object]) -> list[str]:

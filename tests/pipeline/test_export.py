@@ -10,7 +10,7 @@ from tiny import make_model, make_tokenizer, merged, random_adapter, recipe_for
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from manymodes.errors import TrainingError
-from manymodes.export import stage
+from manymodes.export import stage, weights
 from manymodes.models.adapter import Adapter
 
 QUESTION = [{"role": "user", "content": "Case 1?\nA. x\nB. y"}]
@@ -29,6 +29,10 @@ print(tokenizer.decode(model.generate(**prompt, do_sample=False)[0, prompt["inpu
 def export(source, adapter, folder, **settings):
     probes = [(source.chat.prompt(QUESTION), source.chat.completion_ids("Some words. Answer: B"))]
     return stage.export(recipe_for(source, export=settings), source, adapter, probes, "card", folder)
+
+
+def without_update(layer, _factors, dtype):
+    return layer.weight.to("cpu", dtype)
 
 
 def test_a_fresh_process_without_peft_gets_both_stages_behaviour_and_stops(finished):
@@ -82,7 +86,7 @@ def test_rounding_that_the_user_asked_for_is_reported(llama, tmp_path):
 
 
 def test_an_export_that_is_not_the_policy_is_not_published(llama, tmp_path, monkeypatch):
-    monkeypatch.setattr(stage, "merged_model", lambda source, *_: merged(source, Adapter()))
+    monkeypatch.setattr(weights, "merged_weight", without_update)
     with pytest.raises(TrainingError, match="not published"):
         export(llama, random_adapter(llama), tmp_path)
     assert not (tmp_path / "model.safetensors").exists()
@@ -97,7 +101,7 @@ def test_qlora_exports_the_policy_that_was_trained(tmp_path):
 
 def test_a_lost_update_is_caught_even_when_rounding_noise_is_larger(tmp_path, monkeypatch):
     source = make_model(tmp_path / "base", source={"dtype_name": "bfloat16"})
-    monkeypatch.setattr(stage, "merged_model", lambda source, _, dtype: source.load(dtype=dtype))
+    monkeypatch.setattr(weights, "merged_weight", without_update)
     with pytest.raises(TrainingError, match="not the base weight plus the trained update"):
         export(source, random_adapter(source, size=0.003), tmp_path)
 

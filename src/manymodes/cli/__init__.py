@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from manymodes.cli import files, recipes, results, setup
+from manymodes.cli import exports, files, recipes, results, setup
 from manymodes.errors import ManymodesError, explained
 
 app = typer.Typer(
@@ -26,6 +26,8 @@ for command in (
     results.ask,
     results.report,
     results.compare,
+    exports.gguf,
+    exports.upload,
     files.styles,
     files.train_styles,
     files.data,

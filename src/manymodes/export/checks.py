@@ -13,7 +13,7 @@ from transformers import AutoTokenizer
 from manymodes.config.schema import Recipe
 from manymodes.engine.lora import frozen_policy
 from manymodes.errors import TrainingError
-from manymodes.export.merging import merged_weights
+from manymodes.export.merging import changed_layers, merged_weight
 from manymodes.models.adapter import Adapter
 from manymodes.models.chat import ChatFormat
 from manymodes.models.policy import Policy
@@ -68,8 +68,13 @@ def check_export(
 def _reload_merged(source: ModelSource, adapter: Adapter, folder: Path) -> Any:
     """The weights are compared too, because a small update can hide in the noise of bf16 outputs."""
     saved = ModelSource(str(folder))
-    model = saved.load()
-    for name, weight in merged_weights(source, adapter, model.dtype):
+    model, report = saved.load(output_loading_info=True)  # Mapped from the files, so it is no second copy.
+    if type(model) is not type(source.skeleton):
+        raise _refusal(f"it loads as {type(model).__name__}, and not as {type(source.skeleton).__name__}")
+    if lost := [name for name in report["missing_keys"] if name.startswith(source.decoder_prefix)]:
+        raise _refusal(f"it lacks {min(lost)}")
+    for name, layer in changed_layers(source, adapter).items():
+        weight = merged_weight(layer, adapter.factors.get(name), model.dtype)
         if not torch.equal(model.get_submodule(name).weight, weight):
             raise _refusal(f"the saved {name} is not the base weight plus the trained update")
     if source.device.type != "cuda":
@@ -79,6 +84,7 @@ def _reload_merged(source: ModelSource, adapter: Adapter, folder: Path) -> Any:
         torch.cuda.current_device(): torch.cuda.mem_get_info()[0] * 4 // 5,
         "cpu": psutil.virtual_memory().total,
     }
+    del model
     return saved.load(device_map="auto", max_memory=room)
 
 

@@ -1,12 +1,10 @@
 """Write the export, read it back, and publish it only if it is the trained policy."""
 
-import copy
 import logging
 import shutil
 from pathlib import Path
 
 import torch
-from transformers import GenerationConfig
 
 from manymodes.config.schema import Recipe
 from manymodes.config.settings import section_inputs
@@ -14,7 +12,16 @@ from manymodes.engine.context import Context
 from manymodes.engine.stage import Stage
 from manymodes.export.card import model_card
 from manymodes.export.checks import Probes, check_export
-from manymodes.export.merging import merged_model, surviving_share
+from manymodes.export.companions import (
+    copy_licence,
+    save_generation_config,
+    save_preprocessing,
+    update_config,
+)
+from manymodes.export.gguf import MODELFILE
+from manymodes.export.merging import surviving_share
+from manymodes.export.modelfile import modelfile
+from manymodes.export.weights import save_merged
 from manymodes.models.adapter import Adapter
 from manymodes.models.source import ModelSource
 from manymodes.runtime.distributed import on_main
@@ -54,7 +61,7 @@ class Export(Stage[ExportResult]):
     def run(self, context: Context, folder: Path) -> ExportResult:
         recipe, source, chat = context.recipe, context.source, context.source.chat
         context.samplers.close(keeping=recipe.model)  # The export needs the memory.
-        card = model_card(recipe, self.needs, context.splits.test[0], context.summary)
+        card = model_card(recipe, source, self.needs, context.splits.test[0], context.summary)
         probes = [
             (
                 chat.prompt(context.strategy.messages(p)),
@@ -71,14 +78,20 @@ def export(
 ) -> ExportResult:
     draft = folder / UNFINISHED
     shutil.rmtree(draft, ignore_errors=True)
-    _save_tokenizer(source, draft)
+    draft.mkdir(parents=True)
+    adapter = source.fitted(adapter)
     result: ExportResult = {}
     if recipe.export.merge:
         dtype, surviving = _choose_dtype(recipe, source, adapter)
-        _save_merged(recipe, source, adapter, dtype, draft)
+        save_merged(source, adapter, dtype, draft)
+        update_config(source, dtype, draft)
+        write_text(draft / MODELFILE, modelfile(recipe, source.chat))
         result = {"dtype": str(dtype).removeprefix("torch."), "surviving_share": surviving}
     else:
         adapter.save(draft, source.name, source.commit)
+    save_preprocessing(source, draft)
+    save_generation_config(recipe, source, draft)
+    copy_licence(source, draft)
     write_text(draft / "README.md", card)
 
     result |= check_export(recipe, source, adapter, probes, draft)
@@ -99,25 +112,3 @@ def _choose_dtype(recipe: Recipe, source: ModelSource, adapter: Adapter) -> tupl
             log.warning("export: writing float32 instead; export.dtype=bfloat16 keeps the smaller file")
             return torch.float32, surviving_share(source, adapter, torch.float32)
     return dtype, surviving
-
-
-def _save_tokenizer(source: ModelSource, folder: Path) -> None:
-    tokenizer = copy.deepcopy(source.chat.tokenizer)
-    tokenizer.eos_token = tokenizer.convert_ids_to_tokens(source.chat.end_id)
-    tokenizer.save_pretrained(folder)
-
-
-def _save_merged(
-    recipe: Recipe, source: ModelSource, adapter: Adapter, dtype: torch.dtype, folder: Path
-) -> None:
-    model = merged_model(source, adapter, dtype)
-    model.config.eos_token_id = source.chat.end_id
-    # The base model's sampling defaults are left behind: the export decodes as it was evaluated.
-    temperature = recipe.eval.temperature
-    model.generation_config = GenerationConfig(
-        eos_token_id=sorted(source.chat.stop_ids),
-        pad_token_id=source.chat.tokenizer.pad_token_id,
-        max_new_tokens=recipe.eval_tokens,
-        **({"do_sample": True, "temperature": temperature, "top_k": 0} if temperature else {}),
-    )
-    model.save_pretrained(folder)
