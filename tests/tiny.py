@@ -83,14 +83,17 @@ FAMILIES = {
 """Architecture, chat template and settings."""
 
 
-def make_tokenizer(template=TEMPLATE, bos=True, eos="<|end|>"):
-    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
-    backend = Tokenizer(models.BPE({symbol: index for index, symbol in enumerate(alphabet)}, []))
+def make_tokenizer(template=TEMPLATE, bos=True, eos="<|end|>", merges=()):
+    """llama.cpp refuses a tokenizer without `merges`."""
+    symbols = [*sorted(pre_tokenizers.ByteLevel.alphabet()), *map("".join, merges)]
+    backend = Tokenizer(models.BPE({symbol: index for index, symbol in enumerate(symbols)}, list(merges)))
     backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     backend.decoder = decoders.ByteLevel()
     backend.add_special_tokens(["<s>", "<|end|>", "<|endoftext|>", "<|system|>", "<|user|>", "<|assistant|>"])
     if bos:
-        backend.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 256)])
+        backend.post_processor = processors.TemplateProcessing(
+            "<s> $A", special_tokens=[("<s>", len(symbols))]
+        )
     return PreTrainedTokenizerFast(
         tokenizer_object=backend,
         bos_token="<s>" if bos else None,

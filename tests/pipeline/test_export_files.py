@@ -156,6 +156,15 @@ def test_decoding_is_the_evaluations_and_not_the_base_models(tmp_path, temperatu
     assert written == expected | {"eos_token_id": [257], "pad_token_id": 257, "max_new_tokens": 1024}
 
 
+def test_rotary_settings_are_also_given_under_their_earlier_keys(tmp_path):
+    rope = {"rope_type": "linear", "rope_theta": 500.0, "factor": 2.0}
+    source = make_model(tmp_path / "base", rope_parameters=rope)
+    export(source, random_adapter(source), tmp_path / "out")
+    config = json.loads((tmp_path / "out/config.json").read_text())
+    assert (config["rope_theta"], config["rope_scaling"]) == (500, rope)
+    assert ModelSource(str(tmp_path / "out")).config.rope_parameters == rope
+
+
 def test_no_file_of_the_export_is_internal_or_names_a_private_one(recipe, finished):
     files = list((finished[0] / "merged").iterdir())
     assert {file.name for file in files} == set(finished[1]["export"]["files"])

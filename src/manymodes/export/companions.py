@@ -69,4 +69,12 @@ def update_config(source: ModelSource, dtype: torch.dtype, folder: Path) -> None
         return kept | dict.fromkeys(kept.keys() & {"dtype", "torch_dtype"}, name)
 
     config = updated(read_json(folder / "config.json")) | {"dtype": name, "eos_token_id": source.chat.end_id}
-    write_json(folder / "config.json", config)
+    write_json(folder / "config.json", _earlier_rope_keys(config.get("rope_parameters") or {}) | config)
+
+
+def _earlier_rope_keys(rope: dict[str, Any]) -> dict[str, Any]:
+    """Ollama reads only these, and without them converts a model that writes nonsense."""
+    if "rope_theta" not in rope:
+        return {}
+    is_scaled = rope.get("rope_type", "default") != "default"
+    return {"rope_theta": rope["rope_theta"]} | ({"rope_scaling": rope} if is_scaled else {})

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from manymodes.errors import InputError
+from manymodes.errors import InputError, ManymodesError
 from manymodes.export.ollama import private_ollama
 from manymodes.runtime.files import whole_folder, write_text
 
@@ -18,9 +18,17 @@ def write_gguf(export: Path, quantize: str | None) -> Path:
             "move that folder away, and export again with export.merge=true"
         )
     with private_ollama(export.parent) as ollama:
-        ollama.command("create", "export", "-f", export / MODELFILE, *(["-q", quantize] if quantize else []))
+        try:
+            ollama.command(
+                "create", "export", "-f", export / MODELFILE, *(["-q", quantize] if quantize else [])
+            )
+            ollama.command("run", "export", "")  # The converter takes some models that cannot then be loaded.
+        except ManymodesError as error:
+            raise ManymodesError(
+                f"{error}. If Ollama lacks this architecture, give {export} to llama.cpp's "
+                f"convert_hf_to_gguf.py, and name its result in the first line of a copy of the {MODELFILE}"
+            ) from error
         converted = re.findall(r"(?m)^FROM (.+)", ollama.command("show", "export", "--modelfile"))[0]
-        ollama.command("run", "export", "")  # The converter takes some models that cannot then be loaded.
         with whole_folder(export / GGUF_FOLDER) as folder:
             Path(converted).rename(folder / GGUF_FILE)
             settings = (export / MODELFILE).read_text(encoding="utf-8")

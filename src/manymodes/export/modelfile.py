@@ -40,13 +40,16 @@ def go_template(chat: ChatFormat) -> str:
         return re.sub(r'\{|"(?="")', lambda each: f'{{{{ "\\x{ord(each[0]):x}" }}}}', text).split(SLOT)
 
     opening, *_, closing = text_around("user")
-    _, before_reply, after_reply, _ = text_around("user", "assistant", "user")
-    with suppress(TemplateError, ValueError):  # Some templates refuse a system message, or leave it out.
+    # Some templates refuse a system message or an earlier turn, or leave it out.
+    turns = "{{ .Prompt }}"
+    with suppress(TemplateError, ValueError):
+        _, before, after, _ = text_around("user", "assistant", "user")
+        turns = (
+            '{{ range .Messages }}{{ if eq .Role "user" }}{{ .Content }}{{ else if eq .Role "assistant" }}'
+            + (before + "{{ .Content }}" + after)
+            + "{{ end }}{{ end }}"
+        )
+    with suppress(TemplateError, ValueError):
         before, after, _ = text_around("system", "user")
         opening = "{{ if .System }}" + before + "{{ .System }}" + after + "{{ else }}" + opening + "{{ end }}"
-    turns = (
-        '{{ range .Messages }}{{ if eq .Role "user" }}{{ .Content }}{{ else if eq .Role "assistant" }}'
-        + (before_reply + "{{ .Content }}" + after_reply)
-        + "{{ end }}{{ end }}"
-    )
     return opening + turns + closing
