@@ -16,6 +16,7 @@ from safetensors.torch import load_file, save_file
 from tiny import FAMILIES, MULTIMODAL, make_family, make_model, merged, random_adapter, recipe_for
 from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, ProcessorMixin
 
+from manymodes.engine.lora import trainable_policy, trained_adapter
 from manymodes.errors import TrainingError
 from manymodes.export import stage, weights
 from manymodes.export.card import model_card
@@ -66,6 +67,15 @@ def test_an_adapter_that_was_trained_without_the_wrapper_means_the_same(tmp_path
     export(source, Adapter.stack([earlier, recent]), tmp_path / "out")
     model = AutoModelForImageTextToText.from_pretrained(tmp_path / "out")
     assert_is_the_policy(model, source, Adapter.stack([Adapter(factors), recent]))
+
+
+def test_a_checkpoint_from_without_the_wrapper_is_resumed(tmp_path):
+    source = make_family(tmp_path / "base", "Qwen3.5")
+    factors = random_adapter(source).factors
+    Adapter({name.replace(".language_model", ""): each for name, each in factors.items()}).save(tmp_path)
+    model = trainable_policy(source, Adapter(), recipe_for(source, lora={"r": 4, "alpha": 4})).model
+    model.load_adapter(tmp_path, "default", is_trainable=True)  # As transformers' Trainer does.
+    torch.testing.assert_close(trained_adapter(model).factors, factors)
 
 
 def test_idle_factors_on_a_tower_are_left_out(tmp_path):

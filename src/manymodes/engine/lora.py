@@ -28,7 +28,7 @@ UNTRAINED_DISTANCE = 0.05
 
 def linear_layers(source: ModelSource) -> dict[str, nn.Linear]:
     """Of the text decoder, by their names in the whole model, and without weights."""
-    own = set(source.skeleton.get_decoder().modules())
+    own = set(source.skeleton.get_submodule(source.decoder_prefix.removesuffix(".")).modules())
     for mixer in [module for module in own if type(module).__name__.endswith("Mixer")]:
         # Mamba reads these weights without calling their layers, which would pass an adapter by.
         own -= {getattr(mixer, name, None) for name in ("dt_proj", "out_proj")}
@@ -86,6 +86,7 @@ def trainable_policy(
     )
     torch.manual_seed(recipe.seed + parent.rank)  # A second adapter must not start as a copy of the first.
     model = get_peft_model(frozen.model, config).train()
+    model.register_load_state_dict_pre_hook(partial(_rename_checkpoint, source))
     # Checkpointing needs training mode, but dropout would make the trainer disagree with the sampler.
     for module in model.modules():
         if isinstance(module, nn.Dropout) or hasattr(module, "attention_dropout"):
@@ -102,6 +103,14 @@ def trainable_policy(
     }
     base = replace(source.fast_llama, checkpointing=checkpointing)
     return replace(frozen, model=model, flat=partial(base.adapted, parent, trainable))
+
+
+def _rename_checkpoint(source: ModelSource, _model: Any, weights: dict[str, Any], *_others: Any) -> None:
+    """peft would pass over the weights of an earlier release's checkpoint, and SFT go on without them."""
+    for key in list(weights):
+        layer, _, factor = key.removeprefix(PEFT_PREFIX).partition(".lora_")
+        if factor and (name := source.present_name(layer)) != layer:
+            weights[f"{PEFT_PREFIX}{name}.lora_{factor[0]}.default.weight"] = weights.pop(key)
 
 
 def _check_can_stop(source: ModelSource, head: torch.Tensor) -> None:

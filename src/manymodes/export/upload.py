@@ -6,8 +6,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
-from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
-from huggingface_hub.utils import httpx
+from huggingface_hub.errors import HfHubHTTPError, HTTPError, OfflineModeIsEnabled  # type: ignore[attr-defined]
 
 from manymodes.errors import InputError, ManymodesError
 from manymodes.store.jsonl import read_json
@@ -39,7 +38,7 @@ def upload(export: Path, repository: str, public: bool) -> str:
             [*map(CommitOperationDelete, stale), *map(CommitOperationAdd, files, files.values())],
             commit_message="Upload a model trained with manymodes",
         )
-    except (HfHubHTTPError, httpx.HTTPError, OfflineModeIsEnabled, ValueError) as error:
+    except (HTTPError, OfflineModeIsEnabled, ValueError) as error:
         refused = isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403)
         advice = "\nLog in with `hf auth login`, with a token that may write there" if refused else ""
         raise ManymodesError(f"cannot upload to {repository}: {error}{advice}") from error

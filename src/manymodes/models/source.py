@@ -127,20 +127,23 @@ class ModelSource:
     def decoder_prefix(self) -> str:
         """How the names of the text decoder's layers begin."""
         decoder = self.skeleton.get_decoder()
+        decoder = getattr(decoder, "model", decoder)  # Llama 4 wraps a whole model, head included.
         return next(name and f"{name}." for name, each in self.skeleton.named_modules() if each is decoder)
 
+    def present_name(self, layer: str) -> str:
+        """Earlier releases loaded some multimodal checkpoints without their wrapper."""
+        wrapped = self.decoder_prefix + layer.removeprefix("model.")
+        return wrapped if wrapped in self._layer_names else layer
+
     def fitted(self, adapter: Adapter) -> Adapter:
-        """Earlier releases left some multimodal models' wrappers out, and adapted others' towers."""
+        """Under its present names, and without the zeros that earlier releases kept for a vision tower."""
         if self.auto_class is AutoModelForCausalLM:
             return adapter
-        layers = dict(self.skeleton.named_modules())
-        named = (
-            (name if name in layers else self.decoder_prefix + name.removeprefix("model."), factors)
-            for name, factors in adapter.factors.items()
-        )
-        # Text never passes through a tower, so its factors stayed at zero.
+        named = ((self.present_name(layer), factors) for layer, factors in adapter.factors.items())
         return Adapter.stack(
-            Adapter({name: each}) for name, each in named if name.startswith(self.decoder_prefix)
+            Adapter({layer: factors})
+            for layer, factors in named
+            if layer.startswith(self.decoder_prefix) or factors.lora_B.any()
         )
 
     @cached_property
@@ -204,6 +207,10 @@ class ModelSource:
             raise InputError(
                 f"cannot read the model {self.name!r} as a folder or from the hub: {error}"
             ) from error
+
+    @cached_property
+    def _layer_names(self) -> set[str]:
+        return {name for name, _ in self.skeleton.named_modules()}
 
     @cached_property
     def _frozen(self) -> Any:
