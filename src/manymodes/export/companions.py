@@ -68,7 +68,8 @@ def update_config(source: ModelSource, dtype: torch.dtype, folder: Path) -> None
         }
         return kept | dict.fromkeys(kept.keys() & {"dtype", "torch_dtype"}, name)
 
-    config = updated(read_json(folder / "config.json")) | {"dtype": name, "eos_token_id": source.chat.end_id}
+    config = updated(read_json(folder / "config.json"))
+    config |= {"dtype": name, "eos_token_id": source.chat.end_id}
     write_json(folder / "config.json", _earlier_rope_keys(config.get("rope_parameters") or {}) | config)
 
 
