@@ -135,6 +135,7 @@ def ask(
 
 
 @explained()
+@interruptible()  # So that SIGTERM ends the server too.
 def gguf(run: str | Path, quantize: str | None = None) -> Path:
     """Convert a run's merged export with Ollama, and return the file. `quantize` is such as `q4_K_M`."""
     from manymodes.export.gguf import write_gguf
