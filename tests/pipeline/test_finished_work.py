@@ -91,7 +91,7 @@ def test_other_decoding_leaves_the_export_until_a_command_may_write_it_again(fin
     assert command("eval", copy, "eval.temperature=0")[0] == 0
     assert summary_of(copy)["export"] == finished[1]["export"]
     assert command("run", copy)[0] == 0
-    assert "do_sample" not in (copy / "merged/generation_config.json").read_text()
+    assert '"do_sample": false' in (copy / "merged/generation_config.json").read_text()
 
 
 def test_another_test_set_never_trains_or_scores_a_superseded_model(recipe, copy, other, command):

@@ -106,7 +106,7 @@ class Footprint:
         rows, length = cache_size(most, longest)
         cache = rows * length * config.num_hidden_layers * key_value * dtype.itemsize
         if self._on_cpu:
-            copied = merges(state().device, dtype) and not recipe.load_in_4bit
+            copied = is_supported(source.config) and merges(state().device, dtype) and not recipe.load_in_4bit
             merged = projections * dtype.itemsize if copied else 0
             return parts | {"merged weights": merged, "activations": activations, "sampler cache": cache}
         # On a GPU, the sampler's cache and the training pass take turns in the same memory.
