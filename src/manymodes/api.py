@@ -46,6 +46,7 @@ def run(
     from manymodes.pipeline.other_sets import plan_for, score
     from manymodes.pipeline.runner import execute
     from manymodes.runtime.distributed import is_main
+    from manymodes.store.run_folder import SUMMARY_FILE
 
     plan = plan_for(recipe, stage)
     show_plan(described := describe(plan))
@@ -55,7 +56,7 @@ def run(
             planned.rehearse(plan.context)
         return {"plan": described}
     summary = score(plan, plan.parent) if plan.parent else execute(plan)
-    log.info("Results are in %s", plan.folder.path / "summary.json")
+    log.info("Results are in %s", plan.folder.path / SUMMARY_FILE)
     for each in (plan.parent, plan) if is_main() else ():
         if each and any(name.startswith("eval/") for name in each.context.finished):
             log.info("The report is %s", report(each.folder.path))
@@ -74,6 +75,7 @@ def run_grid(recipe: "str | Path | Recipe", *overrides: str, dry_run: bool = Fal
     from manymodes.report.grid_table import grid_table
     from manymodes.runtime.distributed import is_main
     from manymodes.runtime.files import write_text
+    from manymodes.store.run_folder import REPORT_FILE
 
     def write_table() -> None:
         write_text(grid.table_file, grid_table(grid.cells, grid.finished, grid.failures) + "\n")
@@ -82,7 +84,7 @@ def run_grid(recipe: "str | Path | Recipe", *overrides: str, dry_run: bool = Fal
     if grid.viable and not dry_run:
         grid.execute(after_cell=write_table)
     for name, folders in grid.finished_by_data.items() if is_main() else ():
-        log.info("The report is %s", report(*folders, output=grid.folder.path / name / "report.html"))
+        log.info("The report is %s", report(*folders, output=grid.folder.path / name / REPORT_FILE))
     return grid
 
 
@@ -96,9 +98,10 @@ def report(
     """Write the HTML report, by default in the one folder given or else here, and return its path."""
     from manymodes.report.document import write_report
     from manymodes.report.runs import open_runs
+    from manymodes.store.run_folder import REPORT_FILE
 
     _check_option("figure_format", figure_format, get_args(FigureFormat))
-    output = Path(output) if output else Path(runs[0] if len(runs) == 1 else "", "report.html")
+    output = Path(output) if output else Path(runs[0] if len(runs) == 1 else "", REPORT_FILE)
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: the report's name must end in .html")
     write_report(open_runs(list(map(Path, runs))), output, Path(figures) if figures else None, figure_format)
@@ -199,16 +202,18 @@ def grade(completion: str, gold: str | float, kind: Kind, choices: Sequence[str]
 
 
 def _with_results(run: str | Path) -> "RunFolder":
-    from manymodes.store.run_folder import RunFolder
+    from manymodes.store.run_folder import SUMMARY_FILE, RunFolder
 
-    if not Path(run, "summary.json").is_file():
+    if not Path(run, SUMMARY_FILE).is_file():
         raise InputError(f"{run}: not a run folder with results")
     return RunFolder(run)
 
 
 def _export_of(run: str | Path) -> Path:
+    from manymodes.store.stage_folder import export_name
+
     folder = _with_results(run)
-    return folder.finished("merged" if folder.recipe.export.merge else "adapter", folder.recipe).path
+    return folder.finished(export_name(folder.recipe.export.merge), folder.recipe).path
 
 
 def _texts(name: str, values: Sequence[object]) -> list[str]:

@@ -1,6 +1,6 @@
 """The records that pass between modules."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from string import ascii_uppercase
 from typing import Any, Literal, NamedTuple, Self
@@ -198,3 +198,8 @@ def known_type(problem: Problem) -> str | None:
     """The type that the problem's own solution starts with, where its `family` column says."""
     first = str(problem.fields.get("family")).partition("+")[0]
     return first if first in TYPES else None
+
+
+def as_tested(problems: Iterable[Problem]) -> dict[str, tuple[str, tuple[str, ...], str]]:
+    """Equal for two sets exactly when results on them can be compared."""
+    return {each.id: (each.question, tuple(each.choices or ()), each.answer) for each in problems}

@@ -12,7 +12,9 @@ from scipy import special, stats
 from manymodes.errors import InputError
 from manymodes.records import Trajectory
 
-Z = float(special.ndtri(0.975))
+FALSE_ALARM_RATE = 0.05
+_UPPER_QUANTILE = 1 - FALSE_ALARM_RATE / 2
+Z = float(special.ndtri(_UPPER_QUANTILE))
 ROUNDING = 1e-20
 
 
@@ -42,7 +44,7 @@ def accuracy_evidence(answers: Sequence[Trajectory]) -> dict[str, Any]:
     # Korn and Graubard's effective sample size.
     variance, problems = _variance_of_mean(correct, answers)
     effective = min(count, correct.var() / variance) if variance > ROUNDING else problems
-    effective = float(max(1, effective * (Z / stats.t.ppf(0.975, max(1, problems - 1))) ** 2))
+    effective = float(max(1, effective * (Z / stats.t.ppf(_UPPER_QUANTILE, max(1, problems - 1))) ** 2))
     interval = accuracy_interval(float(correct.mean()) * effective, effective)
     return {"n": count, "interval": interval, "distinct": problems, "effective_n": effective}
 
@@ -145,7 +147,7 @@ def _t_test(difference: float, sources: Sequence[tuple[float, int]]) -> dict[str
     variances, draws = np.array(sources).T + 1e-12
     freedom = variances.sum() ** 2 / (variances**2 / (draws - 1).clip(1)).sum()
     error = sqrt(variances.sum())
-    margin = float(stats.t.ppf(0.975, freedom)) * error
+    margin = float(stats.t.ppf(_UPPER_QUANTILE, freedom)) * error
     return {
         "difference": difference,
         "interval": [max(-1.0, difference - margin), min(1.0, difference + margin)],

@@ -112,5 +112,6 @@ def test_an_override_lists_sources_unless_it_names_a_file(write):
 
 def test_printable_names_hold_no_paths():
     config = DataConfig(train=["/x/bbh/", "/x/gsm8k/train.jsonl"], test="winocontrol:/x/winobias")
-    assert (config.name, config.test_name) == ("bbh + gsm8k/train.jsonl", "winocontrol")
+    assert config.test_name == "winocontrol"
+    assert config.model_copy(update={"test": None}).test_name == "bbh + gsm8k/train.jsonl"
     assert DataConfig(train="/x/mine.csv").test_name == "mine.csv"

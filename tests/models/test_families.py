@@ -87,3 +87,17 @@ def test_prompts_are_sampled_together_with_the_adapted_models_logprobs(source):
         for completion in group:
             expected = plain_logprobs(plain, request.prompt.token_ids, completion.token_ids)
             assert completion.logprobs == pytest.approx(expected.tolist(), abs=2e-4)
+
+
+@pytest.mark.parametrize("architecture", ["gpt_bigcode", "nemotron"])
+def test_layers_that_cannot_run_flat_take_padded_batches(architecture, tmp_path):
+    assert not make_model(tmp_path, architecture).runs_flat
+
+
+@pytest.mark.parametrize("method", ["mxfp4", "fp8"])
+def test_a_checkpoint_that_was_published_quantised_is_unpacked(method, tmp_path, monkeypatch):
+    source = make_model(tmp_path)
+    source.config.quantization_config = {"quant_method": method}
+    monkeypatch.setattr(source, "_read", lambda _, **options: options["quantization_config"])
+    unpacking = source.load()
+    assert (unpacking.quant_method, unpacking.get_loading_attributes()["dequantize"]) == (method, True)

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 from runs import make_recipe, plan, read_rows, run
-from tiny import family_tokenizer, make_model, recipe_for
+from tiny import family_tokenizer, make_family, make_model, recipe_for
 
 from manymodes.engine.lora import trainable_policy
 from manymodes.errors import InputError
@@ -20,7 +20,7 @@ TAUGHT = "<think>\nHm.\n</think>\n\nAnswer: A"
 
 def chat_of(name, **defaults):
     tokenizer = family_tokenizer(name)
-    tokenizer.chat_template = TemplateOptions(defaults, date(2020, 2, 3)).applied_to(tokenizer.chat_template)
+    tokenizer.chat_template = TemplateOptions(defaults, date(2020, 2, 3)).applied_to(tokenizer)
     return ChatFormat(tokenizer)
 
 
@@ -57,6 +57,25 @@ def test_channels_are_written_as_control_tokens_and_survive_sampling(name, text,
     assert turn(chat, text).endswith(ending)
     token_ids = chat.completion_ids(text)
     assert chat.completion_ids(chat.completion(token_ids, ()).text) == token_ids
+
+
+def test_a_template_that_always_opens_the_block_gets_a_switch():
+    chat = chat_of("deepseek_r1_distill", enable_thinking=False)
+    prompt = chat.tokenizer.decode(chat.prompt([{"role": "user", "content": "?"}]).token_ids)
+    assert prompt.endswith("<think>\n\n</think>\n\n")
+    assert "think>" not in chat.tokenizer.decode(chat.completion_ids("<think>Hm.</think>A"))
+
+
+def test_an_option_that_the_template_lacks_is_refused():
+    with pytest.raises(InputError, match="has no enable_thinkng"):
+        chat_of("qwen3", enable_thinkng=True)
+
+
+def test_with_thinking_off_gemma_4_is_taught_no_thought_channel(tmp_path):
+    chat = make_family(
+        tmp_path, "Gemma-4-text", {"template": TemplateOptions({"enable_thinking": False})}
+    ).chat
+    assert chat.tokenizer.decode(chat.completion_ids("<think>Hm.</think>A")) == "Hm.\n\nA<turn|>"
 
 
 def test_a_reward_sees_the_tag_that_the_template_opened():

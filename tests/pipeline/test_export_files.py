@@ -83,7 +83,8 @@ def test_idle_factors_on_a_tower_are_left_out(tmp_path):
     adapter, layers = random_adapter(source), dict(source.skeleton.named_modules())
     tower = next(name for name in layers if "vision" in name and name.endswith("q_proj"))
     earlier = Adapter(adapter.factors | {tower: Factors(torch.ones(4, 16), torch.zeros(16, 4))})
-    assert source.fitted(earlier).factors.keys() == adapter.factors.keys()
+    earlier.save(tmp_path / "earlier")
+    assert source.load_adapter(tmp_path / "earlier").factors.keys() == adapter.factors.keys()
 
 
 def test_shards_keep_the_published_keys_and_the_tensors_that_transformers_skips(tmp_path, monkeypatch):

@@ -19,7 +19,8 @@ def test_a_stage_is_one_new_file_and_one_line_in_the_list(finished, copy, tmp_pa
     )
     package = shutil.copytree(Path(manymodes.__file__).parent, tmp_path / "src/manymodes")
     (package / "evaluation/longest.py").write_text(stage)
-    listing = (package / "pipeline/stages.py").read_text().replace("\n    ]\n", f"\n        {line}    ]\n")
+    styles = "        *(labeller and Styles"
+    listing = (package / "pipeline/stages.py").read_text().replace(styles, f"        {line}{styles}")
     (package / "pipeline/stages.py").write_text(
         f"from manymodes.evaluation.longest import Longest\n{listing}"
     )

@@ -30,3 +30,11 @@ def test_a_dry_run_calls_the_function(recipe, tmp_path, mine):
     mine.write_text("def reward(label, **_): ...")
     with pytest.raises(TrainingError, match=r"mine\.reward raised TypeError.*label"):
         api.run(recipe, f"output={tmp_path / 'run'}", "reward.terms.mine.reward=1", dry_run=True)
+
+
+def test_asking_a_run_imports_none_of_its_terms(copy, mine):
+    mine.write_text("raise SystemExit('imported')")
+    recipe = copy / "recipe.yaml"
+    recipe.write_text(recipe.read_text().replace("terms: {}", "terms: {mine.reward: 1}"))
+    assert "mine.reward" in recipe.read_text()
+    assert api.ask(copy, "Case 7?", ["x", "y"])["answer"] == "B"

@@ -25,7 +25,7 @@ from manymodes.errors import InputError, TrainingError
 from manymodes.models.adapter import Adapter
 from manymodes.models.source import ModelSource
 from manymodes.sampling.interface import Decoding, Request
-from manymodes.sampling.vllm_engine import VllmSampler
+from manymodes.sampling.vllm_engine import VllmSampler, vllm_obstacle
 
 pytest.importorskip("vllm")
 
@@ -224,17 +224,11 @@ def test_an_engine_leaves_the_trainer_alone_and_makes_way_for_another(source, tm
         assert gap(merged(model, adapter), ask(model), completions) < TOLERANCE
 
 
-@pytest.mark.parametrize(
-    ("options", "settings", "message"),
-    [
-        ({"load_in_4bit": True}, {}, "NF4"),
-        ({}, {"max_lora_rank": 513}, "at most 512"),
-        ({}, {"max_model_len": 5000}, "cannot start"),
-    ],
-)
-def test_what_vllm_cannot_do_is_refused(source, options, settings, message):
-    with pytest.raises(InputError, match=message):
-        start(replace(source, **options), **settings)
+def test_what_vllm_cannot_do_is_refused(source):
+    assert "NF4" in vllm_obstacle(replace(source, load_in_4bit=True), 8, is_float32_on_gpu=False)
+    assert "at most 512" in vllm_obstacle(source, 513, is_float32_on_gpu=False)
+    with pytest.raises(InputError, match="cannot start"):
+        start(source, max_model_len=5000)
 
 
 def test_two_processes_sample_apart_and_keep_their_process_group(source):

@@ -13,6 +13,10 @@ FAMILIES = {
         "gemma3",
         WIDE | {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 16},
     ),
+    "qwen3_5_text": (
+        "qwen3_5_think",
+        WIDE | {"layer_types": ["linear_attention", "full_attention"], "linear_num_value_heads": 16},
+    ),
 }
 
 

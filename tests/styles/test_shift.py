@@ -5,7 +5,8 @@ from scipy.stats import binom
 from simulated_styles import simulated_shift
 
 from manymodes.records import Step, Trajectory
-from manymodes.styles.shift import FALSE_ALARM_RATE, Answer, drift, profile, shift
+from manymodes.stats import FALSE_ALARM_RATE
+from manymodes.styles.shift import Answer, drift, profile, shift
 
 NAMES = {"d": "deductive", "a": "abductive", "c": "causal"}
 

@@ -13,7 +13,7 @@ from manymodes import api
 from manymodes.errors import RESUME, InputError, ManymodesError
 from manymodes.runtime.signals import Interrupted
 from manymodes.runtime.tables import as_plain
-from manymodes.store.summary import grpo_notes, results_table, shift_verdict
+from manymodes.store.summary import grpo_notes, pair_name, results_table, shift_verdict
 
 if TYPE_CHECKING:
     from manymodes.config.schema import Recipe, StageName
@@ -80,7 +80,7 @@ def _run(recipe: "Recipe", only: "StageName | None", dry_run: bool) -> None:
 def _results(summary: Any) -> Iterable[str]:
     yield from [results_table(summary)] if summary["eval"] else grpo_notes(summary)
     for before, after in pairwise(summary.get("styles", ())):
-        verdict = shift_verdict(summary["style_shifts"][f"{after}_vs_{before}"])
+        verdict = shift_verdict(summary["style_shifts"][pair_name(before, after)])
         yield f"Styles from {before} to {after}: {verdict}."
 
 

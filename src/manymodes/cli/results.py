@@ -68,9 +68,9 @@ def _in_words(result: dict[str, Any]) -> str:
         lines += [indent(f"{each['question']}\n{each['solution']}\n", "    ") for each in examples]
     if result["type"]:
         lines.append(f"Reasoning, as {result['type']}:")
-    lines += [f"[{' + '.join(step['styles']) or 'none'}] {step['text']}" for step in result["steps"]] or [
-        result["text"]
-    ]
+    lines += [
+        f"[{' + '.join(step['styles'] or ()) or 'none'}] {step['text']}" for step in result["steps"]
+    ] or [result["text"]]
     missing = "none was stated" if result["finished"] else "none; the reply reached max_new_tokens"
     lines.append(f"\nFinal answer: {result['answer'] or missing}")
     # A model's text must not steer the terminal.

@@ -8,9 +8,9 @@ from pathlib import Path
 from manymodes.collect.giveaways import without_giveaway
 from manymodes.engine.context import Context
 from manymodes.errors import InputError
-from manymodes.records import UNTYPED, Completion, Problem, Trajectory, known_type, reasoning_of
+from manymodes.records import UNTYPED, Completion, Problem, Trajectory, known_type
 from manymodes.store.jsonl import read_jsonl
-from manymodes.strategies import Strategy
+from manymodes.strategies import Strategy, by_name
 
 SOLUTIONS = "solutions"
 
@@ -28,9 +28,7 @@ def load_ready_made(
     Also gives how many opened by stating the answer.
     """
     problems, chat, grader = context.collected, context.source.chat, context.grader
-    names = {reasoning_of(each.name): each.name for each in strategies} | {
-        each.name: each.name for each in strategies
-    }
+    names = {name: each.name for name, each in by_name(strategies).items()}
     texts = _solutions(problems) if name == SOLUTIONS else _rows(Path(name), problems, names)
     trajectories, giveaways, treatment = [], 0, context.recipe.collect.giveaways
     for problem, text, finished, claimed in texts:

@@ -17,7 +17,7 @@ from manymodes.config.settings import flatten, setting_types, takes_text
 from manymodes.config.yaml_text import parse_yaml
 from manymodes.errors import InputError
 
-RECIPE_FILE = "recipe.yaml"
+RECIPE_FILE, RUN_FILE = "recipe.yaml", "run.json"
 MAX_RECIPE_BYTES = 2**20
 SHIPPED = Path(__file__).parent.parent / "recipes"
 
@@ -31,7 +31,7 @@ def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
     path = _locate(str(name), Path())
     # A run's recipes stand for the folder that they lie in, which may be a copy of the one that they name.
     folder = path.parents[2] if path.parent.parent.name == "superseded" else path.parent
-    if path.name == RECIPE_FILE and (folder / "run.json").is_file():
+    if path.name == RECIPE_FILE and (folder / RUN_FILE).is_file():
         typed_in.insert(0, {"output": str(folder)})
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet"):
         raise InputError(f"{path} is not a recipe; `manymodes init` writes one for a file of questions")
@@ -81,7 +81,7 @@ def _locate(name: str, folder: Path) -> Path:
     for path in (folder / name, SHIPPED / name, SHIPPED / f"{name}.yaml"):
         if path.is_file():
             return path
-    if (folder / name / RECIPE_FILE).is_file() and (folder / name / "run.json").is_file():
+    if (folder / name / RECIPE_FILE).is_file() and (folder / name / RUN_FILE).is_file():
         return folder / name / RECIPE_FILE
     shipped = ", ".join(sorted(path.stem for path in SHIPPED.glob("*.yaml")))
     raise InputError(f"{folder / name}: no such recipe file. The shipped recipes are {shipped}")

@@ -130,25 +130,17 @@ class DataConfig(Section):
         return self._listed(self.test)
 
     @property
-    def name(self) -> str:
-        """The training sources, without the paths that lead to them. Empty if there are none."""
-        return self._printable(self.train_sources)
-
-    @property
     def test_name(self) -> str:
-        """The same for the test sources, which are the training sources unless `test` is set."""
-        return self._printable(self.test_sources or self.train_sources)
-
-    @staticmethod
-    def _listed(sources: Sources) -> tuple[str, ...]:
-        return (sources,) if sources and isinstance(sources, str) else tuple(sources or ())
-
-    @staticmethod
-    def _printable(sources: tuple[str, ...]) -> str:
+        """The test sources, or else the training sources, without the paths that lead to them."""
+        sources = self.test_sources or self.train_sources
         paths = [Path(re.sub(r"^(winocontrol):.*", r"\1", source)) for source in sources]
         # In a mixture, train.jsonl says little without its folder.
         vague = ("train", "dev", "validation", "test") if len(paths) > 1 else ()
         return " + ".join(str(Path(p.parent.name, p.name)) if p.stem in vague else p.name for p in paths)
+
+    @staticmethod
+    def _listed(sources: Sources) -> tuple[str, ...]:
+        return (sources,) if sources and isinstance(sources, str) else tuple(sources or ())
 
 
 class RewardConfig(Section):
@@ -463,12 +455,16 @@ class Recipe(Section):
         return self.chooses_types and self.typed.selection == "meta"
 
     @property
+    def builds_memory(self) -> bool:
+        return self.uses_memory and not self.typed.memory
+
+    @property
+    def trains_meta_thinker(self) -> bool:
+        return self.uses_meta_thinker and not self.typed.meta_thinker
+
+    @property
     def collects(self) -> bool:
-        return (
-            bool({"collect", "sft"} & set(self.stages))
-            or (self.uses_memory and not self.typed.memory)
-            or (self.uses_meta_thinker and not self.typed.meta_thinker)
-        )
+        return bool({"collect", "sft"} & set(self.stages)) or self.builds_memory or self.trains_meta_thinker
 
     @property
     def own_model(self) -> ModelConfig:

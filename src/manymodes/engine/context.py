@@ -49,7 +49,7 @@ class Context:
     def adapter(self, stages: Sequence[str]) -> Adapter:
         """The sum of these stages' adapters."""
         folders = (self.finished[name].path / ADAPTER_FOLDER for name in stages)
-        return self.source.fitted(Adapter.stack(Adapter.load(each, self.source.device) for each in folders))
+        return Adapter.stack(map(self.source.load_adapter, folders))
 
     def adapter_inputs(self, stages: Sequence[str]) -> Inputs:
         return {"adapters": {name: self.finished[name].result["weights"] for name in stages}}

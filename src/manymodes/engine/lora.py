@@ -39,6 +39,8 @@ def linear_layers(source: ModelSource) -> dict[str, nn.Linear]:
 def lora_targets(recipe: Recipe, source: ModelSource) -> list[str]:
     """By the last part of their names. The default is all the linear layers."""
     every = dict.fromkeys(name.rpartition(".")[2] for name in linear_layers(source))
+    if not every:
+        raise InputError(f"{recipe.model} has no linear layers of the kind that LoRA adapts here")
     if missing := [name for name in recipe.lora.target_modules or () if name not in every]:
         raise InputError(
             f"lora.target_modules: the layers of {recipe.model} have no {', '.join(missing)}. They have "

@@ -105,7 +105,8 @@ class Samplers:
         wanted, source = self.recipe.sampler.backend, self.source(self.recipe.own_model)
         if wanted == "builtin" or (wanted == "auto" and source.device.type != "cuda"):
             return False
-        if obstacle := vllm_obstacle(source, self.rank):
+        is_float32_on_gpu = source.device.type == "cuda" and source.dtype == torch.float32
+        if obstacle := vllm_obstacle(source, self.rank, is_float32_on_gpu):
             if wanted == "vllm":
                 raise InputError(f"{obstacle}; set sampler.backend=builtin")
             log.warning("%s, so the built-in sampler is used", obstacle)

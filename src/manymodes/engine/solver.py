@@ -51,7 +51,7 @@ class Solver:
             )
             for task, reason in zip(mine, purposes, strict=True)
         ]
-        sampled = self._sample(requests, decoding, advance)
+        sampled = self.sampler.sample(requests, decoding, _for_all(advance))
         groups = [
             RolloutGroup(
                 task.problem,
@@ -92,9 +92,8 @@ class Solver:
         """A greedy, ungraded reply to each chat, resuming likewise."""
 
         def work(chunk: Sequence[Messages], advance: Advance) -> Rows:
-            requests = [Request(prompt_for(self.chat, messages), (0,)) for messages in own_share(chunk)]
-            replies = self._sample(requests, Decoding(max_tokens, temperature=0), advance)
-            return gather([{"text": r.text, "finished": r.finished, "length": r.length} for [r] in replies])
+            replies = greedy_replies(self.sampler, self.chat, own_share(chunk), max_tokens, _for_all(advance))
+            return gather([{"text": r.text, "finished": r.finished, "length": r.length} for r in replies])
 
         return [Completion(**row) for row in self._in_chunks(folder, "reply", label, chats, 1, work)]
 
@@ -117,10 +116,17 @@ class Solver:
                 rows += fresh
         return rows
 
-    def _sample(
-        self, requests: Sequence[Request], decoding: Decoding, advance: Advance
-    ) -> list[list[Completion]]:
-        return self.sampler.sample(requests, decoding, lambda ended: advance(ended * process_count()))
+
+def _for_all(advance: Advance) -> Advance:
+    """One process's progress stands for that of all."""
+    return lambda ended: advance(ended * process_count())
+
+
+def greedy_replies(
+    sampler: Sampler, chat: ChatFormat | None, chats: Sequence[Messages], max_tokens: int, advance: Advance
+) -> list[Completion]:
+    requests = [Request(prompt_for(chat, messages), (0,)) for messages in chats]
+    return [reply for [reply] in sampler.sample(requests, Decoding(max_tokens, temperature=0), advance)]
 
 
 def prompt_for(chat: ChatFormat | None, messages: Messages) -> Prompt:

@@ -38,7 +38,7 @@ class Stage[Result: Mapping[str, Any]](ABC):
 
     @abstractmethod
     def inputs(self, context: Context) -> Inputs:
-        """All that the result depends on, as JSON values. Work is reused exactly when these are the same."""
+        """All that the result depends on, as JSON values. Whole work with the same inputs is reused."""
 
     @abstractmethod
     def run(self, context: Context, folder: Path) -> Result:

@@ -8,16 +8,17 @@ from typing import cast
 
 from manymodes.config.schema import Recipe
 from manymodes.evaluation.breakdown import breakdown
+from manymodes.evaluation.votes import count_votes
 from manymodes.records import Completion, Problem, Trajectory
 from manymodes.rewards import Grader
 from manymodes.stats import accuracy_evidence, compare, outcome_rates
-from manymodes.store.answers import SAMPLES_FILE, TRAJECTORIES_FILE, read_trajectories
-from manymodes.store.summary import EvalResult, Summary
+from manymodes.store.answers import SAMPLES_FILE, TRAJECTORIES_FILE, read_trajectories, read_type_scores
+from manymodes.store.summary import EvalResult, Summary, pair_name
 
 
 def regraded_samples(folder: Path, problems: Sequence[Problem], recipe: Recipe) -> list[Trajectory]:
     """Every sample of an evaluation, by today's grader."""
-    grader, by_id = Grader(recipe.reward.model_copy(update={"function": None})), {p.id: p for p in problems}
+    grader, by_id = Grader(recipe.reward), {p.id: p for p in problems}
 
     def regraded(each: Trajectory) -> Trajectory:
         grade = grader.grade(by_id[each.problem_id], Completion(each.text, each.finished, each.length))
@@ -25,6 +26,14 @@ def regraded_samples(folder: Path, problems: Sequence[Problem], recipe: Recipe) 
 
     file = folder / SAMPLES_FILE if (folder / SAMPLES_FILE).exists() else folder / TRAJECTORIES_FILE
     return list(map(regraded, read_trajectories(file)))
+
+
+def voted_answers(
+    samples: Sequence[Trajectory], problems: Sequence[Problem], recipe: Recipe, run_folder: Path
+) -> list[Trajectory]:
+    """One for each problem. TypedThinker may weight each type's vote by its score."""
+    is_weighted = recipe.chooses_types and recipe.typed.weighted_vote
+    return count_votes(samples, problems, read_type_scores(run_folder / "types") if is_weighted else {})
 
 
 def eval_result(answers: Sequence[Trajectory]) -> EvalResult:
@@ -37,6 +46,6 @@ def side_by_side(
     """The entries of a summary that come from all its models' answers."""
     pairs = combinations(answers, 2)
     return {
-        "comparisons": {f"{b}_vs_{a}": compare(answers[a], answers[b]) for a, b in pairs},
+        "comparisons": {pair_name(a, b): compare(answers[a], answers[b]) for a, b in pairs},
         "breakdowns": {model: breakdown(problems, own, columns) for model, own in answers.items()},
     }

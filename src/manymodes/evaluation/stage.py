@@ -1,15 +1,14 @@
 """Evaluate one model on the test problems."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from manymodes.config.schema import Recipe
 from manymodes.config.settings import section_inputs
 from manymodes.engine.context import Context
 from manymodes.engine.stage import Stage
-from manymodes.evaluation.results import eval_result, regraded_samples
-from manymodes.evaluation.votes import count_votes
-from manymodes.records import Scores, Trajectory
+from manymodes.evaluation.results import eval_result, regraded_samples, voted_answers
+from manymodes.records import Trajectory
 from manymodes.runtime.distributed import on_main
 from manymodes.sampling.interface import Decoding
 from manymodes.store.answers import SAMPLES_FILE, TRAJECTORIES_FILE, write_trajectories
@@ -54,11 +53,8 @@ class Evaluation(Stage[EvalResult]):
     def tasks(self, context: Context) -> list[Task]:
         return context.tasks(context.splits.test)
 
-    def vote_weights(self, context: Context) -> Mapping[str, Scores]:
-        return {}
-
     def _store(self, context: Context, samples: Sequence[Trajectory], folder: Path) -> EvalResult:
-        answers = count_votes(samples, context.splits.test, self.vote_weights(context))
+        answers = voted_answers(samples, context.splits.test, context.recipe, context.folder.path)
         if len(samples) > len(answers):
             write_trajectories(folder / SAMPLES_FILE, samples)
         write_trajectories(folder / TRAJECTORIES_FILE, answers)

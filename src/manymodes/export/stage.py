@@ -26,7 +26,7 @@ from manymodes.models.adapter import Adapter
 from manymodes.models.source import ModelSource
 from manymodes.runtime.distributed import on_main
 from manymodes.runtime.files import write_text
-from manymodes.store.stage_folder import UNFINISHED, Inputs
+from manymodes.store.stage_folder import UNFINISHED, Inputs, export_name
 from manymodes.store.summary import ExportResult
 
 MIN_SURVIVING_SHARE, PROBES = 0.9, 4
@@ -39,7 +39,7 @@ class Export(Stage[ExportResult]):
 
     def __init__(self, recipe: Recipe, merge: bool) -> None:
         """The form that the recipe does not ask for is never written, but must not go stale either."""
-        self.name, self._merge = "merged" if merge else "adapter", merge
+        self.name, self._merge = export_name(merge), merge
         self.needs = ("sft",) if recipe.export.model == "sft" else tuple(recipe.adapters)
         self.commands = ("export",) if merge == recipe.export.merge else ()
 
@@ -79,7 +79,6 @@ def export(
     draft = folder / UNFINISHED
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
-    adapter = source.fitted(adapter)
     result: ExportResult = {}
     if recipe.export.merge:
         dtype, surviving = _choose_dtype(recipe, source, adapter)

@@ -20,7 +20,9 @@ _OPENING = re.compile(r"^\s*(<think>|<\|channel\|>\w+<\|message\|>|<\|channel>th
 
 
 class ChatFormat:
-    def __init__(self, tokenizer: Any, extra_stop_ids: Iterable[int] = ()) -> None:
+    def __init__(
+        self, tokenizer: Any, extra_stop_ids: Iterable[int] = (), thinking_off: bool = False
+    ) -> None:
         if not tokenizer.chat_template:
             raise InputError(f"{tokenizer.name_or_path} has no chat template; use an instruction-tuned model")
         self.tokenizer = tokenizer
@@ -28,7 +30,7 @@ class ChatFormat:
         self.stop_ids = frozenset({self.end_id, tokenizer.eos_token_id, *extra_stop_ids} - {None})
         ending = self._render([QUESTION]).rstrip()
         self._opens_think = ending.endswith(THINK_OPEN)
-        self._closes_think = ending.endswith((THINK_CLOSE, "<channel|>"))
+        self._thinking_off = thinking_off or ending.endswith((THINK_CLOSE, "<channel|>"))
         self._thinking_frame, self._plain_frame = self._frame(THOUGHTS), self._frame("")
 
     def prompt(self, messages: Messages) -> Prompt:
@@ -50,7 +52,7 @@ class ChatFormat:
         elif not thinking:
             frame = self._plain_frame or (f"{THINK_CLOSE}\n\n{REPLY}" if self._opens_think else REPLY)
             reply = _OPENING.sub("", reply)
-        elif self._closes_think:  # Thinking is off, so the reasoning is part of the reply.
+        elif self._thinking_off:  # The reasoning is part of the reply.
             frame, reply = self._plain_frame or REPLY, f"{thoughts.strip()}\n\n{reply.strip()}".lstrip()
         elif frame := self._thinking_frame:
             thoughts, reply = thoughts.strip(), reply.lstrip()

@@ -111,6 +111,11 @@ def padded_batches(examples: Sequence[Example], indices: Sequence[int], budget: 
     return ([indices[place] for place in batch] for batch in batches_by_length(lengths, budget))
 
 
+def logit_rows(vocabulary: int, device_type: str) -> int:
+    """For how many tokens the logits exist at once."""
+    return max(FEWEST_ROWS, LOGITS_PER_CHUNK[device_type] // vocabulary)
+
+
 def batches_by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
     """Places of rows of like length, so that little of the `budget` of tokens is padding."""
     batch: list[int] = []
@@ -152,7 +157,7 @@ class ChunkedLogprobs(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, hidden: Tensor, output: Head, targets: Tensor, temperature: float) -> Tensor:
         head = output.weight
-        rows = max(FEWEST_ROWS, LOGITS_PER_CHUNK[head.device.type] // len(head))
+        rows = logit_rows(len(head), head.device.type)
         buffer = hidden.new_empty(min(rows, len(hidden)), len(head))
         logprobs, slopes = [], []
         for states, wanted in zip(hidden.split(rows), targets[:, None].split(rows), strict=True):

@@ -21,7 +21,9 @@ from transformers import (
     AutoModelForImageTextToText,
     AutoTokenizer,
     BitsAndBytesConfig,
+    FineGrainedFP8Config,
     GenerationConfig,
+    Mxfp4Config,
 )
 
 from manymodes.errors import InputError
@@ -31,7 +33,7 @@ from manymodes.models.fast_llama import FastLlama, is_supported
 from manymodes.models.flat import FlatModel
 from manymodes.models.privacy import restrain_libraries
 from manymodes.models.stock_layers import StockLayers, is_attention_only
-from manymodes.models.template import TemplateOptions
+from manymodes.models.template import SWITCH, TemplateOptions
 from manymodes.models.tree import PrefixTree
 from manymodes.runtime.distributed import state
 from manymodes.runtime.files import model_digest
@@ -41,6 +43,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 LARGEST_MMAP_THRESHOLD, NEVER = 32 * 2**20, -1
 
 PROBE = tuple(range(10, 20))
+DEQUANTISED: dict[str | None, Any] = {"mxfp4": Mxfp4Config, "fp8": FineGrainedFP8Config}
 
 
 @dataclass
@@ -97,13 +100,14 @@ class ModelSource:
     def chat(self) -> ChatFormat:
         tokenizer = self._read(AutoTokenizer)
         if tokenizer.chat_template:
-            tokenizer.chat_template = self.template.applied_to(tokenizer.get_chat_template())
+            tokenizer.chat_template = self.template.applied_to(tokenizer)
         try:
             generation = GenerationConfig.from_pretrained(self.name, revision=self.commit)
         except OSError:  # The file is optional.
             generation = GenerationConfig.from_model_config(self.config)
         stops = generation.eos_token_id
-        return ChatFormat(tokenizer, [stops] if isinstance(stops, int) else stops or [])
+        thinking_off = self.template.used_by(tokenizer.chat_template or "").get(SWITCH) is False
+        return ChatFormat(tokenizer, [stops] if isinstance(stops, int) else stops or [], thinking_off)
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -135,8 +139,9 @@ class ModelSource:
         wrapped = self.decoder_prefix + layer.removeprefix("model.")
         return wrapped if wrapped in self._layer_names else layer
 
-    def fitted(self, adapter: Adapter) -> Adapter:
+    def load_adapter(self, folder: Path) -> Adapter:
         """Under its present names, and without the zeros that earlier releases kept for a vision tower."""
+        adapter = Adapter.load(folder, self.device)
         if self.auto_class is AutoModelForCausalLM:
             return adapter
         named = ((self.present_name(layer), factors) for layer, factors in adapter.factors.items())
@@ -161,6 +166,12 @@ class ModelSource:
         """A model may do more than its config shows, such as scale its logits, so its flat form is tried."""
         if self.fast_llama or not self.may_run_flat:
             return self.may_run_flat
+        try:
+            return self._flat_form_agrees()
+        except (AttributeError, TypeError):  # Its layers are laid out otherwise, or drop their options.
+            return False
+
+    def _flat_form_agrees(self) -> bool:
         model, tree = self.instance(), PrefixTree([PROBE[:5], PROBE[:2] + PROBE[5:]], self.device)
         flat, path = StockLayers(model), tree.paths[1].tolist()
         with torch.no_grad():
@@ -178,7 +189,7 @@ class ModelSource:
         scales = [tensor.quant_state for tensor in tensors if hasattr(tensor, "quant_state")]
         model = copy.deepcopy(self._frozen, {id(shared): shared for shared in tensors + scales})
         if adapter:
-            self.fitted(adapter).attach(model)
+            adapter.attach(model)
         return model
 
     def unload(self) -> None:
@@ -192,6 +203,10 @@ class ModelSource:
         else:
             # cuDNN's attention builds a plan for each new shape, and no two passes here have the same one.
             torch.backends.cuda.enable_cudnn_sdp(False)
+        # As published, these formats cannot be trained, and fetch their kernels from the hub.
+        published = getattr(self.config, "quantization_config", None) or {}
+        if unpacking := DEQUANTISED.get(published.get("quant_method")):
+            options["quantization_config"] = unpacking(dequantize=True)
         # Newer releases of transformers would otherwise fetch kernels from the hub and run them.
         return self._read(self.auto_class, use_kernels=False, **options)
 

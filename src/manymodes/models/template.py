@@ -7,7 +7,13 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
+from manymodes.errors import InputError
+from manymodes.records import THINK_OPEN
+
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+SWITCH = "enable_thinking"
+_CLOSES_THINKING = r"{%- if add_generation_prompt and not enable_thinking %}{{ '\n</think>\n\n' }}{% endif %}"
+"""A switch for templates that always open the block."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +22,12 @@ class TemplateOptions:
     """Variables of the template. A caller of the exported model can still set them."""
     today: date | None = None
 
-    def applied_to(self, template: str) -> str:
+    def applied_to(self, tokenizer: Any) -> str:
+        template = tokenizer.get_chat_template()
+        if unused := sorted(self.defaults.keys() - self.used_by(template).keys() - {SWITCH}):
+            raise InputError(f"chat_template_kwargs: the model's template has no {', '.join(unused)}")
+        if self.defaults.get(SWITCH) is False and SWITCH not in template and _opens_thinking(tokenizer):
+            template += _CLOSES_THINKING
         if today := self.today:
             template = _TODAY.sub(lambda call: json.dumps(today.strftime(call[2])), template)
         settings = (
@@ -27,3 +38,9 @@ class TemplateOptions:
 
     def used_by(self, template: str) -> dict[str, Any]:
         return {name: value for name, value in self.defaults.items() if re.search(rf"\b{name}\b", template)}
+
+
+def _opens_thinking(tokenizer: Any) -> bool:
+    question = [{"role": "user", "content": "?"}]
+    prompt: str = tokenizer.apply_chat_template(question, tokenize=False, add_generation_prompt=True)
+    return prompt.rstrip().endswith(THINK_OPEN)

@@ -7,18 +7,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from manymodes.config.schema import SamplerConfig, StylesConfig
+from manymodes.config.schema import RewardConfig, SamplerConfig, StylesConfig
 from manymodes.engine.context import Context
-from manymodes.engine.stage import Stage
 from manymodes.errors import InputError
-from manymodes.evaluation.stage import Evaluation
+from manymodes.pipeline.stages import answering_stages
 from manymodes.records import Kind, Problem, Splits
 from manymodes.store.run_folder import RunFolder
 from manymodes.store.stage_folder import StoredStage
 from manymodes.styles.labeller import Labeller
 from manymodes.styles.steps import label_texts
 from manymodes.typedthinker.reasoner import TypedEvaluation
-from manymodes.typedthinker.selection import TypeChoice
 
 # The grader finds an answer only while comparing it with one of the right form.
 STAND_IN_GOLD: dict[Kind, str] = {"choice": "A", "number": "0", "math": "0", "text": "unknown"}
@@ -37,18 +35,18 @@ def ask(
     problem = Problem("asked", question, STAND_IN_GOLD[kind], kind, tuple(choices) or None)
 
     with TemporaryDirectory() as scratch:
-        # Without the reward function, which is code that someone else's run folder may name.
-        reward = recipe.reward.model_copy(update={"function": None})
+        # Without reward functions, which are code that someone else's run folder may name.
+        reward = RewardConfig(grade_truncated=recipe.reward.grade_truncated)
         own = {
             "output": scratch,
             "reward": reward,
             "sampler": SamplerConfig(backend="builtin"),
             "stages": (*recipe.stages, "eval"),
+            "styles": StylesConfig(track=False),
         }
-        recipe = recipe.model_copy(update=own)
+        recipe, styles = recipe.model_copy(update=own), recipe.styles
         context = Context(recipe, Splits([], [], [problem]), RunFolder(scratch), run.header)
-        last = (TypedEvaluation if recipe.is_typed else Evaluation)(recipe, recipe.adapters)
-        stages: list[Stage[Any]] = [TypeChoice(recipe), last] if recipe.chooses_types else [last]
+        *_, last = stages = answering_stages(recipe)
         for name in {name for stage in stages for name in stage.needs} - {"types"}:
             context.finished[name] = stored = run.finished(name, recipe)
             if "model" in stored.inputs and not context.source.has_weights_of(stored.inputs["model"]):
@@ -58,11 +56,13 @@ def ask(
             for stage in stages:
                 (folder := Path(scratch, stage.name)).mkdir(parents=True)
                 context.finished[stage.name] = StoredStage(folder, {}, stage.run(context, folder))
-        [reply], tasks = context.trajectories(last.name), last.tasks(context) if recipe.is_typed else []
-        scores = last.scores(context) if isinstance(last, TypedEvaluation) else {}
+        [reply] = context.trajectories(last.name)
+        tasks, scores = (
+            (last.tasks(context), last.scores(context)) if isinstance(last, TypedEvaluation) else ([], {})
+        )
 
-    styles = StylesConfig(classifier=recipe.styles.classifier)
-    [steps] = label_texts([reply.text], Labeller(styles), [problem.question]) if recipe.styles.track else [[]]
+    classifier = StylesConfig(classifier=styles.classifier)
+    [steps] = label_texts([reply.text], Labeller(classifier), [question]) if styles.track else [[]]
     return {
         "answer": reply.answer,
         "finished": reply.finished,

@@ -5,6 +5,7 @@ from dataclasses import replace
 from manymodes.data.problems import as_read
 from manymodes.engine.context import Context
 from manymodes.engine.lora import lora_targets
+from manymodes.models.template import SWITCH
 from manymodes.pipeline.footprint import GB, describe_sizes, device_bytes
 from manymodes.pipeline.plan import Plan
 from manymodes.runtime.distributed import process_count
@@ -28,7 +29,7 @@ def describe(plan: Plan) -> str:
 def _prompt(context: Context) -> str:
     chat, [task] = context.source.chat, context.tasks(context.splits.test[:1])
     options = context.template_inputs(context.recipe.own_model)["chat template options"] or {}
-    switch = options.get("enable_thinking")
+    switch = options.get(SWITCH)
     mode = "as the template has it" if switch is None else "on" if switch else "off"
     return f"thinking {mode}; ends with {chat.tokenizer.decode(chat.prompt(task.messages).token_ids)[-90:]!r}"
 

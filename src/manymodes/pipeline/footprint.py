@@ -11,11 +11,13 @@ from manymodes.engine.lora import adapted_layers, linear_layers
 from manymodes.engine.samplers import Samplers
 from manymodes.errors import InputError
 from manymodes.models.fast_llama import is_supported
+from manymodes.models.policy import logit_rows
 from manymodes.models.projection import merges
 from manymodes.models.source import ModelSource
 from manymodes.models.tree import QUERY_BLOCK
 from manymodes.runtime.distributed import state
 from manymodes.sampling.decoders import cache_size
+from manymodes.sampling.vllm_engine import vllm_obstacle
 
 GB = 2**30
 NF4_BYTES = 0.516  # Four bits a weight, and an 8-bit scale for every 64.
@@ -97,8 +99,9 @@ class Footprint:
             targets = adapted_layers(recipe, source).values()
             sides = sum(each.in_features + each.out_features for each in targets)
             parts["adapters and optimiser"] = recipe.lora.r * sides * ADAPTER_BYTES
-            activations = activation_bytes(recipe, source, longest, key_value, dtype.itemsize)
-        usual_vllm = recipe.sampler.backend != "builtin" and not recipe.load_in_4bit
+            activations = activation_bytes(recipe, source, longest, key_value, dtype.itemsize, self._on_cpu)
+        obstacle = vllm_obstacle(source, self.samplers.rank, dtype == torch.float32)
+        usual_vllm = recipe.sampler.backend != "builtin" and not obstacle
         if usual_vllm if self.on_usual_gpu else self.samplers.uses_vllm:
             engine = weights + recipe.sampler.kv_cache_gb * GB + VLLM_RUNTIME_BYTES
             return parts | {"activations": activations, "vLLM": engine}
@@ -114,7 +117,7 @@ class Footprint:
 
 
 def activation_bytes(
-    recipe: Recipe, source: ModelSource, longest: int, key_value: int, itemsize: int
+    recipe: Recipe, source: ModelSource, longest: int, key_value: int, itemsize: int, on_cpu: bool
 ) -> float:
     config, sharing = source.config.get_text_config(), source.may_run_flat
     sequences = max(recipe.grpo.prompts_per_step * recipe.grpo.num_generations, recipe.sft.batch_size)
@@ -127,7 +130,8 @@ def activation_bytes(
     wide, inner_wide = (8, 3) if is_supported(source.config) else (10, 4)
     layer = itemsize * (wide * hidden + inner_wide * inner + gathered)
     kept = itemsize * hidden if recipe.memory.gradient_checkpointing else layer
-    logits = 12 * config.vocab_size * (256 if sharing else tokens)
+    rows = logit_rows(config.vocab_size, "cpu" if on_cpu else "cuda") if sharing else tokens
+    logits = 12 * config.vocab_size * rows
     return tokens * (config.num_hidden_layers * kept + 2 * layer) + logits
 
 

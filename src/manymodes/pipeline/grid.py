@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from manymodes.config.grid import Cell, grid_cells
+from manymodes.config.loading import RUN_FILE
 from manymodes.config.schema import DataConfig, Recipe
 from manymodes.data import load_splits
 from manymodes.engine.samplers import release_memory
@@ -82,7 +83,8 @@ class Grid:
 
     def _plan(self, cell: Cell) -> Plan:
         siblings = [
-            RunFolder(file.parent) for file in sorted((self.folder.path / cell.data).glob("*/*/*/run.json"))
+            RunFolder(file.parent)
+            for file in sorted((self.folder.path / cell.data).glob(f"*/*/*/{RUN_FILE}"))
         ]
         plan = Plan(cell.recipe, load_splits=self._splits, siblings=siblings)
         plan.footprint.check(plan.context.recipe)

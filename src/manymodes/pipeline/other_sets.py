@@ -11,12 +11,11 @@ from manymodes.errors import InputError
 from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.results import model_digests, other_sets
 from manymodes.pipeline.runner import execute
-from manymodes.records import Splits
+from manymodes.records import Splits, as_tested
 from manymodes.runtime.distributed import is_main
 from manymodes.runtime.files import digest, write_json
 from manymodes.store.run_folder import OTHER_SETS, SUMMARY_FILE, RunFolder
 from manymodes.store.summary import TRAINING_STAGES, Summary
-from manymodes.strategies import posed
 
 
 def plan_for(recipe: Recipe, only: StageName | None) -> Plan:
@@ -69,7 +68,7 @@ def _is_other_set(data: DataConfig, folder: RunFolder) -> bool:
         return True
     # The run's own test file may have moved.
     test = load_splits(data.model_copy(update={"train": None})).test
-    return [(p.id, posed(p), p.answer) for p in test] != [(p.id, posed(p), p.answer) for p in folder.problems]
+    return as_tested(test) != as_tested(folder.problems)
 
 
 def score(plan: Plan, parent: Plan) -> Summary:

@@ -68,13 +68,21 @@ class Plan:
     def may_run(self, stage: Stage[Any]) -> bool:
         return not self.commands.isdisjoint(stage.commands)
 
+    def is_ready(self, stage: Stage[Any]) -> bool:
+        return self.context.finished.keys() >= set(stage.needs)
+
+    def holds_other_work(self, stage: Stage[Any], found: StoredStage | None) -> bool:
+        """Whether the stage's folder must be set aside, given what `find` gave."""
+        path = self.folder.path / stage.name
+        return path.exists() and not (found and found.path == path)
+
     def is_finished(self, stage: Stage[Any], stored: StoredStage) -> bool:
         """What a guard stopped can be evaluated and exported, and its own command goes on with it."""
         return stored.result is not None and not ("stopped" in stored.result and self.may_run(stage))
 
     def find(self, stage: Stage[Any]) -> StoredStage | None:
         """Whole work with the stage's present inputs: finished if there is any, or else begun."""
-        if not self.context.finished.keys() >= set(stage.needs):
+        if not self.is_ready(stage):
             return None
         known = [self.folder.stage(stage.name, self.recipe), *self.folder.superseded(stage.name, self.recipe)]
         for sibling in self._siblings if self.may_run(stage) else ():
@@ -90,7 +98,7 @@ class Plan:
     def _decide(self, stage: Stage[Any]) -> str:
         """Files the stage as finished or as work, and gives its line."""
         stored, path = self.find(stage), self.folder.path / stage.name
-        if path.exists() and not (stored and stored.path == path):
+        if self.holds_other_work(stage, stored):
             self.outdated[stage.name] = self._why_outdated(stage)
         if stored and self.is_finished(stage, stored):
             self.context.finished[stage.name] = stored

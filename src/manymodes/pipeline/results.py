@@ -4,16 +4,17 @@ from dataclasses import asdict
 from itertools import combinations
 from typing import Any
 
-from manymodes.config.loading import RECIPE_FILE, dump_recipe
+from manymodes.config.loading import RECIPE_FILE, RUN_FILE, dump_recipe
 from manymodes.evaluation.results import side_by_side
 from manymodes.pipeline.plan import Plan
 from manymodes.runtime.files import digest, write_json, write_text
 from manymodes.store.answers import write_rows
 from manymodes.store.run_folder import OTHER_SETS, PROBLEMS_FILE, SUMMARY_FILE, RunFolder
-from manymodes.store.summary import Summary
+from manymodes.store.stage_folder import EXPORTS
+from manymodes.store.summary import Summary, pair_name
 from manymodes.styles.shift import shift, styled_answers
 
-ENTRIES = {"merged": "export", "adapter": "export", "styles/drift": "style_drift"}
+ENTRIES = {**dict.fromkeys(EXPORTS, "export"), "styles/drift": "style_drift"}
 """Where a result's place in the summary is not its stage's name."""
 
 
@@ -42,7 +43,7 @@ def summarise(plan: Plan) -> Summary:
             for model in summary["styles"]
         }
         pairs = combinations(labelled, 2)
-        summary["style_shifts"] = {f"{b}_vs_{a}": shift(labelled[a], labelled[b]) for a, b in pairs}
+        summary["style_shifts"] = {pair_name(a, b): shift(labelled[a], labelled[b]) for a, b in pairs}
         summary["style_drift"] = drift if "points" in (drift := entries.get("style_drift", {})) else None
     return summary | other_sets(plan)
 
@@ -51,7 +52,7 @@ def other_sets(plan: Plan) -> Summary:
     """The results on other test sets, where they are those of the run's present models."""
     found: dict[str, Summary] = {}
     for folder in (
-        RunFolder(file.parent) for file in sorted(plan.folder.path.glob(f"{OTHER_SETS}/*/run.json"))
+        RunFolder(file.parent) for file in sorted(plan.folder.path.glob(f"{OTHER_SETS}/*/{RUN_FILE}"))
     ):
         if folder.summary and folder.header["scores_of"].items() <= model_digests(plan).items():
             found[folder.path.name] = {

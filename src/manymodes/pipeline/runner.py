@@ -30,8 +30,7 @@ def execute(plan: Plan) -> Summary:
         context.summary = on_main(lambda: write_results(plan))
         with context.wandb.connected(plan.recipe, plan.folder):
             for stage in plan.stages:
-                ready = context.finished.keys() >= set(stage.needs)
-                if not ready or not plan.may_run(stage) or stage.name in context.finished:
+                if not plan.is_ready(stage) or not plan.may_run(stage) or stage.name in context.finished:
                     continue
                 try:
                     _run(plan, stage)
@@ -50,8 +49,8 @@ def _arrange(plan: Plan) -> dict[str, StoredStage]:
         folder.keep_results()
     context.finished, run_id = dict(plan.inherited), folder.header.get("id")
     for stage in plan.stages:
-        stored, path = plan.find(stage), folder.path / stage.name
-        if path.exists() and not (stored and stored.path == path):
+        stored = plan.find(stage)
+        if plan.holds_other_work(stage, stored):
             folder.set_aside(stage.name)
             run_id = None if stage.trains else run_id  # It names a line of training, and its W&B run.
         if stored:

@@ -12,13 +12,14 @@ from manymodes.export.stage import Export
 from manymodes.rl.stage import Grpo
 from manymodes.sft.stage import Sft
 from manymodes.store.run_folder import RunFolder
+from manymodes.store.stage_folder import EXPORTS
 from manymodes.styles.labeller import Labeller
 from manymodes.styles.stage import Drift, Styles
 from manymodes.typedthinker.collection import TypedCollect
 from manymodes.typedthinker.reasoner import Reasoner, Remember, TypedEvaluation
 from manymodes.typedthinker.selection import MetaThinker, TypeChoice
 
-FOLDERS = (("sft", "sft"), ("grpo", "grpo"), ("export", "merged"), ("export", "adapter"))
+FOLDERS = (("sft", "sft"), ("grpo", "grpo"), *(("export", name) for name in EXPORTS))
 
 
 def stages_for(recipe: Recipe) -> list[Stage[Any]]:
@@ -32,8 +33,8 @@ def stages_for(recipe: Recipe) -> list[Stage[Any]]:
     )
     stages = [
         recipe.collects and (TypedCollect if typed or recipe.collect.strategies else Collect)(recipe),
-        recipe.uses_memory and not recipe.typed.memory and Remember(),
-        recipe.uses_meta_thinker and not recipe.typed.meta_thinker and MetaThinker(),
+        recipe.builds_memory and Remember(),
+        recipe.trains_meta_thinker and MetaThinker(),
         recipe.chooses_types and TypeChoice(recipe),
         "base" in models and evaluation(recipe, []),
         "sft" in adapters and (Reasoner(recipe) if typed else Sft()),
@@ -46,6 +47,12 @@ def stages_for(recipe: Recipe) -> list[Stage[Any]]:
         labeller and "grpo" in adapters and Drift(labeller),
     ]
     return [stage for stage in stages if isinstance(stage, Stage)]
+
+
+def answering_stages(recipe: Recipe) -> list[Stage[Any]]:
+    """Those that put the test problems to the run's last model."""
+    evaluated = [stage for stage in stages_for(recipe) if isinstance(stage, TypeChoice | Evaluation)]
+    return [stage for stage in evaluated if isinstance(stage, TypeChoice) or stage is evaluated[-1]]
 
 
 def with_stored_stages(recipe: Recipe, folder: RunFolder) -> Recipe:

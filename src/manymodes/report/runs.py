@@ -7,17 +7,18 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from manymodes.config.loading import RUN_FILE
 from manymodes.config.settings import deciding_settings
 from manymodes.errors import InputError
-from manymodes.evaluation.results import eval_result, regraded_samples, side_by_side
-from manymodes.evaluation.votes import count_votes
+from manymodes.evaluation.results import eval_result, regraded_samples, side_by_side, voted_answers
+from manymodes.records import as_tested
 from manymodes.rewards import grader_version
-from manymodes.store.answers import read_trajectories, read_type_scores, validation_files
+from manymodes.store.answers import read_trajectories
 from manymodes.store.jsonl import read_json
 from manymodes.store.run_folder import SUMMARY_FILE, RunFolder
 from manymodes.store.stage_folder import STAGE_FILE
-from manymodes.store.summary import model_label
-from manymodes.styles.shift import Answer, drift, profile, shift, styled_answers
+from manymodes.store.summary import model_label, pair_name
+from manymodes.styles.shift import Answer, profile, shift, stored_drift, styled_answers
 
 FEW_RUNS = 4
 """Up to this many, a report names each run in its sentences and shows each run's every model."""
@@ -37,7 +38,7 @@ class ReportedRun(RunFolder):
     @cached_property
     def questions(self) -> dict[str, Any]:
         """What must be equal for two runs to be compared, by problem id."""
-        return {each.id: (each.question, each.choices, each.answer) for each in self.problems}
+        return as_tested(self.problems)
 
     def label(self, model: str) -> str:
         return model_label(self.summary, model)
@@ -49,10 +50,9 @@ class ReportedRun(RunFolder):
         return self.summary.get("breakdowns", {}).get(model, {"by": {}, "measures": {}})
 
     def _regrade(self) -> None:
-        weights = read_type_scores(self.path / "types") if self.recipe.typed.weighted_vote else {}
         for model in self.models:
             samples = regraded_samples(self.answers_file(model).parent, self.problems, self.recipe)
-            self.answers[model] = count_votes(samples, self.problems, weights)
+            self.answers[model] = voted_answers(samples, self.problems, self.recipe, self.path)
             self.summary["eval"][model] = eval_result(self.answers[model])
         for model, styles in self.summary.get("styles", {}).items():
             styles |= profile(list(self._styled(model).values()))
@@ -61,19 +61,12 @@ class ReportedRun(RunFolder):
     def _update_shifts(self) -> None:
         """Earlier releases did not store the mixes that a shift compared, or drew them from other answers."""
         for before, after in pairwise(self.summary.get("styles", {})):
-            shifts, pair = self.summary["style_shifts"], f"{after}_vs_{before}"
+            shifts, pair = self.summary["style_shifts"], pair_name(before, after)
             if shifts[pair] and "before" not in shifts[pair]:
                 shifts[pair] = shift(self._styled(before), self._styled(after))
         stored = self.summary.get("style_drift")
-        if stored and stored["shift"] and stored["shift"]["n"] != stored["reasoned"]:
-            self.summary["style_drift"] = self._drift()
-
-    def _drift(self) -> dict[str, Any]:
-        answers = {
-            step: styled_answers(read_trajectories(file), self.path / "styles/drift" / file.name)
-            for step, file in validation_files(self.path / "grpo").items()
-        }
-        return drift(answers)
+        if stored and stored["shift"] and "before" not in stored["shift"]:
+            self.summary["style_drift"] = stored_drift(self.path / "grpo", self.path / "styles/drift")
 
     def _styled(self, model: str) -> dict[str, Answer]:
         return styled_answers(self.answers[model], self.steps_file(model))
@@ -110,7 +103,7 @@ def charted_models(runs: Sequence[ReportedRun]) -> list[tuple[str, ReportedRun, 
 
 
 def _evaluated_runs(folder: Path) -> Iterator[Path]:
-    if not (folder / "run.json").is_file():
+    if not (folder / RUN_FILE).is_file():
         for inner in sorted(folder.glob("[!.]*/")):
             if not inner.is_symlink():
                 yield from _evaluated_runs(inner)

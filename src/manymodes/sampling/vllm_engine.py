@@ -26,13 +26,13 @@ LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 """The sizes of adapter slot that vLLM offers."""
 
 
-def vllm_obstacle(source: ModelSource, max_lora_rank: int) -> str | None:
+def vllm_obstacle(source: ModelSource, max_lora_rank: int, is_float32_on_gpu: bool) -> str | None:
     """Why vLLM cannot sample the very model that the trainer holds, or None if it can."""
     if source.load_in_4bit:
         return "vLLM cannot quantise to NF4 as load_in_4bit does"
     if max_lora_rank > LORA_RANKS[-1]:
         return f"the adapters' ranks add up to {max_lora_rank}, and vLLM takes at most {LORA_RANKS[-1]}"
-    if max_lora_rank and source.device.type == "cuda" and source.dtype == torch.float32:
+    if max_lora_rank and is_float32_on_gpu:
         return "vLLM's LoRA kernels do not take float32"
     return None
 
@@ -45,8 +45,6 @@ class VllmSampler:
     def __init__(
         self, source: ModelSource, config: SamplerConfig, *, max_model_len: int, max_lora_rank: int, seed: int
     ) -> None:
-        if obstacle := vllm_obstacle(source, max_lora_rank):
-            raise InputError(f"{obstacle}; set sampler.backend=builtin")
         self._chat, self._dtype, self._device = source.chat, source.dtype, source.device
         self._lora_request: Any = None
         self._adapter_ids = count(1)

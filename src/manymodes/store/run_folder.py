@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
-from manymodes.config.loading import RECIPE_FILE, load_recipe
+from manymodes.config.loading import RECIPE_FILE, RUN_FILE, load_recipe
 from manymodes.config.schema import Recipe
 from manymodes.config.settings import with_defaults
 from manymodes.errors import InputError
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 class RunFolder:
     def __init__(self, path: Path | str, kind: Literal["run", "grid"] = "run") -> None:
-        self.path, self._header_file = Path(path), Path(path, f"{kind}.json")
+        self.path, self._header_file = Path(path), Path(path, RUN_FILE if kind == "run" else "grid.json")
         self.header: dict[str, Any] = {}
         if self._header_file.is_file():
             self.header = read_json(self._header_file)
@@ -87,7 +87,7 @@ class RunFolder:
         return [row for _, row in read_jsonl(file)] if file.is_file() else []
 
     @contextmanager
-    def writing(self, **header: Any) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
         """Hold the folder against other commands."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
@@ -95,7 +95,7 @@ class RunFolder:
         except Timeout:
             raise InputError(f"{self.path} is being written by another command") from None
         with lock:
-            self.note(**header)
+            self.note()
             yield
 
     def note(self, **header: Any) -> None:

@@ -98,3 +98,8 @@ class Checkpoints:
             yield folder
         for path in earlier:
             shutil.rmtree(path)
+
+
+def export_name(is_merged: bool) -> str:
+    merged, adapter = EXPORTS
+    return merged if is_merged else adapter

@@ -87,7 +87,7 @@ def results_table(summary: Summary) -> str:
 def results_rows(summary: Summary) -> Rows:
     rows, previous = [HEADER], None
     for name, result in summary["eval"].items():
-        change = summary["comparisons"].get(f"{name}_vs_{previous}")
+        change = summary["comparisons"].get(pair_name(previous, name))
         rows.append(
             [
                 model_label(summary, name),
@@ -140,3 +140,7 @@ def shift_verdict(shift: dict[str, Any] | None) -> str:
         else ""
     )
     return f"{moved or 'no shift beyond chance'}{aside} ({shift['n']} problems)"
+
+
+def pair_name(before: str, after: str) -> str:
+    return f"{after}_vs_{before}"

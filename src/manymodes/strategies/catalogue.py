@@ -1,5 +1,6 @@
 """The strategies by name. A name is a way of reading, a way of reasoning, or both joined by `+`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from manymodes.config.schema import Recipe
@@ -71,3 +72,8 @@ def _named(name: str, recipe: Recipe, setting: str) -> Strategy:
     instruction = " ".join(filter(None, ((READING | REASONING)[part] for part in (*reading, last))))
     template = f"{instruction}\n\n{{question}}\n\n{{answer_format}}".lstrip()
     return Strategy(name, template, last == "standard", recipe.system_prompt, by_kind=recipe.prompt_by_kind)
+
+
+def by_name(strategies: Sequence[Strategy]) -> dict[str, Strategy]:
+    """Each is also known by its way of reasoning, unless that is another's name."""
+    return {reasoning_of(each.name): each for each in strategies} | {each.name: each for each in strategies}

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from manymodes.engine.solver import prompt_for
+from manymodes.engine.solver import greedy_replies
 from manymodes.models.chat import ChatFormat
-from manymodes.records import LABELS, NO_STYLE, THINK_CLOSE, Completion, Labels
+from manymodes.records import LABELS, NO_STYLE, Completion, Labels
+from manymodes.rewards.replies import reply_of
 from manymodes.runtime.distributed import progress
-from manymodes.sampling.interface import Decoding, Request, Sampler
+from manymodes.sampling.interface import Sampler
 from manymodes.strategies import asking
 from manymodes.styles.steps import Trace, Verdicts
 
@@ -41,10 +42,9 @@ def ask_judge(
     sampler: Sampler, chat: ChatFormat | None, traces: Sequence[Trace], max_tokens: int
 ) -> list[Verdicts]:
     prompts = [_prompt(trace, place) for trace in traces for place in range(len(trace.sentences))]
-    requests = [Request(prompt_for(chat, asking(prompt)), (0,)) for prompt in prompts]
-    with progress("judge", len(requests)) as bar:
-        replies = sampler.sample(requests, Decoding(max_tokens, temperature=0), bar.update)
-    verdicts = (read_verdict(reply) for [reply] in replies)
+    with progress("judge", len(prompts)) as bar:
+        replies = greedy_replies(sampler, chat, list(map(asking, prompts)), max_tokens, bar.update)
+    verdicts = (read_verdict(reply) for reply in replies)
     return [[next(verdicts) for _ in trace.sentences] for trace in traces]
 
 
@@ -56,7 +56,7 @@ def _prompt(trace: Trace, place: int) -> str:
 
 def read_verdict(reply: Completion) -> Labels | None:
     """The last `Styles:` line, or a reply of labels alone. Any other word there makes it unreadable."""
-    text = reply.text.rpartition(THINK_CLOSE)[2]
+    text = reply_of(reply.text)
     verdict = [text, *VERDICT.findall(text)][-1]
     words = [word for word in re.findall(r"\w+", verdict.lower()) if word not in ("and", "reasoning")]
     labels = tuple(dict.fromkeys(words))

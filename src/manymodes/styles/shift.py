@@ -17,13 +17,12 @@ from scipy.spatial.distance import jensenshannon
 from scipy.stats import bootstrap
 
 from manymodes.records import STYLES, Labels, Step, Trajectory
-from manymodes.stats import accuracy_interval
-from manymodes.store.answers import read_steps
+from manymodes.stats import FALSE_ALARM_RATE, accuracy_interval
+from manymodes.store.answers import read_steps, read_trajectories, validation_files
 from manymodes.styles.steps import reasoning_steps, shares
 
 Matrix = NDArray[np.float64]
 
-FALSE_ALARM_RATE = 0.05
 RESAMPLES, THINNINGS = 2000, 8
 FEWEST_TO_RESAMPLE = 10
 """With fewer problems, an interval is the whole range."""
@@ -202,3 +201,12 @@ def _styles_where(mask: NDArray[np.bool_]) -> list[str]:
 
 def _by_style(values: Matrix) -> dict[str, Any]:
     return dict(zip(STYLES, values.tolist(), strict=True))
+
+
+def stored_drift(grpo_folder: Path, steps_folder: Path) -> dict[str, Any]:
+    """Empty if GRPO had no validation problems."""
+    answers = {
+        step: styled_answers(read_trajectories(file), steps_folder / file.name)
+        for step, file in validation_files(grpo_folder).items()
+    }
+    return drift(answers) if answers else {}

@@ -19,18 +19,15 @@ from manymodes.store.answers import (
     read_steps,
     read_trajectories,
     validation_files,
-    validation_step,
     write_rows,
 )
 from manymodes.store.stage_folder import Inputs
 from manymodes.styles.labeller import Labeller
 from manymodes.styles.language import ONLY_ENGLISH
-from manymodes.styles.shift import Answer, drift, profile, styled_answers
+from manymodes.styles.shift import profile, stored_drift, styled_answers
 from manymodes.styles.steps import Trace, Verdicts, label_texts
 
 CHUNK = 256
-StyledAnswers = dict[str, dict[str, Answer]]
-"""By the name of their steps' file, and then by problem."""
 
 log = logging.getLogger(__name__)
 
@@ -51,13 +48,11 @@ class Styles(Stage[dict[str, Any]]):
 
     def run(self, context: Context, folder: Path) -> dict[str, Any]:
         context.samplers.close()  # A judge needs the memory.
-        answers = {}
         for name, file in self._files(context).items():
             # A judge's work is worth keeping through an interruption.
             if not on_main((folder / name).exists):
                 self._label(read_trajectories(file), self._problems(context), folder / name)
-            answers[name] = styled_answers(read_trajectories(file), folder / name)
-        return self._describe(answers, context, folder)
+        return self._describe(context, folder)
 
     def _problems(self, context: Context) -> Sequence[Problem]:
         return context.splits.test
@@ -66,10 +61,11 @@ class Styles(Stage[dict[str, Any]]):
         """The answers, by the name of the file for their steps."""
         return {STEPS_FILE: context.finished[self.needs[0]].path / TRAJECTORIES_FILE}
 
-    def _describe(self, answers: StyledAnswers, context: Context, folder: Path) -> dict[str, Any]:
-        own = list(answers[STEPS_FILE].values())
+    def _describe(self, context: Context, folder: Path) -> dict[str, Any]:
+        answers = context.trajectories(self.needs[0])
+        own = list(styled_answers(answers, folder / STEPS_FILE).values())
         result = profile(own) | {
-            "labelled_share": _labelled_share(context.trajectories(self.needs[0]), folder / STEPS_FILE),
+            "labelled_share": _labelled_share(answers, folder / STEPS_FILE),
             "not_english": 0 if self._labeller.judge else sum(answer.unreadable > 0 for answer in own),
             "classifier_quality": self._labeller.quality,
         }
@@ -121,5 +117,5 @@ class Drift(Styles):
     def _problems(self, context: Context) -> Sequence[Problem]:
         return context.splits.validation
 
-    def _describe(self, answers: StyledAnswers, context: Context, folder: Path) -> dict[str, Any]:
-        return drift({validation_step(Path(name)): own for name, own in answers.items()}) if answers else {}
+    def _describe(self, context: Context, folder: Path) -> dict[str, Any]:
+        return stored_drift(context.finished["grpo"].path, folder)

@@ -9,7 +9,7 @@ from manymodes.models.chat import ChatFormat
 from manymodes.records import TYPES, Problem, Scores, reasoning_of
 from manymodes.runtime.files import digest
 from manymodes.store.stage_folder import Inputs
-from manymodes.strategies import Task, asking, collection_strategies, posed, with_written_examples
+from manymodes.strategies import Task, asking, by_name, collection_strategies, posed, with_written_examples
 from manymodes.strategies.prompts import Worked
 from manymodes.strategies.worked import written_examples
 from manymodes.typedthinker.memory import Memory, embed, key_of
@@ -31,9 +31,7 @@ def prompt_inputs(recipe: Recipe) -> Inputs:
 
 def written_tasks(recipe: Recipe, choices: Sequence[tuple[Problem, str]], shots: int) -> list[Task]:
     """Each problem in the strategy or the type that is named beside it."""
-    strategies = {
-        name: each for each in collection_strategies(recipe) for name in (reasoning_of(each.name), each.name)
-    }
+    strategies = by_name(collection_strategies(recipe))
     return [
         Task(p, with_written_examples(strategies[own], p, shots), strategies[own].name) for p, own in choices
     ]

@@ -1,6 +1,6 @@
 """Build the memory, train the reasoner with examples from it, and evaluate it in the chosen types."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,7 @@ class Remember(Stage[dict[str, Any]]):
 
 class Reasoner(Sft):
     def __init__(self, recipe: Recipe) -> None:
-        self.needs = ("collect",) if recipe.typed.memory else ("collect", "memory")
+        self.needs = ("collect", "memory") if recipe.builds_memory else ("collect",)
 
     def check(self, context: Context) -> str:
         check_typed_prompts(context, context.recipe.own_model, context.collected)
@@ -58,7 +58,7 @@ class TypedEvaluation(Evaluation):
     def __init__(self, recipe: Recipe, adapters: Sequence[str]) -> None:
         super().__init__(recipe, adapters)
         config, self.model = recipe.typed, recipe.typed.reasoner or recipe.own_model
-        self.needs += ("memory",) if config.examples == "memory" and not config.memory else ()
+        self.needs += ("memory",) if config.examples == "memory" and recipe.builds_memory else ()
         self.needs += ("types",) if recipe.chooses_types else ()
 
     def check(self, context: Context) -> str:
@@ -85,9 +85,6 @@ class TypedEvaluation(Evaluation):
         if config.examples == "memory":
             return _retrieved(context, choices, self.model)
         return written_tasks(context.recipe, choices, config.shots if config.examples == "written" else 0)
-
-    def vote_weights(self, context: Context) -> Mapping[str, Scores]:
-        return self.scores(context) if context.recipe.typed.weighted_vote else {}
 
     def scores(self, context: Context) -> dict[str, Scores]:
         return read_type_scores(context.finished["types"].path) if "types" in self.needs else {}

@@ -81,7 +81,7 @@ class TypeChoice(Stage[dict[str, Any]]):
     name, commands, uses_test_set = "types", ("eval",), True
 
     def __init__(self, recipe: Recipe) -> None:
-        self.needs = ("meta",) if recipe.typed.selection == "meta" and not recipe.typed.meta_thinker else ()
+        self.needs = ("meta",) if recipe.trains_meta_thinker else ()
 
     def check(self, context: Context) -> str:
         recipe = context.recipe
@@ -145,7 +145,7 @@ def rate_types(
 ) -> list[Scores | None]:
     """By the meta-thinker in that stage's folder or, without one, by asking the model for the best type."""
     solver = context.samplers.solver()
-    solver.sampler.use(Adapter.load(meta / ADAPTER_FOLDER, context.source.device) if meta else Adapter())
+    solver.sampler.use(context.source.load_adapter(meta / ADAPTER_FOLDER) if meta else Adapter())
     if meta:
         return list(
             map(

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from manymodes.engine.solver import Solver
-from manymodes.records import THINK_CLOSE, TYPES, UNTYPED, Completion, Trajectory, reasoning_of
+from manymodes.records import TYPES, UNTYPED, Completion, Trajectory, reasoning_of
+from manymodes.rewards.replies import reply_of
 from manymodes.strategies import asking
 from manymodes.strategies.catalogue import DEFINITIONS
 from manymodes.styles.steps import Classifier, label_texts, reasoning_steps, shares
@@ -22,7 +23,7 @@ SELECT = QUESTION % "Which type would best solve the question above?"
 
 def read_type(reply: Completion) -> str | None:
     """The one type named in the first line after any thinking. A cut-off reply may be all thought."""
-    words = reply.text.rpartition(THINK_CLOSE)[2].strip().partition("\n")[0].lower().split()
+    words = reply_of(reply.text).partition("\n")[0].lower().split()
     opening = " ".join(words if reply.finished else words[:OPENING_WORDS])
     named = {"".join(found) for found in NAMES.findall(opening)}
     if len(named) != 1:

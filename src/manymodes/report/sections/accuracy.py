@@ -11,8 +11,8 @@ from manymodes.report.parts import Figure, Fold, Part, Section, accuracy_cell
 from manymodes.report.runs import FEW_RUNS, ReportedRun, charted_models, shown_models
 from manymodes.report.sections.gains import gain_against_cost, implicitness_maps
 from manymodes.runtime.tables import Table, points, points_range
-from manymodes.store.summary import results_note, results_rows
-from manymodes.styles.shift import FALSE_ALARM_RATE
+from manymodes.stats import FALSE_ALARM_RATE
+from manymodes.store.summary import pair_name, results_note, results_rows
 
 MODEL_NAMES = {"base": "the base model", "sft": "SFT", "grpo": "GRPO"}
 MOST_CELLS = 1000
@@ -28,7 +28,7 @@ def accuracy_section(runs: Sequence[ReportedRun]) -> Section:
 def _within(run: ReportedRun) -> tuple[list[str], list[Part]]:
     answer = []
     for before, after in pairwise(run.models):
-        test = run.summary["comparisons"][f"{after}_vs_{before}"]
+        test = run.summary["comparisons"][pair_name(before, after)]
         answer.append(_verdict(MODEL_NAMES[after], MODEL_NAMES[before], test, test["p_value"]))
     if not answer:
         [(model, result)] = run.summary["eval"].items()

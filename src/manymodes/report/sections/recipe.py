@@ -38,7 +38,7 @@ def _description(run: ReportedRun) -> str:
 def _facts(run: ReportedRun) -> dict[str, str]:
     facts = {"Model": run.recipe.model, "Commit": _commit(run), "Seed": str(run.recipe.seed)}
     if sft := run.summary.get("sft"):
-        facts["SFT"] = f"{sft['steps']} steps on {sft['examples']} examples" if "steps" in sft else "given"
+        facts["SFT"] = f"{sft['steps']} steps on {sft['examples']} examples"
     if grpo := run.summary.get("grpo"):
         chosen = f"step {grpo['best_step']} of {grpo['steps']}"
         if grpo["validation_accuracy"] is not None:

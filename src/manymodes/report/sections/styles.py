@@ -19,7 +19,7 @@ from manymodes.report.parts import Figure, Fold, Part, Section, accuracy_cell, n
 from manymodes.report.runs import FEW_RUNS, ReportedRun, charted_models
 from manymodes.report.sections.style_labels import english_only, label_tables
 from manymodes.runtime.tables import Table, percent_range, points, points_range
-from manymodes.store.summary import shift_verdict
+from manymodes.store.summary import pair_name, shift_verdict
 
 QUESTION = "Did the reasoning change?"
 NO_LABELS = "There are no style labels. Run the recipe again with styles.track=true; no training is repeated."
@@ -60,7 +60,7 @@ def styles_section(runs: Sequence[ReportedRun]) -> Section:
 
 def _shifts(run: ReportedRun) -> list[Shift]:
     return [
-        Shift(run.label(before), run.label(after), run.summary["style_shifts"][f"{after}_vs_{before}"])
+        Shift(run.label(before), run.label(after), run.summary["style_shifts"][pair_name(before, after)])
         for before, after in pairwise(run.summary["styles"])
     ]
 
@@ -176,7 +176,7 @@ def _drift(run: ReportedRun) -> Iterator[Part]:
         title = f"Share of reasoning steps during GRPO, on the same {drift['reasoned']} validation problems"
         yield Figure(f"{run.name}-drift", title, [chart], STYLE_COLOURS, "Bands are 95% intervals.")
         first, last = mixes[0], mixes[-1]
-        test = drift["shift"] | {"before": first, "after": last}  # Earlier releases did not store these.
+        test = drift["shift"]
         yield _shift_table(Shift(f"step {first['step']}", f"step {last['step']}", test))
 
 
