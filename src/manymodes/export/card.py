@@ -26,7 +26,8 @@ generate = pipeline("text-generation", name)
 print(generate(messages)[0]["generated_text"][-1]["content"])
 ```
 
-`vllm serve .` serves it. Where Ollama can convert the architecture, `ollama create my-model` reads the `Modelfile`."""
+`vllm serve .` serves it. Where Ollama can convert the architecture,
+`ollama create my-model` reads the `Modelfile`."""
 ADAPTER_USAGE = """```python
 from peft import PeftModel
 from transformers import {auto_class}, AutoTokenizer, GenerationConfig
