@@ -39,6 +39,14 @@ def test_a_finished_run_is_reused_whole_and_then_survives_an_edit_to_the_models_
     assert set(Path(folder).glob("superseded/*")) == shelved
 
 
+def test_a_run_on_the_generated_puzzles_is_reused_although_their_solutions_have_changed(monkeypatch):
+    before = stored_summary("generated")
+    monkeypatch.delattr(ModelSource, "load")
+    for _ in range(2):
+        after = run("generated.yaml", "generated")
+        assert (after["sft"], after["grpo"]) == (before["sft"], before["grpo"])
+
+
 def test_a_run_killed_during_grpo_goes_on_to_the_steps_of_an_unbroken_one():
     before, steps = stored_summary("killed"), read_rows(Path("killed/grpo/metrics.jsonl"))
     after = run("recipe.yaml", "killed")

@@ -55,9 +55,8 @@ class Grpo(Stage[GrpoResult]):
         problem, config = context.splits.train[0], context.recipe.grpo
         chat = context.source.chat
         reply = chat.completion(chat.completion_ids(f"Answer: {problem.answer}"), ())
-        replies, grades = (
-            [each] * config.num_generations for each in (reply, context.grader.grade(problem, reply))
-        )
+        replies = [reply] * config.num_generations
+        grades = [context.grader.grade(problem, each) for each in replies]
         group = RolloutGroup(problem, chat.prompt(context.strategy.messages(problem)), replies, grades)
         context.reward([group], SimpleNamespace(global_step=0, max_steps=config.steps))
 

@@ -65,10 +65,13 @@ def parse_jsonl(
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(limited_lines(path, file), start=1):
         if text := line.removeprefix("\ufeff").strip():  # Files that were joined have a mark each.
-            with blaming(path, number):
+            try:
                 if text in ("[", "{"):
                     raise ValueError("not valid JSON; JSON Lines has one whole object on each line")
                 yield number, as_object(parse_json(text, as_written=as_written))
+            except (ValueError, RecursionError):
+                with blaming(path, number):  # Entering it for every row is a measurable cost.
+                    raise
 
 
 def limited_lines(path: Path, file: TextIO) -> Iterator[str]:

@@ -1,12 +1,12 @@
 """Run folders of format 2, read as format 3. A stage's record is rewritten when a command next uses it."""
 
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
+from manymodes.config.schema import Recipe
 from manymodes.runtime.files import digest, file_digest, model_digest
 from manymodes.store.answers import TRAJECTORIES_FILE, read_trajectories, text_digest
 from manymodes.store.jsonl import read_json
@@ -42,7 +42,7 @@ def upgraded_header(header: dict[str, Any], folder: Path) -> dict[str, Any]:
     return header | ({"id": ledger[-1]["id"]} if ledger else {})
 
 
-def upgraded_stage(record: dict[str, Any], folder: Path, models: Sequence[str]) -> dict[str, Any]:
+def upgraded_stage(record: dict[str, Any], folder: Path, recipe: Recipe) -> dict[str, Any]:
     inputs, result = record["inputs"], record["result"]
     for section in inputs.keys() & DEFAULTS:
         inputs = DEFAULTS[section] | inputs
@@ -50,16 +50,22 @@ def upgraded_stage(record: dict[str, Any], folder: Path, models: Sequence[str]) 
         inputs.pop("seed", None)
     if inputs.get("classifier") == CLASSIFIER_OF_FORMAT_2:
         inputs["classifier"] = None
+    # The generated puzzles had shorter solutions, which collection and reward functions saw.
+    is_generated = "generated" in recipe.data.train_sources
     if inputs.get("reward.function"):
-        inputs["reward imports"] = UNKNOWN
+        inputs |= {"reward imports": UNKNOWN} | ({"problems": UNKNOWN} if is_generated else {})
     if folder.name.startswith("collect") and "trajectories" in inputs:  # The digest covered their grades.
         alone = result and "collect.samples" not in inputs and (folder / TRAJECTORIES_FILE).is_file()
         inputs["trajectories"] = (
-            text_digest(read_trajectories(folder / TRAJECTORIES_FILE)) if alone else UNKNOWN
+            text_digest(read_trajectories(folder / TRAJECTORIES_FILE))
+            if alone and not is_generated
+            else UNKNOWN
         )
     for model in (inputs.get("model"), *inputs.get("styles.judge", ())):
         if isinstance(model, dict):
-            model["weights"] = _model_digests(tuple(models)).get(model["weights"], model["weights"])
+            model["weights"] = _model_digests(tuple(recipe.model_names)).get(
+                model["weights"], model["weights"]
+            )
     return {"inputs": inputs, "result": result, "files": _files(folder, result) if result else {}}
 
 

@@ -103,12 +103,12 @@ class RunFolder:
         write_json(self._header_file, self.header)
 
     def stage(self, name: str, recipe: Recipe) -> StoredStage | None:
-        """`recipe` names the models that a stage of the earlier format may have used."""
+        """`recipe` names the models and data that a stage of the earlier format may have used."""
         if not (file := record_file(folder := self.path / name)):
             return None
         record = read_json(file)
         if "files" not in record:
-            record = upgraded_stage(record, folder, recipe.model_names)
+            record = upgraded_stage(record, folder, recipe)
         return StoredStage(folder, **record)
 
     def finished(self, name: str, recipe: Recipe) -> StoredStage:

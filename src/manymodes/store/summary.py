@@ -87,7 +87,7 @@ def results_table(summary: Summary) -> str:
 def results_rows(summary: Summary) -> Rows:
     rows, previous = [HEADER], None
     for name, result in summary["eval"].items():
-        change = summary["comparisons"].get(pair_name(previous, name))
+        change = summary["comparisons"].get(pair_name(previous, name)) if previous else None
         rows.append(
             [
                 model_label(summary, name),
