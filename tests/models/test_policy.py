@@ -118,7 +118,7 @@ def test_the_activation_estimate_is_near_what_autograd_keeps(tmp_path):
         )
     for parameter in policy.model.parameters():
         kept.pop(parameter.untyped_storage().data_ptr(), None)
-    estimate = activation_bytes(recipe, source, longest=150, key_value=256, itemsize=4)
+    estimate = activation_bytes(recipe, source, longest=150, key_value=256, itemsize=4, on_cpu=True)
     assert 1.0 <= estimate / sum(kept.values()) <= 1.4
 
 

@@ -62,6 +62,8 @@ def test_an_adapter_that_was_trained_without_the_wrapper_means_the_same(tmp_path
     earlier = Adapter({name.replace(".language_model", ""): each for name, each in factors.items()})
     expected = AutoModelForCausalLM.from_pretrained(source.name)
     earlier.attach(expected)
+    earlier.save(tmp_path / "earlier")
+    earlier = source.load_adapter(tmp_path / "earlier")
     torch.testing.assert_close(source.instance(earlier)(TOKENS).logits, expected(TOKENS).logits)
 
     export(source, Adapter.stack([earlier, recent]), tmp_path / "out")

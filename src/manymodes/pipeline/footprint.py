@@ -130,8 +130,9 @@ def activation_bytes(
     wide, inner_wide = (8, 3) if is_supported(source.config) else (10, 4)
     layer = itemsize * (wide * hidden + inner_wide * inner + gathered)
     kept = itemsize * hidden if recipe.memory.gradient_checkpointing else layer
-    rows = logit_rows(config.vocab_size, "cpu" if on_cpu else "cuda") if sharing else tokens
-    logits = 12 * config.vocab_size * rows
+    rows = min(tokens, logit_rows(config.vocab_size, "cpu" if on_cpu else "cuda")) if sharing else tokens
+    # Three copies: in fp32, but for the compiled softmax of a GPU, which keeps none that wide.
+    logits = 3 * (itemsize if sharing and not on_cpu else 4) * config.vocab_size * rows
     return tokens * (config.num_hidden_layers * kept + 2 * layer) + logits
 
 
