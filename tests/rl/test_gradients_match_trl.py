@@ -7,7 +7,7 @@ import pytest
 import torch
 from datasets import Dataset
 from peft import LoraConfig
-from tiny import PROJECTIONS, make_model, merged, plain_logprobs, random_adapter, recipe_for
+from tiny import make_model, merged, plain_logprobs, random_adapter, recipe_for
 from transformers import TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
@@ -92,7 +92,9 @@ def trl_gradient(source, parent, weights, groups, settings, folder):
         ),
         train_dataset=Dataset.from_dict({"prompt": ["unused"] * len(groups)}),
         processing_class=source.chat.tokenizer,
-        peft_config=LoraConfig(r=4, lora_alpha=8, target_modules=list(PROJECTIONS)),
+        peft_config=LoraConfig(
+            r=4, lora_alpha=8, target_modules=list({name.split(".")[-4] for name in weights})
+        ),
         callbacks=[Capture()],
     )
     for name, parameter in lora_parameters(trainer.model).items():
