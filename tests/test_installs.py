@@ -16,7 +16,7 @@ def test_the_locked_versions_are_within_the_ranges_of_every_extra():
     locked = {canonicalize_name(name): version for name, version in (x.split("==") for x in lines if x)}
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     groups = [project["dependencies"], *project["optional-dependencies"].values()]
-    assert {"trl", "transformers", "unsloth", "vllm"} <= set(locked)
+    assert {"trl", "transformers", "vllm"} <= set(locked)
     for wanted in (Requirement(line) for group in groups for line in group):
         if version := locked.get(canonicalize_name(wanted.name)):
             assert wanted.specifier.contains(version), f"{wanted} excludes the locked {version}"

@@ -33,10 +33,17 @@ def test_a_finished_run_is_reused_whole_and_then_survives_an_edit_to_the_models_
 ):
     before, shelved = stored_summary(folder), set(Path(folder).glob("superseded/*"))
     monkeypatch.delattr(ModelSource, "load")
-    assert run(recipe, folder) == before
+    labels = Path(folder, "styles/sft/steps.jsonl").read_text()
+    after = run(recipe, folder)
+    # Only the styles are labelled again, by today's classifier, and the earlier labels are kept.
+    assert all(name.startswith("style") for name in before if after[name] != before[name])
+    newly_shelved = set(Path(folder).glob("superseded/*")) - shelved
+    assert {path.name.partition("-")[0] for path in newly_shelved} == {"styles", "results"}
+    assert [(path / "steps.jsonl").read_text() for path in newly_shelved if "sft" in path.name] == [labels]
+
     Path("model/README.md").write_text("Edited.")
-    assert run(folder, folder) == before
-    assert set(Path(folder).glob("superseded/*")) == shelved
+    assert run(folder, folder) == after
+    assert set(Path(folder).glob("superseded/*")) == shelved | newly_shelved
 
 
 def test_a_run_on_the_generated_puzzles_is_reused_although_their_solutions_have_changed(monkeypatch):
