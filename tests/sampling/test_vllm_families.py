@@ -25,8 +25,11 @@ def test_the_engine_follows_the_adapter_and_loads_the_export(family, tmp_path):
     template, shape = FAMILIES[family]
     recipe = make_recipe(tmp_path, architecture=family, tokenizer=family_tokenizer(template), **shape)
     vllm = ["sampler.backend=vllm", "sampler.kv_cache_gb=0.25", "eval.temperature=0", "data.max_test=8"]
+    # On a CPU, vLLM has Qwen3.5's recurrent layers only in bf16.
+    dtype, tolerance = ("bfloat16", 0.03) if family == "qwen3_5_text" else ("float32", 1e-3)
+    vllm.append(f"dtype={dtype}")
     run(recipe, tmp_path / "run", *vllm, "grpo.steps=3", "grpo.steps_per_generation=1", "grpo.keep=last")
-    assert max(step["logprob_gap"] for step in read_rows(tmp_path / "run/grpo/metrics.jsonl")[1:]) < 1e-3
+    assert max(step["logprob_gap"] for step in read_rows(tmp_path / "run/grpo/metrics.jsonl")[1:]) < tolerance
 
     run(recipe, tmp_path / "again", *vllm, "stages=eval", f"model={tmp_path / 'run/merged'}")
     trained, exported = (
