@@ -1,7 +1,7 @@
 # Keep the next line and the last one: they let `accelerate launch` run this file.
 _launch: ...; from manymodes import launch; launch(globals()); r'''
 
-# The demo with enough GRPO to beat its own SFT model, and enough test problems to show it.
+# The demo with more GRPO, and enough test problems to show a gain.
 extends: demo
 
 data:
