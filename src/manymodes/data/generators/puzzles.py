@@ -36,7 +36,7 @@ def deductive(rng: Random) -> Puzzle:
     return Puzzle(
         f"{_shuffled(rng, [rule for chain in chains for rule in chain])} {name} is a {trades[0]}.",
         f"What colour does {name} wear?",
-        f"{name} is a {trades[0]}, so {name} is a {trades[3]}. "
+        f"Every {trades[0]} is a {trades[3]}, so {name} is a {trades[3]}. "
         f"Every {trades[3]} wears {colours[0]}, so {name} wears {colours[0]}.",
         colours[0],
         colours,
