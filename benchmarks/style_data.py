@@ -8,7 +8,7 @@ from typing import Any
 from manymodes.records import NO_STYLE
 from manymodes.store.jsonl import read_jsonl
 from manymodes.styles.labelled import LabelledTrace
-from manymodes.styles.steps import Trace
+from manymodes.styles.steps import Trace, unwrapped
 
 LABELS = Path(__file__).with_name("style_labels")
 SOURCES = ("mirage", "mmlu_pro", "reasoning_gym", "thoughtsource")
@@ -27,6 +27,6 @@ def labelled_rows(data: Path, split: str) -> Iterator[tuple[dict[str, Any], dict
 def real_traces(data: Path, split: str, labelling: str = "styles") -> Iterator[LabelledTrace]:
     """The test split also has an independent labelling, `second`."""
     for row, labels in labelled_rows(data, split):
-        sentences = tuple(" ".join(row["text"][start:end].split()) for start, end in labels["spans"])
+        sentences = tuple(unwrapped(row["text"][start:end]) for start, end in labels["spans"])
         verdicts = [tuple(each.replace(NO_STYLE, "").split()) for each in labels[labelling]]
         yield LabelledTrace(Trace(row.get("question", ""), sentences), verdicts)

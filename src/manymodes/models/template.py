@@ -8,6 +8,7 @@ from datetime import date
 from typing import Any
 
 from manymodes.errors import InputError
+from manymodes.models.chat import QUESTION
 from manymodes.records import THINK_OPEN
 
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
@@ -41,6 +42,5 @@ class TemplateOptions:
 
 
 def _opens_thinking(tokenizer: Any) -> bool:
-    question = [{"role": "user", "content": "?"}]
-    prompt: str = tokenizer.apply_chat_template(question, tokenize=False, add_generation_prompt=True)
+    prompt: str = tokenizer.apply_chat_template([QUESTION], tokenize=False, add_generation_prompt=True)
     return prompt.rstrip().endswith(THINK_OPEN)

@@ -6,11 +6,10 @@ from torch import Tensor
 from manymodes.config.schema import GrpoConfig
 
 
-def importance_ratio(logprobs: Tensor, old_logprobs: Tensor, config: GrpoConfig) -> Tensor:
+def importance_ratio(log_ratio: Tensor, config: GrpoConfig) -> Tensor:
     """How much likelier each token is now than when it was sampled. A sequence shares one geometric mean."""
-    log_ratio = logprobs - old_logprobs
     if config.importance_sampling_level == "sequence":
-        log_ratio = log_ratio.mean().expand_as(logprobs)
+        log_ratio = log_ratio.mean().expand_as(log_ratio)
     return log_ratio.exp()
 
 
@@ -39,12 +38,13 @@ def token_losses(
     logprobs: Tensor, old_logprobs: Tensor, ref_logprobs: Tensor | None, advantage: float, config: GrpoConfig
 ) -> tuple[Tensor, Tensor]:
     """Each token's loss, and the sums of (1, sampler gap, clipped, KL)."""
-    ratio = importance_ratio(logprobs, old_logprobs, config)
+    log_ratio = logprobs - old_logprobs
+    ratio = importance_ratio(log_ratio, config)
     if config.loss_type == "cispo":
         losses, clipped = cispo(ratio, logprobs, advantage, config)
     else:
         losses, clipped = clipped_surrogate(ratio, advantage, config)
-    log_ratio, kl = logprobs - old_logprobs, torch.zeros_like(losses)
+    kl = torch.zeros_like(losses)
     if ref_logprobs is not None:
         kl = log_ratio.exp() * token_kl(logprobs, ref_logprobs)
     tallies = torch.stack([torch.ones_like(kl), log_ratio.abs(), clipped, kl])

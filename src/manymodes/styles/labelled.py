@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from manymodes.errors import InputError
 from manymodes.records import LABELS, NO_STYLE, Labels
 from manymodes.store.jsonl import read_jsonl
-from manymodes.styles.steps import Trace, Verdicts
+from manymodes.styles.steps import Trace, Verdicts, unwrapped
 
 SHIPPED_EXAMPLES = sorted(Path(__file__).with_name("examples").glob("*.jsonl"))
 
@@ -31,7 +31,7 @@ def read_labelled(paths: Iterable[Path]) -> list[LabelledTrace]:
         # A row without `trace` stands alone, since no other row has its key.
         for _, group in groupby(read_jsonl(path), lambda each: each[1].get("trace", object())):
             rows = [(row, f"{path}, row {number}") for number, row in group]
-            trace = Trace(_question(*rows[0]), tuple(" ".join(_text(*each).split()) for each in rows))
+            trace = Trace(_question(*rows[0]), tuple(unwrapped(_text(*each)) for each in rows))
             traces.append(LabelledTrace(trace, [_styles(*each) for each in rows]))
     return [each for each in traces if any(styles is not None for styles in each.verdicts)]
 

@@ -25,7 +25,7 @@ def label_texts(
 ) -> list[list[Step]]:
     spans = list(map(split_sentences, texts))
     traces = [
-        Trace(question, tuple(_unwrapped(text[start:end]) for start, end in own))
+        Trace(question, tuple(unwrapped(text[start:end]) for start, end in own))
         for question, text, own in zip(questions or [""] * len(texts), texts, spans, strict=True)
     ]
     distinct = list(dict.fromkeys(traces))
@@ -36,7 +36,7 @@ def label_texts(
     ]
 
 
-def _unwrapped(sentence: str) -> str:
+def unwrapped(sentence: str) -> str:
     return " ".join(sentence.split())
 
 
@@ -44,7 +44,7 @@ def reasoning_steps(text: str, steps: Sequence[Step]) -> list[Labels]:
     """The styles of the steps that have any. A step that is said again counts once."""
     distinct: dict[str, Labels | None] = {}
     for step in steps:
-        distinct.setdefault(_unwrapped(text[step.start : step.end]), step.styles)
+        distinct.setdefault(unwrapped(text[step.start : step.end]), step.styles)
     return [styles for styles in distinct.values() if styles]
 
 
