@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 
 from manymodes.config.schema import Recipe, TrainingConfig
 from manymodes.engine.lora import lora_targets
-from manymodes.models.source import ModelSource
+from manymodes.models.source import ModelSource, keep_freed_memory
 from manymodes.records import Example
 
 Setting = dict[str, Any]
@@ -154,6 +154,7 @@ def _prepare(recipe: Recipe, stage: TrainingConfig, setting: Setting) -> tuple[d
     if setting.pop("unsloth", False):
         parts = _load_with_unsloth(recipe, dtype, lora, fast_inference=setting.get("use_vllm", False))
     else:
+        keep_freed_memory()  # As manymodes does. Users of TRL can set it in the environment.
         device = "cuda" if torch.cuda.is_available() else "cpu"
         parts = {
             "model": AutoModelForCausalLM.from_pretrained(recipe.model, dtype=dtype, device_map=device),

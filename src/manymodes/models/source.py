@@ -199,7 +199,7 @@ class ModelSource:
     def load(self, **options: Any) -> Any:
         restrain_libraries()
         if self.device.type == "cpu":
-            _keep_freed_memory()
+            keep_freed_memory()
         else:
             # cuDNN's attention builds a plan for each new shape, and no two passes here have the same one.
             torch.backends.cuda.enable_cudnn_sdp(False)
@@ -245,7 +245,7 @@ class ModelSource:
         return model
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc would give freed activations back, and faulting them in again costs a fifth of a CPU pass."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
