@@ -41,15 +41,17 @@ def grpo_settings(rollouts: int) -> dict[str, Setting]:
             **({} if torch.cuda.is_available() else {"pad_to_multiple_of": None}),
         } | extra
 
+    small = 4 if torch.cuda.is_available() else 2
     settings = {
         "checkpointing": in_batches_of(8, gradient_checkpointing=True),
+        "micro-batch-1": in_batches_of(1),
         "micro-batch-2": in_batches_of(2),
         "micro-batch-4": in_batches_of(4),
         "micro-batch-8": in_batches_of(8),
         "one-micro-batch": in_batches_of(rollouts),
-        "static-cache": in_batches_of(4, cache_implementation="static"),
+        "static-cache": in_batches_of(small, cache_implementation="static"),
         "continuous-batching": in_batches_of(
-            4,
+            small,
             use_transformers_continuous_batching=True,
             transformers_continuous_batching_config={"max_memory_percent": 0.1},
         ),

@@ -2,7 +2,8 @@
 
 import pytest
 import torch
-from tiny import make_model, merged, plain_logprobs, random_adapter, recipe_for
+from tiny import make_family, make_model, merged, plain_logprobs, random_adapter, recipe_for
+from transformers import DynamicCache
 
 from manymodes.config.schema import SamplerConfig
 from manymodes.engine.lora import trainable_policy
@@ -59,13 +60,14 @@ def source(request, tmp_path_factory):
     return source
 
 
-@pytest.mark.parametrize("checkpointing", [False, True])
-def test_the_gradient_is_that_of_separate_sequences(source, checkpointing):
+def tokens_of_an_exact_gradient(source, checkpointing=False):
+    """How many tokens the model read for it."""
     recipe = recipe_for(source, memory={"gradient_checkpointing": checkpointing})
     policy, passes = trainable_policy(source, random_adapter(source, size=0.03), recipe), []
     for parameter in policy.parameters:
         parameter.data.normal_(std=0.03)
-    hook = policy.model.get_input_embeddings().register_forward_hook(lambda *_: passes.append(None))
+    embeddings = policy.model.get_input_embeddings()
+    hook = embeddings.register_forward_hook(lambda _, tokens, __: passes.append(tokens[0].numel()))
     policy.backward(BATCH, lambda index, logprobs: (index - 2.2) * logprobs.sum())
     hook.remove()
     total = sum(
@@ -75,7 +77,28 @@ def test_the_gradient_is_that_of_separate_sequences(source, checkpointing):
     expected = torch.cat([each.flatten() for each in torch.autograd.grad(total, policy.parameters)])
     ours = torch.cat([each.grad.flatten() for each in policy.parameters])
     assert (ours - expected).norm() <= 1e-4 * expected.norm()
-    assert len(passes) == 1
+    return sum(passes)
+
+
+@pytest.mark.parametrize("checkpointing", [False, True])
+def test_the_gradient_is_that_of_separate_sequences_and_a_prompt_is_read_once(source, checkpointing):
+    is_shared = tokens_of_an_exact_gradient(source, checkpointing) < sum(len(e.input_ids) for e in BATCH)
+    fails_the_trial = source.config.model_type == "mamba"
+    assert is_shared == (source.runs_flat or not (checkpointing or fails_the_trial))
+
+
+@pytest.mark.parametrize("family", ["Qwen3-VL", "Qwen3.5", "Ministral-3", "Gemma-3", "Gemma-4"])
+def test_so_is_that_of_a_decoder_in_a_multimodal_wrapper(family, tmp_path):
+    assert tokens_of_an_exact_gradient(make_family(tmp_path, family)) < sum(len(e.input_ids) for e in BATCH)
+
+
+def test_a_state_that_carries_no_gradient_is_not_forked(tmp_path, monkeypatch):
+    update = DynamicCache.update_recurrent_state
+    monkeypatch.setattr(
+        DynamicCache, "update_recurrent_state", lambda self, state, layer: update(self, state.detach(), layer)
+    )
+    source = make_model(tmp_path, "qwen3_5_text", **PADDED["qwen3_5_text"])
+    assert tokens_of_an_exact_gradient(source) >= sum(len(each.input_ids) for each in BATCH)
 
 
 def test_prompts_are_sampled_together_with_the_adapted_models_logprobs(source):

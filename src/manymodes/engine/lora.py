@@ -68,7 +68,7 @@ def check_trainable(recipe: Recipe, source: ModelSource) -> None:
 
 def frozen_policy(source: ModelSource, adapter: Adapter, recipe: Recipe, temperature: float = 1.0) -> Policy:
     flat = partial(source.flat, adapter) if source.runs_flat else None
-    return Policy(source.instance(adapter), flat, recipe.memory.tokens_at_once, temperature)
+    return Policy(source.instance(adapter), flat, recipe.memory.tokens_at_once, temperature, source.forks)
 
 
 def trainable_policy(
@@ -80,6 +80,7 @@ def trainable_policy(
     checkpointing = bool(recipe.memory.gradient_checkpointing)
     if checkpointing:
         frozen.model.gradient_checkpointing_enable({"use_reentrant": False})
+        frozen = replace(frozen, forks=False)  # Checkpointed layers are given no cache.
     config = PeftLoraConfig(
         task_type="CAUSAL_LM",
         r=recipe.lora.r,

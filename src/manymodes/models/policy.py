@@ -1,5 +1,6 @@
 """A model's log-probabilities of completions, and gradients of losses on them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from manymodes.models.flat import FlatModel, Head
 from manymodes.models.kernels import fused, upload
+from manymodes.models.padded import UNSHARED, forked_logprobs, padded_logprobs
 from manymodes.models.tree import PrefixTree, shared_length
 from manymodes.records import Example
 from manymodes.runtime.distributed import own_share, sum_over_processes
@@ -30,6 +32,8 @@ class Policy:
     """Gives the model's flat form as it is now. Without it, padded batches go through `model`."""
     micro_batch_tokens: int
     temperature: float = 1.0
+    forks: bool = False
+    """Whether padded batches may go on from one pass over their prompt."""
 
     @cached_property
     def parameters(self) -> list[Tensor]:
@@ -68,8 +72,8 @@ class Policy:
         self, examples: Sequence[Example], indices: Sequence[int]
     ) -> Iterator[tuple[list[int], Sequence[Tensor]]]:
         if not self.flat:
-            for batch in padded_batches(examples, indices, self.micro_batch_tokens):
-                yield batch, self._logprobs_padded([examples[index] for index in batch])
+            for batch, logprobs in self._padded_batches(examples, indices):
+                yield batch, logprobs(self.model, [examples[index] for index in batch], self.temperature)
         elif indices:
             flat = self.flat()
             for batch in micro_batches(examples, indices, self.micro_batch_tokens):
@@ -89,26 +93,22 @@ class Policy:
         logprobs = ChunkedLogprobs.apply(hidden, flat.head, predictions % len(head), self.temperature)
         return logprobs.index_select(0, repeats).split(lengths)
 
-    def _logprobs_padded(self, examples: Sequence[Example]) -> Sequence[Tensor]:
-        """Padding follows each sequence, where a causal model cannot see it."""
-        rows = [upload(each.input_ids, self.model.device) for each in examples]
-        inputs = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)
-        first = min(len(each.prompt_ids) for each in examples) - 1
-        kept = inputs.shape[1] - first
-        logits = self.model(input_ids=inputs, logits_to_keep=kept, use_cache=False).logits[:, -kept:]
-        logprobs = []
-        for row, each in zip(logits.unbind(), examples, strict=True):
-            scaled = (
-                row[len(each.prompt_ids) - 1 - first : len(each.input_ids) - first].float() / self.temperature
-            )
-            targets = upload(each.completion_ids, row.device)
-            logprobs.append(-torch.nn.functional.cross_entropy(scaled, targets, reduction="none"))
-        return logprobs
-
-
-def padded_batches(examples: Sequence[Example], indices: Sequence[int], budget: int) -> Iterator[list[int]]:
-    lengths = [len(examples[index].input_ids) for index in indices]
-    return ([indices[place] for place in batch] for batch in batches_by_length(lengths, budget))
+    def _padded_batches(
+        self, examples: Sequence[Example], indices: Sequence[int]
+    ) -> Iterator[tuple[list[int], Callable[..., list[Tensor]]]]:
+        by_prompt, apart = defaultdict(list), []
+        for index in indices:
+            by_prompt[examples[index].prompt_ids].append(index)
+        for prompt, group in by_prompt.items():
+            if self.forks and len(group) > 1 and len(prompt) > UNSHARED:
+                lengths = [len(examples[index].completion_ids) for index in group]
+                for batch in batches_by_length(lengths, self.micro_batch_tokens - len(prompt)):
+                    yield [group[place] for place in batch], forked_logprobs
+            else:
+                apart += group
+        lengths = [len(examples[index].input_ids) for index in apart]
+        for batch in batches_by_length(lengths, self.micro_batch_tokens):
+            yield [apart[place] for place in batch], padded_logprobs
 
 
 def logit_rows(vocabulary: int, device_type: str) -> int:

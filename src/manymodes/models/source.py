@@ -30,7 +30,8 @@ from manymodes.errors import InputError
 from manymodes.models.adapter import Adapter
 from manymodes.models.chat import ChatFormat
 from manymodes.models.fast_llama import FastLlama, is_supported
-from manymodes.models.flat import FlatModel
+from manymodes.models.flat import FlatModel, has_fixed_positions
+from manymodes.models.padded import forks_exactly
 from manymodes.models.privacy import restrain_libraries
 from manymodes.models.stock_layers import StockLayers, is_attention_only
 from manymodes.models.template import SWITCH, TemplateOptions
@@ -177,8 +178,17 @@ class ModelSource:
         with torch.no_grad():
             ours = flat.head.capped(flat(tree.tokens, tree.positions, tree.attend)[path] @ flat.head.weight.T)
             own = model(input_ids=tree.tokens[None, path], use_cache=False).logits[0]
-        tolerance = 1e-3 if self.dtype == torch.float32 else 0.05
-        return bool((ours - own).float().norm() <= tolerance * own.float().norm())
+        return bool((ours - own).float().norm() <= self._tolerance * own.float().norm())
+
+    @cached_property
+    def forks(self) -> bool:
+        """Whether a model that cannot run flat can at least share a group's prompt."""
+        may_fork = not self.runs_flat and has_fixed_positions(self.config.get_text_config())
+        return may_fork and forks_exactly(self.instance(), PROBE, self._tolerance)
+
+    @property
+    def _tolerance(self) -> float:
+        return 1e-3 if self.dtype == torch.float32 else 0.05
 
     def flat(self, adapter: Adapter) -> FlatModel:
         return self.fast_llama.adapted(adapter) if self.fast_llama else StockLayers(self.instance(adapter))

@@ -30,8 +30,8 @@ class StockLayers:
         softcap = getattr(self._decoder.config, "final_logit_softcapping", None)
         self.head = Head(model.get_output_embeddings().weight, softcap)
         switch = partial(_choose_attention, self._decoder.config, self._decoder.config._attn_implementation)
-        # At each layer too, because checkpointing calls that again during the backward pass.
-        for module in (self._decoder, *self._decoder.layers):
+        # A multimodal wrapper builds the masks, and checkpointing calls each layer again by itself.
+        for module in {model.base_model, self._decoder, *self._decoder.layers}:
             module.register_forward_pre_hook(switch, with_kwargs=True)
 
     def __call__(
