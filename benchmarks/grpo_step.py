@@ -36,11 +36,11 @@ WORKLOADS = {
 def our_steps(recipe: Recipe, clock: Clock) -> None:
     context, config = context_of(recipe), recipe.grpo
     context.source.chat.stop_ids = frozenset()
-    loop, problems = start_loop(context), iter(context.splits.train)
+    loop = start_loop(context)
     tokens = config.prompts_per_step * config.num_generations * recipe.max_new_tokens
     while True:
         with clock.lap(config.steps_per_generation) as figures:
-            steps = list(loop.advance(problems))
+            steps = [values for _, values in loop.advance()]
             assert [step["trained_tokens"] for step in steps] == [tokens] * config.steps_per_generation
             figures["sampling_seconds"] = steps[0]["sampling_seconds"]
 

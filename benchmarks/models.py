@@ -1,5 +1,6 @@
 """Models that need no download: real shapes, random weights, and a tokenizer for the generated problems."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -52,9 +53,9 @@ SHAPES = {
 }
 
 
-def word_tokenizer() -> Any:
-    """Qwen2's kind of tokenizer, with a token for each word of the generated problems and the prompts."""
-    texts = [f"{each.question} {each.solution}" for each in generate_problems(2000, seed=0)]
+def word_tokenizer(texts: Sequence[str] = ()) -> Any:
+    """Qwen2's kind of tokenizer, with a token for each word. By default, of the puzzles and the prompts."""
+    texts = texts or [f"{each.question} {each.solution}" for each in generate_problems(2000, seed=0)]
     tokenizer = Qwen2Tokenizer(
         eos_token="<|end|>", pad_token="<|end|>", unk_token="<|end|>"
     ).train_new_from_iterator(

@@ -13,7 +13,7 @@ from typing import Any
 import peers
 import torch
 from harness import Clock, Figures, now
-from product import alternating_reward, context_of, sft_trainer
+from product import alternating_reward, context_of, sft_trainer, start_loop
 
 from manymodes.config.schema import Recipe
 from manymodes.engine.context import Context
@@ -62,9 +62,9 @@ def fixed_batches(context: Context, prompts: int, rollouts: int, count: int) -> 
 
 
 def our_passes(recipe: Recipe, batches: Sequence[Sequence[Example]], clock: Clock) -> None:
-    """GRPO steps on given rollouts: reward, gradient and update."""
+    """GRPO steps on given rollouts: gradient and update."""
     context, size = context_of(recipe), recipe.grpo.num_generations
-    loop = GrpoLoop(context.recipe, context.source, Adapter(), context.samplers.solver(), context.reward)
+    loop = start_loop(context)
     problem, prompt = context.splits.train[0], context.source.chat.prompt([{"role": "user", "content": ""}])
     for batch in batches:
         scored = zip(batch, loop.policy.logprobs(batch), strict=True)
@@ -77,6 +77,7 @@ def our_passes(recipe: Recipe, batches: Sequence[Sequence[Example]], clock: Cloc
                 replace(prompt, token_ids=batch[start].prompt_ids),
                 completions[start : start + size],
                 [Grade(None, False)] * size,
+                alternating_reward(completions[start : start + size]),
             )
             for start in range(0, len(batch), size)
         ]
@@ -133,15 +134,15 @@ def timed_parts(recipe: Recipe, repeats: int, most_gb: float, clock: Clock) -> N
     context = context_of(recipe)
     recipe, source, problems = context.recipe, context.source, context.splits.train
     sft_step, loop = _loop_after_sft(context, repeats)
-    solver, stream = loop.solver, iter(problems)
+    solver = loop.solver
 
     def seconds(work: Any, units: int) -> float:
         return timeit(work, timer=now, number=1) / units
 
-    list(loop.advance(stream))
+    list(loop.advance())
     started, steps = now(), []
     while len(steps) < TIMED_STEPS:
-        steps += loop.advance(stream)
+        steps += loop.advance()
     grpo_step = (now() - started) / len(steps)
     decoding, batch = Decoding(recipe.max_new_tokens, 1.0), recipe.sampler.rollouts_at_once
     tasks, validation = context.tasks(problems), context.tasks(context.splits.validation)
@@ -169,7 +170,7 @@ def fullest_steps(recipe: Recipe, most_gb: float, clock: Clock) -> None:
     _allow_only(most_gb)
     context = context_of(recipe)
     _, loop = _loop_after_sft(context, repeats=1)
-    list(loop.advance(iter(context.splits.train)))
+    list(loop.advance())
     problems = context.splits.train[: context.recipe.sampler.rollouts_at_once]
     loop.solver.solve(context.tasks(problems), Decoding(recipe.max_new_tokens, 1.0), 1, "collect")
     clock.report(0, **_fitted_settings(context.recipe))
@@ -197,9 +198,7 @@ def _loop_after_sft(context: Context, repeats: int) -> tuple[float, GrpoLoop]:
     trainer.add_callback(peers.callback(on_epoch_end=lambda: marks.append(now())))
     trainer.train()
     solver = replace(context.samplers.solver(), sampler=ImposedLengths(context))
-    return (marks[1] - marks[0]) / repeats, GrpoLoop(
-        recipe, context.source, trained_adapter(trainer.model), solver, context.reward
-    )
+    return (marks[1] - marks[0]) / repeats, GrpoLoop(context, solver, trained_adapter(trainer.model))
 
 
 def projected_minutes(recipe: Recipe, parts: Figures) -> Figures:

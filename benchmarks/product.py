@@ -54,8 +54,8 @@ def sft_trainer(context: Context, examples: Sequence[Example]) -> Any:
     return trainer
 
 
-def start_loop(context: Context) -> GrpoLoop:
-    return GrpoLoop(context.recipe, context.source, Adapter(), context.samplers.solver(), context.reward)
+def start_loop(context: Context, modes: Sequence[str] = ()) -> GrpoLoop:
+    return GrpoLoop(context, context.samplers.solver(), Adapter(), modes)
 
 
 def context_of(recipe: Recipe) -> Context:

@@ -1,5 +1,7 @@
 """A model of 0.7M parameters trained from scratch on generated problems, and a recipe to go on with."""
 
+from collections.abc import Sequence
+from itertools import batched
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -60,17 +62,21 @@ def pretrain(folder: Path) -> None:
     used = sorted({token for question, _ in puzzles for token in question})
     strings = (rng.sample(used, rng.randint(3, 12)) * 12 for _ in range(COPYING_STEPS * BATCH))
     pairs = [(string[:12], string[12:32]) for string in strings] + puzzles
+    learn(model, pairs, BATCH)
+    model.save_pretrained(folder)
+    chat.tokenizer.save_pretrained(folder)
+
+
+def learn(model: Any, pairs: Sequence[tuple[Sequence[int], Sequence[int]]], batch_size: int) -> None:
+    """One pass over the tokens that are given and those that should follow."""
     optimizer = torch.optim.AdamW(model.parameters(), 2e-3, betas=(0.9, 0.95), weight_decay=0, fused=True)
-    for start in range(0, len(pairs), BATCH):
-        batch = pairs[start : start + BATCH]
+    for batch in batched(pairs, batch_size):
         tokens = _padded([[*given, *wanted] for given, wanted in batch], 0)
         labels = _padded([[IGNORED] * len(given) + list(wanted) for given, wanted in batch], IGNORED)
         model(tokens.to(model.device), labels=labels.to(model.device)).loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
-    model.save_pretrained(folder)
-    chat.tokenizer.save_pretrained(folder)
 
 
 def _padded(rows: list[list[int]], filler: int) -> Any:

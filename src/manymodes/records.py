@@ -1,5 +1,6 @@
 """The records that pass between modules."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from string import ascii_uppercase
@@ -74,6 +75,8 @@ class Completion:
     token_ids: tuple[int, ...] = ()
     """Includes the stop token when finished."""
     logprobs: tuple[float, ...] = ()
+    opening: tuple[int, ...] = ()
+    """Its first tokens, if they were given and not sampled. They have no log-probabilities."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,6 +172,14 @@ class RolloutGroup:
         return len(set(self.rewards)) == 1
 
     @property
+    def examples(self) -> list["Example"]:
+        """What was sampled in each rollout, after what was given."""
+        return [
+            Example(self.prompt.token_ids + each.opening, each.token_ids[len(each.opening) :])
+            for each in self.completions
+        ]
+
+    @property
     def trajectories(self) -> list[Trajectory]:
         return [
             Trajectory.of(self.problem, completion, grade, self.strategy)
@@ -192,6 +203,16 @@ class Example:
 def reasoning_of(strategy: str) -> str:
     """The last part of a name such as lot+abductive."""
     return strategy.rpartition("+")[2]
+
+
+def mode_line(mode: str) -> str:
+    """How a reply announces the way in which it will reason."""
+    return f"Mode: {mode}\n"
+
+
+def announced_mode(text: str) -> str | None:
+    found = re.match(rf"(?:{THINK_OPEN}\n)?{mode_line('([a-z0-9+]+)')}", text)
+    return found[1] if found else None
 
 
 def known_type(problem: Problem) -> str | None:

@@ -1,8 +1,10 @@
 """Rates, intervals and paired tests, all at the 95% level."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from math import sqrt
 from statistics import fmean, stdev
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,13 @@ from numpy.typing import NDArray
 from scipy import special, stats
 
 from manymodes.errors import InputError
-from manymodes.records import Trajectory
+from manymodes.records import Problem, Trajectory
 
 FALSE_ALARM_RATE = 0.05
 _UPPER_QUANTILE = 1 - FALSE_ALARM_RATE / 2
 Z = float(special.ndtri(_UPPER_QUANTILE))
 ROUNDING = 1e-20
+COLLAPSED, FEWEST_FOR_COLLAPSE = 0.9, 20
 
 
 def accuracy_interval(correct: float, total: float) -> list[float]:
@@ -34,6 +37,18 @@ def outcome_rates(trajectories: Sequence[Trajectory]) -> dict[str, Any]:
         "grader_errors": fmean(each.grader_error is not None for each in trajectories),
         "mean_tokens": fmean(each.length for each in trajectories),
     }
+
+
+def collapse(problems: Sequence[Problem], answers: Sequence[Trajectory]) -> str | None:
+    """Says so if nearly all problems get one reply or one answer, although their golds differ."""
+    if len(answers) < FEWEST_FOR_COLLAPSE:
+        return None
+    golds = Counter(problem.answer for problem in problems).most_common(1)[0][1]
+    for part, values in (("reply", [t.text for t in answers]), ("answer", [t.answer for t in answers])):
+        value, count = Counter(values).most_common(1)[0]
+        if value is not None and count >= max(COLLAPSED * len(answers), golds + len(answers) / 4):
+            return f"{count / len(answers):.0%} of the problems get the {part} {shorten(value, 40)!r}"
+    return None
 
 
 def accuracy_evidence(answers: Sequence[Trajectory]) -> dict[str, Any]:

@@ -1,4 +1,7 @@
+from collections import Counter
 from dataclasses import replace
+from math import log
+from shutil import copytree
 from statistics import fmean
 
 import pytest
@@ -14,8 +17,9 @@ from manymodes.engine.lora import frozen_policy, trainable_policy, trained_adapt
 from manymodes.errors import TrainingError
 from manymodes.records import Completion, Grade, Problem, Prompt, RolloutGroup
 from manymodes.rl import guards, loop
+from manymodes.rl.advantages import advantages_of
 from manymodes.rl.guards import TieStreak
-from manymodes.rl.objective import compute_gradients, group_advantages
+from manymodes.rl.objective import compute_gradients
 from manymodes.sampling.builtin import BuiltinSampler
 from manymodes.sampling.interface import Decoding, Request
 
@@ -28,7 +32,8 @@ def group(rewards, finished=True, answer="A"):
 
 @given(st.floats(-1e6, 1e6, width=32), st.integers(2, 16), st.sampled_from(["group", "batch", "none"]))
 def test_a_tied_groups_advantages_are_exactly_zero(reward, size, scale):
-    assert not group_advantages(torch.full((2, size), reward), GrpoConfig(scale_rewards=scale)).any()
+    for rollouts, modes in advantages_of([group([reward] * size)] * 2, GrpoConfig(scale_rewards=scale)):
+        assert not any([*rollouts, *modes.values()])
 
 
 @pytest.mark.parametrize(("beta", "tokens"), [(0.0, 4), (0.1, 8)])
@@ -179,12 +184,81 @@ def test_sampling_ahead_draws_the_problems_and_seeds_of_single_steps(recipe, tmp
     assert len(set(rewards[0])) == 6
 
 
-@pytest.mark.parametrize("rest", [True, False])
-def test_rollouts_go_to_the_problems_that_do_not_tie(recipe, tmp_path, rest):
-    settings = ["reward.function=toy.odd_cases_tie", "grpo.steps=60", "grpo.steps_per_generation=2"]
-    run(recipe, tmp_path, *TOY_GRPO, *settings, "grpo.learning_rate=1e-6", f"grpo.rest_tied_problems={rest}")
-    tied = [step["tied"] for step in read_rows(tmp_path / "grpo/metrics.jsonl")[1:]]
-    assert (fmean(tied[10:]) < 0.6 * fmean(tied[:10])) == rest
+def test_rollouts_go_to_the_problems_that_do_not_tie_and_every_step_is_full(recipe, tmp_path):
+    settings = ["reward.function=toy.odd_cases_tie", "grpo.steps=40", "grpo.steps_per_generation=2"]
+    run(recipe, tmp_path, *TOY_GRPO, *settings, "grpo.learning_rate=1e-6", "grpo.rest_tied_problems=true")
+    steps = read_rows(tmp_path / "grpo/metrics.jsonl")[1:]
+    assert fmean(step["tied"] for step in steps[10:]) < 0.25
+    groups = read_rows(tmp_path / "grpo/rollouts.jsonl")
+    useful = Counter(g["step"] for g in groups if any(each["advantage"] for each in g["rollouts"]))
+    assert min(useful[step] for step in range(1, 41)) == 2
+    assert {len(group["rollouts"]) for group in groups} == {8}  # A user's function sees whole groups.
+
+
+def test_groups_that_are_sure_to_tie_stop_early_and_a_step_gives_up_at_its_limit(recipe, copy):
+    settings = ["grpo.rest_tied_problems=true", "grpo.steps=16", "grpo.steps_per_generation=1"]
+    run(recipe, copy, *settings, only="grpo")
+    groups = read_rows(copy / "grpo/rollouts.jsonl")
+    stopped = [group["rollouts"] for group in groups if len(group["rollouts"]) < 8]
+    assert len(stopped) > len(groups) / 6
+    assert all(len(own) == 3 and len({each["reward"] for each in own}) == 1 for own in stopped)
+    assert 16 <= max(Counter(group["step"] for group in groups).values()) < 32
+
+
+def test_pass_rates_start_from_the_models_own_collection(recipe, tmp_path, monkeypatch):
+    calls = fail_on_call(monkeypatch, loop.Curriculum, "start_from", number=None)
+    settings = ["stages=collect,grpo", "collect.also_sample=true", "grpo.rest_tied_problems=true"]
+    run(recipe, tmp_path, *TOY_GRPO, *settings, "grpo.steps=1")
+    [(_, trajectories)] = calls
+    assert len(trajectories) == 20 * 4  # Without the ready-made ones.
+
+
+def test_every_rollout_is_stored_with_its_reward_and_advantage(finished):
+    groups = read_rows(finished[0] / "grpo/rollouts.jsonl")
+    for step in read_rows(finished[0] / "grpo/metrics.jsonl")[1:]:
+        own = [group["rollouts"] for group in groups if group["step"] == step["step"]]
+        assert [len(each) for each in own] == [8, 8]
+        assert fmean(each["reward"] for group in own for each in group) == step["reward"]
+    first = groups[0]["rollouts"]
+    rewards = torch.tensor([each["reward"] for each in first])
+    expected = (rewards - rewards.mean()) / (rewards.std() + 1e-4)
+    assert [each["advantage"] for each in first] == pytest.approx(expected.tolist())
+    assert [each["outcome"] == "right" for each in first] == rewards.bool().tolist()
+
+
+def test_the_size_limit_thins_the_whole_run(recipe, tmp_path):
+    run(recipe, tmp_path, *TOY_GRPO, "grpo.rollouts_mb=0.015")
+    steps = [group["step"] for group in read_rows(tmp_path / "grpo/rollouts.jsonl")]
+    assert 12_000 < (tmp_path / "grpo/rollouts.jsonl").stat().st_size <= 15_000
+    assert steps[0] <= 3 < 18 <= steps[-1]
+
+
+def test_the_entropy_of_a_nearly_uniform_model_is_that_of_its_vocabulary(tmp_path):
+    run(make_recipe(tmp_path, initializer_range=1e-3), tmp_path / "run", *TOY_GRPO, "grpo.steps=1")
+    assert read_rows(tmp_path / "run/grpo/metrics.jsonl")[1]["entropy"] == pytest.approx(log(264), abs=0.01)
+
+
+def test_kept_checkpoints_hold_both_adapters(recipe, copy):
+    run(recipe, copy, "grpo.steps=4", "grpo.keep_checkpoints=true", "grpo.keep=last", only="grpo")
+    assert sorted(path.name for path in (copy / "grpo/kept").iterdir()) == ["step-2", "step-4"]
+    places = ("grpo/kept/step-4", "sft", "grpo")
+    kept, *parts = (loop.Adapter.load(copy / place / "adapter", torch.device("cpu")) for place in places)
+    torch.testing.assert_close(kept.factors, loop.Adapter.stack(parts).factors)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU sums gradients in no fixed order")
+def test_a_run_that_stops_groups_early_resumes_to_the_same_weights_and_rollouts(
+    recipe, copy, tmp_path, monkeypatch
+):
+    settings, broken = ["grpo.rest_tied_problems=true", "grpo.steps=12"], copytree(copy, tmp_path / "broken")
+    unbroken = run(recipe, copy, *settings, only="grpo")["grpo"]["weights"]
+    fail_on_call(monkeypatch, loop.GrpoLoop, "step", 9)
+    with pytest.raises(Killed):
+        run(recipe, broken, *settings, only="grpo")
+    with (broken / "grpo/rollouts.jsonl").open("a") as file:
+        file.write('{"step": 9, "prob')
+    assert run(recipe, broken, *settings, only="grpo")["grpo"]["weights"] == unbroken
+    assert read_rows(broken / "grpo/rollouts.jsonl") == read_rows(copy / "grpo/rollouts.jsonl")
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU sums gradients in no fixed order")

@@ -32,6 +32,10 @@ def conflicts(recipe: "Recipe") -> Iterator[str]:
         yield "grid.data names the problems, so data.train and data.test must be null"
     if grid and len(grid.strategies) > 1 and recipe.prompt:
         yield "prompt would replace the wording of all of grid.strategies; set it to null"
+    if recipe.sft.announce_mode and not collect.strategies:
+        yield "sft.announce_mode needs modes to announce; set collect.strategies, such as typed"
+    if recipe.grpo.spread_modes and not recipe.sft.announce_mode:
+        yield "grpo.spread_modes needs a model that announces its mode; set sft.announce_mode=true"
     if recipe.is_typed:
         yield from _typed_conflicts(recipe)
 

@@ -234,6 +234,8 @@ class SftConfig(TrainingConfig):
     keep: Literal["correct", "all"] = "correct"
     per_problem: PositiveInt = 1
     """At most this many trajectories of each problem and strategy are trained on."""
+    announce_mode: bool = False
+    """Open each trajectory with the name of its strategy, so that the model learns to choose one."""
     loader: Literal["transformers", "unsloth"] = "transformers"
 
 
@@ -244,7 +246,9 @@ class GrpoConfig(TrainingConfig):
     steps_per_generation: Annotated[int, Field(ge=1, le=64)] = 4
     """At most this many steps have their rollouts sampled in one batch. 1 is strictly on-policy."""
     rest_tied_problems: bool = False
-    """A problem whose group ties sits out some passes over the problems."""
+    """Sample where rewards differ, and fill each step with `prompts_per_step` groups that do not tie."""
+    spread_modes: bool = False
+    """Give each announced mode an equal share of a group, and learn which to choose."""
     temperature: PositiveFloat = 1.0
     loss_type: Literal["grpo", "dr_grpo", "dapo", "cispo"] = "dapo"
     importance_sampling_level: Literal["token", "sequence"] = "token"
@@ -259,6 +263,10 @@ class GrpoConfig(TrainingConfig):
     keep: Literal["best", "last"] = "best"
     """The best on the validation problems, the start included, or the last. A change repeats no training."""
     eval_steps: PositiveInt = 100
+    keep_checkpoints: bool = False
+    """Keep the adapter of every validation."""
+    rollouts_mb: NonNegativeFloat = 200.0
+    """The most that the stored rollouts may take."""
     max_tied_groups: PositiveInt = 200
     """Stop after this many tied groups in a row."""
     max_logprob_gap: PositiveFloat = 0.15
@@ -387,6 +395,8 @@ class WandbConfig(Section):
     """Both default to the name of the run's folder. In a grid they are the cell's name and the grid's."""
     upload_completions: bool = False
     """Also send the test questions and each model's answers."""
+    upload_rollouts: bool = False
+    """Also send the training questions and GRPO's stored rollouts."""
 
 
 class Recipe(Section):

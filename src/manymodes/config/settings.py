@@ -6,7 +6,10 @@ from typing import Any, get_args, get_origin
 
 from manymodes.config.schema import Recipe, Section
 
-OPERATIONAL = {"save_steps", "max_logprob_gap", "max_tied_groups", "concurrency", "api_key_env", "base", "by"}
+OPERATIONAL = {
+    *("save_steps", "keep_checkpoints", "rollouts_mb", "max_logprob_gap", "max_tied_groups"),
+    *("concurrency", "api_key_env", "base", "by"),
+}
 """Settings that change how a stage runs, but not what it produces."""
 ASIDE = {"output", "stages", "export", "sampler", "memory", "wandb", "styles", "grid"}
 USED_BY = {

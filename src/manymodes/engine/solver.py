@@ -1,7 +1,7 @@
 """Tasks in, graded completions out. Collection, GRPO and evaluation all sample through this."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -42,26 +42,23 @@ class Solver:
         """
         mine = own_share(tasks)
         purposes = [purpose] * len(mine) if isinstance(purpose, str) else own_share(purpose)
+        prompts = [prompt_for(self.chat, task.messages) for task in mine]
         requests = [
             Request(
-                prompt_for(self.chat, task.messages),
+                replace(prompt, token_ids=prompt.token_ids + task.opening),
                 derive_seeds(
                     count, self.seed, f"{reason} {task.label}" if task.label else reason, task.problem.id
                 ),
             )
-            for task, reason in zip(mine, purposes, strict=True)
+            for task, prompt, reason in zip(mine, prompts, purposes, strict=True)
         ]
-        sampled = self.sampler.sample(requests, decoding, _for_all(advance))
-        groups = [
-            RolloutGroup(
-                task.problem,
-                request.prompt,
-                completions,
-                [self.grader.grade(task.problem, each) for each in completions],
-                strategy=task.label,
-            )
-            for task, request, completions in zip(mine, requests, sampled, strict=True)
-        ]
+        room = decoding.max_tokens - max((len(task.opening) for task in tasks), default=0)
+        sampled = self.sampler.sample(requests, replace(decoding, max_tokens=room), _for_all(advance))
+        groups = []
+        for task, prompt, own in zip(mine, prompts, sampled, strict=True):
+            completions = [self._after(task.opening, each) for each in own]
+            grades = [self.grader.grade(task.problem, each) for each in completions]
+            groups.append(RolloutGroup(task.problem, prompt, completions, grades, strategy=task.label))
         return gather(groups)
 
     def solve_all(
@@ -96,6 +93,11 @@ class Solver:
             return gather([{"text": r.text, "finished": r.finished, "length": r.length} for r in replies])
 
         return [Completion(**row) for row in self._in_chunks(folder, "reply", label, chats, 1, work)]
+
+    def _after(self, opening: tuple[int, ...], rest: Completion) -> Completion:
+        if not (opening and self.chat):
+            return rest
+        return replace(self.chat.completion(opening + rest.token_ids, rest.logprobs), opening=opening)
 
     def _in_chunks[T](
         self,

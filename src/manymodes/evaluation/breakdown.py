@@ -1,12 +1,12 @@
 """Accuracy by the columns of the data, and the measures that particular benchmarks define."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any
 
 from manymodes.errors import InputError
-from manymodes.records import Problem, Trajectory
+from manymodes.records import Problem, Trajectory, announced_mode
 from manymodes.rewards import answer_f1
 from manymodes.stats import accuracy_evidence, outcome_rates
 
@@ -32,14 +32,26 @@ def breakdown(
     answered = list(zip(problems, answers, strict=True))
     tables = {column: _by(column, answered) for column in (*USUAL_COLUMNS, *asked)}
     shown = {name: own for name, own in tables.items() if name in asked or 1 < len(own) <= MOST_USUAL_VALUES}
+    if modes := _by_value(answered, lambda _, trajectory: announced_mode(trajectory.text)):
+        shown["chosen mode"] = modes
     return {"by": shown, "measures": _stereotypes(answered) | _overlap(answered)}
 
 
 def _by(column: str, answered: Answered) -> dict[str, Any]:
-    names, groups = column.split("+"), defaultdict(list)
+    names = column.split("+")
+
+    def value_of(problem: Problem, _: Trajectory) -> str | None:
+        is_known = all(name in problem.fields for name in names)
+        return ", ".join(str(problem.fields[name]) for name in names) if is_known else None
+
+    return _by_value(answered, value_of)
+
+
+def _by_value(answered: Answered, value_of: Callable[[Problem, Trajectory], str | None]) -> dict[str, Any]:
+    groups = defaultdict(list)
     for problem, trajectory in answered:
-        if all(name in problem.fields for name in names):
-            groups[", ".join(str(problem.fields[name]) for name in names)].append(trajectory)
+        if (value := value_of(problem, trajectory)) is not None:
+            groups[value].append(trajectory)
     return {value: outcome_rates(own) | accuracy_evidence(own) for value, own in sorted(groups.items())}
 
 

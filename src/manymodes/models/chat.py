@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from manymodes.errors import InputError
-from manymodes.records import THINK_CLOSE, THINK_OPEN, Completion, Messages, Prompt
+from manymodes.records import THINK_CLOSE, THINK_OPEN, Completion, Messages, Prompt, mode_line
 
 QUESTION = {"role": "user", "content": "?"}
 THOUGHTS, REPLY = "\ue000", "\ue001"
@@ -73,6 +73,15 @@ class ChatFormat:
                 contents.get(part, part), add_special_tokens=False, split_special_tokens=part in contents
             )
         return (*token_ids, self.end_id) if finished else tuple(token_ids)
+
+    def mode_ids(self, mode: str) -> tuple[int, ...]:
+        """The tokens with which a reply announces its mode."""
+        if marker := _OPENING.match(self._plain_frame):
+            raise InputError(
+                f"a reply of {self.tokenizer.name_or_path} must begin with {marker[1]}, so it cannot begin "
+                "with its mode; set thinking=false if the model allows it, or sft.announce_mode=false"
+            )
+        return tuple(self.tokenizer.encode(mode_line(mode), add_special_tokens=False))
 
     def completion(self, token_ids: Sequence[int], logprobs: Sequence[float]) -> Completion:
         """Its text is the whole turn: with channel markers, and with the tag that the template opened."""

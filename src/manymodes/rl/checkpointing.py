@@ -11,11 +11,13 @@ from manymodes.rl.state import Snapshot, TrainingState
 from manymodes.runtime.distributed import is_main, on_main
 from manymodes.runtime.files import whole_folder
 from manymodes.store.answers import validation_file, validation_files
+from manymodes.store.rollouts import ROLLOUTS_FILE
 from manymodes.store.run_folder import METRICS_FILE
 from manymodes.store.stage_folder import Checkpoints, StoredStage
 
 LAST = "last"
 """The state after the final step, from which a run with more steps goes on."""
+KEPT = "kept"
 SNAPSHOT_TIME_SHARE = 0.01
 
 log = logging.getLogger(__name__)
@@ -62,6 +64,10 @@ class Checkpointer:
                 self._snapshot.save(folder)
 
 
+def kept_folder(grpo_folder: Path, step: int) -> Path:
+    return grpo_folder / KEPT / f"step-{step}"
+
+
 def continue_from(shorter_runs: Iterable[StoredStage], folder: Path) -> None:
     """Start an empty stage from the furthest of these."""
     states = [
@@ -73,10 +79,14 @@ def continue_from(shorter_runs: Iterable[StoredStage], folder: Path) -> None:
         return
     step, run, state = max(states)
     log.info("grpo: going on from step %d of the shorter run", step)
-    shutil.copy(run / METRICS_FILE, folder)
+    for name in (METRICS_FILE, ROLLOUTS_FILE):
+        if (run / name).exists():
+            shutil.copy(run / name, folder)
     for validated, file in validation_files(run).items():
         if validated <= step:
             validation_file(folder, validated).parent.mkdir(exist_ok=True)
             shutil.copy(file, validation_file(folder, validated))
+    if (run / KEPT).exists():
+        shutil.copytree(run / KEPT, folder / KEPT, dirs_exist_ok=True)
     with Checkpoints(folder).saving(step) as checkpoint:
         shutil.copytree(state, checkpoint, dirs_exist_ok=True)

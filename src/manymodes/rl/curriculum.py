@@ -1,41 +1,93 @@
-"""Which problems GRPO samples next."""
+"""Which problems GRPO samples next, and which groups it finishes."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import count
+from collections.abc import Sequence
+from itertools import groupby
 from random import Random
+from typing import Any
 
-from manymodes.records import Problem, RolloutGroup
+import numpy as np
 
-LONGEST_REST = 7
+from manymodes.records import Problem, RolloutGroup, Trajectory
+from manymodes.rl.pass_rates import PassRates
+
+LEAST_SHARE = 1 / 8
+"""Every problem is drawn in at least this share of the passes."""
+RECENT_GROUPS = 64
 
 
-@dataclass
 class Curriculum:
-    """Reshuffled passes over the problems, in which those that tie may sit out."""
+    """Reshuffled passes over the problems. One that is less likely to give a gradient sits some out."""
 
-    position: int = 0
-    last_rests: dict[str, int] = field(default_factory=dict)
-    """For each problem whose latest group tied, the passes that it was given off."""
-    resting: dict[str, int] = field(default_factory=dict)
-    """How many of those are left."""
+    def __init__(self, problems: Sequence[Problem], seed: int, group_size: int) -> None:
+        self._problems, self._seed, self._group_size = problems, seed, group_size
+        self._places = {problem.id: place for place, problem in enumerate(problems)}
+        self._order: tuple[int, list[int]] = (-1, [])
+        self.position = 0
+        self.rates = PassRates(np.zeros(len(problems)), np.zeros(len(problems)))
+        # A problem earns its share in each pass, and a draw costs 1. While shares are equal, all are drawn.
+        self._credit = np.random.default_rng(seed).random(len(problems))
+        self._recent = np.ones(3) * (1, 1, group_size)
+        """Fading sums of untied groups, all groups and rollouts."""
 
-    def stream(self, problems: Sequence[Problem], seed: int) -> Iterator[Problem]:
-        first_pass, start = divmod(self.position, len(problems))
-        for number in count(first_pass):
-            for problem in Random(f"{seed} {number}").sample(problems, len(problems))[start:]:
-                self.position += 1
-                if self.resting.get(problem.id):
-                    self.resting[problem.id] -= 1
-                else:
-                    yield problem
-            start = 0
+    def start_from(self, trajectories: Sequence[Trajectory]) -> None:
+        for id_, own in groupby(sorted(trajectories, key=lambda t: t.problem_id), lambda t: t.problem_id):
+            self.rates.observe(self._places[id_], [each.correct for each in own])
 
-    def rest_tied(self, groups: Sequence[RolloutGroup]) -> None:
-        """Ties in a row earn a problem 1, 3 and then 7 passes off. One untied group clears its record."""
-        for group in groups:
-            earlier = self.last_rests.pop(group.problem.id, 0)
-            self.resting.pop(group.problem.id, None)
-            if group.tied:
-                rest = min(2 * earlier + 1, LONGEST_REST)
-                self.last_rests[group.problem.id] = self.resting[group.problem.id] = rest
+    def draw(self, count: int) -> list[tuple[int, Problem]]:
+        """Each with its position in the passes, which no other draw has."""
+        chances = self.rates.chances_of_a_mix(self._group_size)
+        shares = np.maximum(chances / chances.max(), LEAST_SHARE)
+        drawn: list[tuple[int, Problem]] = []
+        while len(drawn) < count:
+            place = self._place_at(self.position)
+            self._credit[place] += shares[place]
+            if self._credit[place] >= 1:
+                self._credit[place] -= 1
+                drawn.append((self.position, self._problems[place]))
+            self.position += 1
+        return drawn
+
+    def is_worth_finishing(self, group: RolloutGroup) -> bool:
+        """Whether the rest of a group is likelier to give a gradient than as many rollouts elsewhere."""
+        if not group.tied:
+            return True
+        seen, (untied, _, rollouts) = len(group.rewards), self._recent
+        more = self._group_size - seen
+        chance = self.rates.chances_of_a_break(_passes(group)[0], seen, more)[self._places[group.problem.id]]
+        return bool(chance > more * untied / rollouts)
+
+    def observe(self, group: RolloutGroup) -> None:
+        self.rates.observe(self._places[group.problem.id], _passes(group))
+        self._recent = self._recent * (1 - 1 / RECENT_GROUPS) + (not group.tied, 1, len(group.rewards))
+
+    @property
+    def untied_share(self) -> float:
+        """Of the recent groups."""
+        return float(self._recent[0] / self._recent[1])
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"position": self.position} | {name: each.tolist() for name, each in self._arrays.items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.position = state["position"]
+        for name in state.keys() - {"position"}:
+            self._arrays[name][:] = state[name]
+
+    @property
+    def _arrays(self) -> dict[str, Any]:
+        return vars(self.rates) | {"credit": self._credit, "recent": self._recent}
+
+    def _place_at(self, position: int) -> int:
+        count = len(self._problems)
+        number, offset = divmod(position, count)
+        if number != self._order[0]:
+            self._order = number, Random(f"{self._seed} {number}").sample(range(count), count)
+        return self._order[1][offset]
+
+
+def _passes(group: RolloutGroup) -> list[bool]:
+    """Under an exact-match reward, which rollouts are right. Under any reward, they differ if rewards do."""
+    if group.tied:
+        return [all(grade.correct for grade in group.grades)] * len(group.rewards)
+    best = max(group.rewards)
+    return [reward == best for reward in group.rewards]

@@ -13,7 +13,7 @@ from manymodes.config.schema import GrpoConfig
 from manymodes.errors import TrainingError
 from manymodes.models.adapter import Adapter
 from manymodes.models.policy import Policy
-from manymodes.records import Example, RolloutGroup
+from manymodes.records import RolloutGroup
 from manymodes.runtime.distributed import gather, own_share
 
 ADVICE = {
@@ -115,9 +115,9 @@ class FreshnessGuard:
 
 def _gaps(groups: Sequence[RolloutGroup], policies: Sequence[Policy]) -> list[float]:
     """For each policy, its mean distance from the log-probabilities of the first few rollouts."""
-    rollouts = [(group.prompt, each) for group in groups for each in group.completions]
+    rollouts = [each for group in groups for each in zip(group.examples, group.completions, strict=True)]
     tokens = list(accumulate(each.length for _, each in rollouts))
     del rollouts[bisect_left(tokens, FRESHNESS_TOKENS) + 1 :]
-    examples = [Example(prompt.token_ids, each.token_ids) for prompt, each in rollouts]
+    examples = [example for example, _ in rollouts]
     sampled = torch.tensor([value for _, each in rollouts for value in each.logprobs])
     return [(torch.cat(each.logprobs(examples)).cpu() - sampled).abs().mean().item() for each in policies]

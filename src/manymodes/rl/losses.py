@@ -28,6 +28,11 @@ def cispo(ratio: Tensor, logprobs: Tensor, advantage: float, config: GrpoConfig)
     return -weight * advantage * logprobs, weight < ratio
 
 
+def choice_loss(logprobs: Tensor, advantage: float) -> Tensor:
+    """The tokens announce a mode. Every mode was tried, so its chance is used and nothing is sampled."""
+    return -advantage * logprobs.sum().exp()
+
+
 def token_kl(logprobs: Tensor, ref_logprobs: Tensor) -> Tensor:
     """Schulman's estimate of the KL to the reference, at tokens drawn with these log-probabilities."""
     drift = ref_logprobs - logprobs

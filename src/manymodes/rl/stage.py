@@ -17,14 +17,17 @@ from manymodes.engine.lora import (
     trained_adapter,
 )
 from manymodes.engine.stage import Stage
+from manymodes.errors import InputError
 from manymodes.records import RolloutGroup
 from manymodes.rl.checkpointing import continue_from
 from manymodes.rl.guards import GuardError
 from manymodes.rl.loop import GrpoLoop, Observer
+from manymodes.rl.rollouts import MOST_DRAWS
 from manymodes.rl.state import Best
 from manymodes.runtime.distributed import on_main, process_count
 from manymodes.store.stage_folder import Inputs
 from manymodes.store.summary import GrpoResult
+from manymodes.strategies import collection_strategies
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +38,9 @@ class Grpo(Stage[GrpoResult]):
 
     def __init__(self, recipe: Recipe, observe: Observer = lambda *_: {}) -> None:
         """`observe` gives further metrics of each validation's answers."""
-        self.needs, self._observe = tuple(recipe.adapters[:-1]), observe
+        self._parents, self._observe = tuple(recipe.adapters[:-1]), observe
+        self._starts_from_collection = recipe.grpo.rest_tied_problems and recipe.collects
+        self.needs = (*self._parents, *(["collect"] if self._starts_from_collection else []))
 
     def check(self, context: Context) -> str:
         recipe, config, splits = context.recipe, context.recipe.grpo, context.splits
@@ -43,11 +48,14 @@ class Grpo(Stage[GrpoResult]):
         context.samplers.check(recipe.own_model, context.tasks(splits.train + splits.validation))
         if (prompts := config.prompts_per_step * config.steps_per_generation) < process_count():
             log.warning("grpo samples %d problems at a time, so some processes will not sample", prompts)
+        if config.spread_modes:
+            _check_modes(recipe)
         passes = config.steps * config.prompts_per_step / len(splits.train)
+        refill = f", and up to {MOST_DRAWS} times as many to replace tied groups" * config.rest_tied_problems
         return (
             f"{config.steps} steps of {config.prompts_per_step} prompts x {config.num_generations} "
             f"rollouts, sampled {config.steps_per_generation} step(s) at a time: "
-            f"{float(f'{passes:.2g}'):g} passes over the problems"
+            f"{float(f'{passes:.2g}'):g} passes over the problems{refill}"
         )
 
     def rehearse(self, context: Context) -> None:
@@ -65,7 +73,8 @@ class Grpo(Stage[GrpoResult]):
             **context.sampling_inputs(),
             **lora_inputs(context.recipe, context.source),
             **section_inputs(context.recipe, "grpo"),
-            **context.adapter_inputs(self.needs),
+            **context.adapter_inputs(self._parents),
+            "pass rates": context.collection_inputs() if self._starts_from_collection else None,
             "problems": context.digest(context.splits.train, with_columns=bool(context.reward.functions)),
             "validation problems": context.digest(context.splits.validation),
             **context.reward.inputs,
@@ -80,10 +89,12 @@ class Grpo(Stage[GrpoResult]):
             and each.inputs["grpo.steps"] <= recipe.grpo.steps
         )
         on_main(lambda: continue_from(shorter, folder))
-        parent, solver = context.adapter(self.needs), context.samplers.solver()
-        loop = GrpoLoop(recipe, context.source, parent, solver, context.reward)
+        modes = context.finished["sft"].result.get("modes", ()) if self._parents else ()
+        loop = GrpoLoop(context, context.samplers.solver(), context.adapter(self._parents), list(modes))
+        if self._starts_from_collection:  # Only the model's own samples have their tokens.
+            loop.state.curriculum.start_from([t for t in context.trajectories("collect") if t.token_ids])
         try:
-            loop.train(context.splits, folder, context.wandb, self._observe)
+            loop.train(folder, self._observe)
         except GuardError as stop:
             return self._keep(context, loop, folder, "best") | {"stopped": str(stop)}
         return self._keep(context, loop, folder, recipe.grpo.keep)
@@ -101,3 +112,14 @@ class Grpo(Stage[GrpoResult]):
             "best_step": best.step,
             "validation_accuracy": best.accuracy,
         }
+
+
+def _check_modes(recipe: Recipe) -> None:
+    if "sft" not in recipe.stages:
+        raise InputError("grpo.spread_modes needs sft among the stages, where the model learns its modes")
+    modes = len(collection_strategies(recipe))
+    if recipe.grpo.num_generations < 2 * modes:
+        raise InputError(
+            f"grpo.spread_modes compares at least two rollouts in each of {modes} modes; "
+            f"set grpo.num_generations={2 * modes}, or name fewer collect.strategies"
+        )

@@ -12,6 +12,7 @@ from manymodes.config.schema import GrpoConfig
 from manymodes.models.adapter import Adapter
 from manymodes.rl.curriculum import Curriculum
 from manymodes.rl.guards import TieStreak
+from manymodes.store.migration import upgraded_curriculum
 
 
 @dataclass
@@ -38,9 +39,9 @@ class Snapshot:
 class TrainingState:
     """Sampling seeds and the learning rate follow from the step number, so they need no saving."""
 
-    def __init__(self, parameters: list[torch.Tensor], config: GrpoConfig) -> None:
+    def __init__(self, parameters: list[torch.Tensor], config: GrpoConfig, curriculum: Curriculum) -> None:
         self.global_step, self.max_steps = 0, config.steps  # TRL's names: reward functions may read them.
-        self.best, self.ties, self.curriculum = Best(), TieStreak(), Curriculum()
+        self.best, self.ties, self.curriculum = Best(), TieStreak(), curriculum
         self.on_policy_until = 0
         self._config, self.parameters = config, parameters
         self.optimizer = torch.optim.AdamW(
@@ -54,7 +55,7 @@ class TrainingState:
             "parameters": self.parameters,
             "optimizer": self.optimizer.state_dict(),
             "ties": asdict(self.ties),
-            "curriculum": asdict(self.curriculum),
+            "curriculum": self.curriculum.state_dict(),
             "on_policy_until": self.on_policy_until,
             "best": [self.best.step, self.best.accuracy],
         }
@@ -73,7 +74,8 @@ class TrainingState:
             Best(*saved["best"]),
         )
         self.schedule = self._schedule()
-        self.on_policy_until, self.curriculum = saved["on_policy_until"], Curriculum(**saved["curriculum"])
+        self.on_policy_until = saved["on_policy_until"]
+        self.curriculum.load_state_dict(upgraded_curriculum(saved["curriculum"]))
         if self.best.step:
             self.best.adapter = Adapter.load(folder / "best", device)
 

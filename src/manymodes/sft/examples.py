@@ -7,7 +7,7 @@ from typing import NamedTuple
 from manymodes.config.schema import Recipe
 from manymodes.errors import InputError
 from manymodes.models.chat import ChatFormat
-from manymodes.records import Problem, Trajectory
+from manymodes.records import UNTYPED, Problem, Trajectory
 
 
 class Target(NamedTuple):
@@ -24,6 +24,8 @@ def select_targets(
     left_out: Counter[str] = Counter()
     for trajectory in trajectories:
         token_ids = tuple(trajectory.token_ids) or chat.completion_ids(trajectory.text, trajectory.finished)
+        if recipe.sft.announce_mode:
+            token_ids = chat.mode_ids(trajectory.strategy or UNTYPED) + token_ids
         alike = kept[trajectory.problem_id][trajectory.strategy or ""]
         if reason := _reason_to_leave_out(recipe, trajectory, token_ids, alike):
             left_out[reason] += 1

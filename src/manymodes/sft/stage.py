@@ -1,6 +1,7 @@
 """Train the first adapter, on collected trajectories."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from math import ceil
 from pathlib import Path
@@ -14,7 +15,7 @@ from manymodes.engine.lora import ADAPTER_FOLDER, check_trainable, lora_inputs, 
 from manymodes.engine.stage import Stage
 from manymodes.errors import InputError, require
 from manymodes.models.adapter import Adapter
-from manymodes.records import Example
+from manymodes.records import UNTYPED, Example
 from manymodes.runtime.distributed import process_count
 from manymodes.sft.examples import Target, select_targets
 from manymodes.sft.unsloth import train_with_unsloth
@@ -35,6 +36,8 @@ class Sft(Stage[SftResult]):
         recipe, source, config = context.recipe, context.source, context.recipe.sft
         check_trainable(recipe, source)
         context.samplers.check(recipe.own_model, context.tasks(context.collected))
+        if config.announce_mode:
+            source.chat.mode_ids(UNTYPED)
         if config.loader == "unsloth":
             require("unsloth", "sft.loader=unsloth", "unsloth")
             if source.device.type != "cuda" or process_count() > 1 or source.dtype != torch.bfloat16:
@@ -64,6 +67,8 @@ class Sft(Stage[SftResult]):
             result = train_with_unsloth(recipe, context.source.commit, examples, folder)
         else:
             result = self.train(context, recipe, examples, folder)
+        if recipe.sft.announce_mode:
+            result["modes"] = dict(Counter(target.strategy for target in targets))
         return result | {"left_out": left_out}
 
     def tasks(self, context: Context, targets: Sequence[Target]) -> list[Task]:

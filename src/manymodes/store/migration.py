@@ -20,7 +20,10 @@ DEFAULTS: dict[str, dict[str, Any]] = {
         "grpo.keep": "best",
         "grpo.importance_sampling_level": "token",
         "grpo.delta": None,
+        "grpo.spread_modes": False,
+        "pass rates": UNKNOWN,
     },
+    "sft.epochs": {"sft.announce_mode": False},
     "collect.samples": {"collect.also_sample": False, "collect.strategies": []},
     "eval.temperature": {"eval.samples": 1},
     "typed prompts": {"prompt_by_kind": True},
@@ -67,6 +70,11 @@ def upgraded_stage(record: dict[str, Any], folder: Path, recipe: Recipe) -> dict
                 model["weights"], model["weights"]
             )
     return {"inputs": inputs, "result": result, "files": _files(folder, result) if result else {}}
+
+
+def upgraded_curriculum(saved: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 counted each problem's rests, which do not say whether it was easy or hard."""
+    return {name: value for name, value in saved.items() if name not in ("last_rests", "resting")}
 
 
 @cache

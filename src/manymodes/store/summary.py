@@ -30,6 +30,7 @@ class SftResult(TypedDict):
     steps: int
     last_epoch_loss: float
     left_out: NotRequired[dict[str, int]]
+    modes: NotRequired[dict[str, int]]
     unseen: NotRequired[dict[str, Any]]
 
 

@@ -54,6 +54,8 @@ class Task(NamedTuple):
     strategy: Strategy
     label: str | None = None
     """The strategy's name, where a run has several."""
+    opening: tuple[int, ...] = ()
+    """Tokens with which the reply must begin."""
 
     @property
     def messages(self) -> Messages:

@@ -1,0 +1,46 @@
+"""How much better each rollout, and each mode, did than the rest of its group."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import mean, stdev
+from typing import NamedTuple
+
+from manymodes.config.schema import GrpoConfig
+from manymodes.records import RolloutGroup
+
+STD_FLOOR = 1e-4
+
+
+class Advantages(NamedTuple):
+    rollouts: list[float]
+    modes: dict[tuple[int, ...], float]
+    """By opening. They are zero where a group has only one."""
+
+
+def advantages_of(groups: Sequence[RolloutGroup], config: GrpoConfig) -> list[Advantages]:
+    """A tied group's are exactly zero."""
+
+    def scale(group: RolloutGroup) -> float:
+        if config.scale_rewards == "none":
+            return 1.0
+        pool = groups if config.scale_rewards == "batch" else [group]
+        return stdev(reward for each in pool for reward in each.rewards) + STD_FLOOR
+
+    return [_advantages(group, scale(group)) for group in groups]
+
+
+def _advantages(group: RolloutGroup, scale: float) -> Advantages:
+    """A rollout is set against those of its own mode, and a mode against the whole group."""
+    rollouts = list(zip(group.completions, group.rewards, strict=True))
+    by_mode = defaultdict(list)
+    for completion, reward in rollouts:
+        by_mode[completion.opening].append(reward)
+    means, overall = {opening: mean(own) for opening, own in by_mode.items()}, mean(group.rewards)
+    # A mean that includes a rollout's own reward shrinks its advantage. This leaves what a whole group would.
+    size, each_mode = len(rollouts), len(rollouts) // len(by_mode)
+    shrinkage = 1 - 1 / size
+    unshrunk = shrinkage / (1 - 1 / each_mode) if each_mode > 1 else 0.0
+    return Advantages(
+        [(reward - means[each.opening]) * unshrunk / scale for each, reward in rollouts],
+        {opening: (own - overall) * shrinkage / scale for opening, own in means.items()},
+    )

@@ -1,0 +1,72 @@
+"""GRPO's rollouts as they were rewarded: a line for each group, within a size limit."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypedDict, cast
+
+from manymodes.records import RolloutGroup
+from manymodes.store.jsonl import to_jsonl
+
+ROLLOUTS_FILE = "rollouts.jsonl"
+
+
+class StoredRollout(TypedDict):
+    text: str
+    outcome: str
+    answer: str | None
+    reward: float
+    advantage: float
+
+
+class StoredGroup(TypedDict):
+    step: int
+    problem_id: str
+    question: str
+    gold: str
+    rollouts: list[StoredRollout]
+
+
+def stored_group(step: int, group: RolloutGroup, question: str, advantages: Sequence[float]) -> StoredGroup:
+    rollouts = [
+        StoredRollout(text=t.text, outcome=t.outcome, answer=t.answer, reward=reward, advantage=advantage)
+        for t, reward, advantage in zip(group.trajectories, group.rewards, advantages, strict=True)
+    ]
+    return StoredGroup(
+        step=step,
+        problem_id=group.problem.id,
+        question=question,
+        gold=group.problem.answer,
+        rollouts=rollouts,
+    )
+
+
+def read_rollouts(grpo_folder: Path) -> Iterator[StoredGroup]:
+    """In the order of the steps. Runs of earlier releases have none."""
+    return (group for group, _ in _lines(grpo_folder / ROLLOUTS_FILE))
+
+
+class RolloutLog:
+    def __init__(self, grpo_folder: Path, step: int, bytes_a_step: float) -> None:
+        """What follows `step` is dropped, since those steps are about to be taken again."""
+        self._file, self._bytes_a_step = grpo_folder / ROLLOUTS_FILE, bytes_a_step
+        self._size = sum(size for group, size in _lines(self._file) if group["step"] <= step)
+        with self._file.open("ab") as file:
+            file.truncate(self._size)
+
+    def add(self, groups: Sequence[StoredGroup]) -> None:
+        """The allowance grows with each step, so the limit thins a run evenly. Tied groups give way first."""
+        with self._file.open("ab") as file:
+            for group in sorted(groups, key=lambda g: len({each["reward"] for each in g["rollouts"]}) == 1):
+                line = to_jsonl([group]).encode()
+                if self._size + len(line) <= group["step"] * self._bytes_a_step:
+                    self._size += file.write(line)
+
+
+def _lines(file: Path) -> Iterator[tuple[StoredGroup, int]]:
+    """With their sizes. A kill may have left the last one unfinished."""
+    if file.exists():
+        with file.open("rb") as lines:
+            for line in lines:
+                if line.endswith(b"\n"):
+                    yield cast(StoredGroup, json.loads(line)), len(line)
