@@ -14,7 +14,7 @@ from manymodes.styles.training import train_classifier
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with traces/")
-    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--epochs", type=int, default=2)
     options = parser.parse_args()
     traces = [*real_traces(options.data, "train"), *read_labelled(SHIPPED_EXAMPLES)]
     train_classifier(traces, SHIPPED_CLASSIFIER, options.epochs)

@@ -8,7 +8,7 @@ import torch
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 from torch import Tensor, nn
-from transformers import AutoModel
+from transformers import AutoConfig, AutoModel
 from transformers.utils import logging as transformers_logging
 
 from manymodes.errors import InputError
@@ -44,12 +44,10 @@ class StyleModel(nn.Module):
             self.tokenizer = Tokenizer.from_file(
                 hf_hub_download(encoder.name, "tokenizer.json", revision=encoder.commit)
             )
+            config = AutoConfig.from_pretrained(encoder.name, revision=encoder.commit)
+            config.num_hidden_layers = encoder.layers
             self.bert: Any = AutoModel.from_pretrained(
-                encoder.name,
-                revision=encoder.commit,
-                num_hidden_layers=encoder.layers,
-                add_pooling_layer=False,
-                use_safetensors=True,
+                encoder.name, revision=encoder.commit, config=config, use_safetensors=True
             )
         except OSError as error:
             raise InputError(f"cannot fetch {encoder.name}, which labels styles: {error}") from error

@@ -21,11 +21,9 @@ from manymodes.styles.learned import SHIPPED_CLASSIFIER, save_classifier
 from manymodes.styles.model import Encoder, StyleModel, Window
 from manymodes.styles.steps import Trace
 
-ENCODER = Encoder(
-    "sentence-transformers/all-MiniLM-L12-v2", "a50ef00143b4d5391434df20ae11632588ac25be", 12, window=224
-)
+ENCODER = Encoder("answerdotai/ModernBERT-base", "8949b909ec900327062f0ebf497f51aef5e6f0c8", 11, window=224)
 BATCH_TOKENS, RANK = 1024, 16
-LEARNING_RATE, ADAPTING_RATE = 1.5e-3, 5e-4
+LEARNING_RATE, ADAPTING_RATE = 1e-3, 3e-4
 FEWEST_REPLAYED = 300
 COMMON_SHARE = 0.6
 """Most traces only recall and deduce. An epoch takes this share of those, and all the others."""
@@ -48,7 +46,7 @@ def train_classifier(
     restrain_libraries()
     torch.manual_seed(0)
     random, model = Random(0), StyleModel(ENCODER)
-    config = LoraConfig(r=RANK, lora_alpha=RANK, target_modules=["query", "key", "value", "dense"])
+    config = LoraConfig(r=RANK, lora_alpha=RANK, target_modules=["Wqkv", "Wo", "Wi"])
     inject_adapter_in_model(config, model.bert)
     trained = _trained_parameters(model)
     for name, tensor in load_file(start).items() if start else ():
