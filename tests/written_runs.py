@@ -35,7 +35,7 @@ def write_run(parent, name, models, *, question="Why?", label=None, metrics=None
     (folder / "eval").mkdir(parents=True)
     problems = [Problem(each.problem_id, question, "A", "text") for each in models["base"]]
     write_rows(folder / "test_problems.jsonl", map(asdict, problems))
-    summary = {"eval": {model: eval_result(own) for model, own in models.items()}}
+    summary = {"eval": {model: eval_result(problems, own) for model, own in models.items()}}
     summary |= side_by_side(models, problems, [])
     for model, own in models.items():
         write_trajectories(folder / f"eval/{model}/trajectories.jsonl", own)

@@ -69,8 +69,12 @@ class Solver:
         count: int,
         purpose: str,
         with_tokens: bool = False,
+        chunk_name: str = "part",
     ) -> list[Trajectory]:
-        """The same for many tasks, resuming from the chunks that are saved in the stage's folder."""
+        """The same for many tasks, resuming from the chunks that are saved in the stage's folder.
+
+        Each pass within one folder needs its own `chunk_name`.
+        """
 
         def work(chunk: Sequence[Task], advance: Advance) -> Rows:
             groups = self.solve(chunk, decoding, count, purpose, advance)
@@ -81,7 +85,7 @@ class Solver:
             ]
 
         label = " ".join(dict.fromkeys([purpose, folder.name]))
-        return [Trajectory(**row) for row in self._in_chunks(folder, "part", label, tasks, count, work)]
+        return [Trajectory(**row) for row in self._in_chunks(folder, chunk_name, label, tasks, count, work)]
 
     def ask_all(
         self, folder: Path, chats: Sequence[Messages], max_tokens: int, label: str

@@ -7,11 +7,10 @@ from manymodes.config.schema import Recipe
 from manymodes.config.settings import section_inputs
 from manymodes.engine.context import Context
 from manymodes.engine.stage import Stage
-from manymodes.evaluation.results import eval_result, regraded_samples, voted_answers
-from manymodes.records import Trajectory
+from manymodes.evaluation.results import Replies, answers_and_result, regraded_replies
 from manymodes.runtime.distributed import on_main
 from manymodes.sampling.interface import Decoding
-from manymodes.store.answers import SAMPLES_FILE, TRAJECTORIES_FILE, write_trajectories
+from manymodes.store.answers import GREEDY_FILE, SAMPLES_FILE, TRAJECTORIES_FILE, write_trajectories
 from manymodes.store.stage_folder import Inputs, StoredStage
 from manymodes.store.summary import EvalResult
 from manymodes.strategies import Task
@@ -28,7 +27,8 @@ class Evaluation(Stage[EvalResult]):
     def check(self, context: Context) -> str:
         context.samplers.check(self.model, context.tasks(context.splits.test))
         votes = context.recipe.eval.samples
-        return f"{len(context.splits.test)} problems" + (f", {votes} votes each" if votes > 1 else "")
+        each = f", {votes} votes and a greedy answer each" if votes > 1 else ""
+        return f"{len(context.splits.test)} problems{each}"
 
     def inputs(self, context: Context) -> Inputs:
         return {
@@ -42,20 +42,28 @@ class Evaluation(Stage[EvalResult]):
     def run(self, context: Context, folder: Path) -> EvalResult:
         recipe, solver = context.recipe, context.samplers.solver(self.model)
         solver.sampler.use(context.adapter(self._adapters))
-        decoding = Decoding(recipe.eval_tokens, recipe.eval.temperature)
-        samples = solver.solve_all(folder, self.tasks(context), decoding, recipe.eval.samples, "eval")
-        return on_main(lambda: self._store(context, samples, folder))
+        tasks, decoding = self.tasks(context), Decoding(recipe.eval_tokens, recipe.eval.temperature)
+        samples, greedy = solver.solve_all(folder, tasks, decoding, recipe.eval.samples, "eval"), []
+        if recipe.eval.samples > 1:
+            greedy = solver.solve_all(
+                folder, tasks, Decoding(recipe.eval_tokens, temperature=0), 1, "greedy", chunk_name="greedy"
+            )
+        return on_main(lambda: self._store(context, Replies(samples, greedy), folder))
 
     def regraded(self, context: Context, stored: StoredStage) -> EvalResult:
-        samples = regraded_samples(stored.path, context.splits.test, context.recipe)
-        return self._store(context, samples, stored.path)
+        replies = regraded_replies(stored.path, context.splits.test, context.recipe)
+        return self._store(context, replies, stored.path)
 
     def tasks(self, context: Context) -> list[Task]:
         return context.tasks(context.splits.test)
 
-    def _store(self, context: Context, samples: Sequence[Trajectory], folder: Path) -> EvalResult:
-        answers = voted_answers(samples, context.splits.test, context.recipe, context.folder.path)
-        if len(samples) > len(answers):
-            write_trajectories(folder / SAMPLES_FILE, samples)
+    def _store(self, context: Context, replies: Replies, folder: Path) -> EvalResult:
+        answers, result = answers_and_result(
+            replies, context.splits.test, context.recipe, context.folder.path
+        )
+        if len(replies.samples) > len(answers):
+            write_trajectories(folder / SAMPLES_FILE, replies.samples)
+        if replies.greedy:
+            write_trajectories(folder / GREEDY_FILE, replies.greedy)
         write_trajectories(folder / TRAJECTORIES_FILE, answers)
-        return eval_result(answers)
+        return result

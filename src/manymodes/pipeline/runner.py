@@ -57,7 +57,8 @@ def _arrange(plan: Plan) -> dict[str, StoredStage]:
             stored = folder.place(stage.name, stored)
         if stored and plan.is_finished(stage, stored):
             if stored.grader != grader_version() and (result := stage.regraded(context, stored)):
-                stored = _finish(stage, stored, {**stored.result, **result})
+                timing = {key: each for key, each in stored.result.items() if key == "seconds"}
+                stored = _finish(stage, stored, {**result, **timing})
             context.finished[stage.name] = stored
     commits = {name: each.commit for name, each in context.samplers.local.items() if each.commit}
     pins = {"commits": folder.header.get("commits", {}) | commits, "date": context.samplers.today.isoformat()}

@@ -10,7 +10,7 @@ from typing import Any
 from manymodes.config.loading import RUN_FILE
 from manymodes.config.settings import deciding_settings
 from manymodes.errors import InputError
-from manymodes.evaluation.results import eval_result, regraded_samples, side_by_side, voted_answers
+from manymodes.evaluation.results import answers_and_result, regraded_replies, side_by_side
 from manymodes.records import as_tested
 from manymodes.rewards import grader_version
 from manymodes.store.answers import read_trajectories
@@ -51,9 +51,10 @@ class ReportedRun(RunFolder):
 
     def _regrade(self) -> None:
         for model in self.models:
-            samples = regraded_samples(self.answers_file(model).parent, self.problems, self.recipe)
-            self.answers[model] = voted_answers(samples, self.problems, self.recipe, self.path)
-            self.summary["eval"][model] = eval_result(self.answers[model])
+            replies = regraded_replies(self.answers_file(model).parent, self.problems, self.recipe)
+            self.answers[model], self.summary["eval"][model] = answers_and_result(
+                replies, self.problems, self.recipe, self.path
+            )
         for model, styles in self.summary.get("styles", {}).items():
             styles |= profile(list(self._styled(model).values()))
         self.summary |= side_by_side(self.answers, self.problems, self.recipe.eval.by)

@@ -21,8 +21,12 @@ def as_plain(rows: Rows) -> str:
 
 
 def as_markdown(rows: Rows) -> str:
-    escaped = [[re.sub(r"[\\|<&*`\[]", r"\\\g<0>", _printable(cell)) for cell in row] for row in rows]
+    escaped = [list(map(markdown_text, row)) for row in rows]
     return "\n".join(f"| {' | '.join(row)} |" for row in _ruled(escaped))
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\|<&*`\[]", r"\\\g<0>", _printable(text))
 
 
 def as_csv(records: Sequence[Mapping[str, object]]) -> str:

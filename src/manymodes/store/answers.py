@@ -8,7 +8,7 @@ from manymodes.records import Scores, Step, Trajectory
 from manymodes.runtime.files import digest, write_text
 from manymodes.store.jsonl import read_jsonl, to_jsonl
 
-TRAJECTORIES_FILE, SAMPLES_FILE = "trajectories.jsonl", "samples.jsonl"
+TRAJECTORIES_FILE, SAMPLES_FILE, GREEDY_FILE = "trajectories.jsonl", "samples.jsonl", "greedy.jsonl"
 STEPS_FILE, SCORES_FILE = "steps.jsonl", "scores.jsonl"
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NotRequired, TypedDict
 
-from manymodes.runtime.tables import Rows, as_markdown, percent_range, points
+from manymodes.runtime.tables import Rows, as_markdown, markdown_text, percent_range, points
 
 TRAINING_STAGES = ("meta", "sft", "grpo")
 
@@ -42,10 +42,22 @@ class GrpoResult(TypedDict):
     stopped: NotRequired[str]
 
 
-class EvalResult(Rates):
+class SampleRates(TypedDict, total=False):
+    """Where `eval.samples` is above 1."""
+
+    sample_accuracy: float
+    pass_at_k: float
+    k: int
+    least_k: int
+    """Below `k` where TypedThinker answers some problems in fewer types."""
+    greedy: float
+
+
+class EvalResult(Rates, SampleRates):
     n: int
     interval: list[float]
     distinct: NotRequired[int]
+    collapse: NotRequired[str]
 
 
 class ExportResult(TypedDict, total=False):
@@ -82,7 +94,9 @@ HEADER = ["Model", "Accuracy", "95% interval", "Change", "Paired p", "Unparsed",
 
 
 def results_table(summary: Summary) -> str:
-    return f"{as_markdown(results_rows(summary))}\n\n{results_note(summary)}"
+    # A note on a collapse quotes the model, and the model card shows this as Markdown.
+    notes = map(markdown_text, [results_note(summary), *_sample_notes(summary)])
+    return "\n".join([as_markdown(results_rows(summary)), "", *notes])
 
 
 def results_rows(summary: Summary) -> Rows:
@@ -111,7 +125,29 @@ def results_note(summary: Summary) -> str:
     for name, result in summary["eval"].items():
         if result["grader_errors"]:
             note += f" The grader failed on {result['grader_errors']:.1%} of {name}'s answers."
+        if "collapse" in result:
+            note += f" The {model_label(summary, name)} model has collapsed: {result['collapse']}."
     return " ".join([note, *grpo_notes(summary)])
+
+
+def sample_figures(summary: Summary) -> dict[str, dict[str, str]]:
+    """The vote beside other ways to score several samples, by model label. A missing figure is empty."""
+    figures = {}
+    for name, result in summary["eval"].items():
+        if "k" in result:
+            k = str(result["k"]) if result["least_k"] == result["k"] else f"{result['least_k']}–{result['k']}"
+            figures[model_label(summary, name)] = {
+                "voted": f"{result['accuracy']:.1%}",
+                "single sample": f"{result['sample_accuracy']:.1%}",
+                "greedy": f"{result['greedy']:.1%}" if "greedy" in result else "",
+                f"pass@{k}": f"{result['pass_at_k']:.1%}",
+            }
+    return figures
+
+
+def _sample_notes(summary: Summary) -> Iterator[str]:
+    for label, figures in sample_figures(summary).items():
+        yield f"{label}: {', '.join(f'{name} {text}' for name, text in figures.items() if text)}."
 
 
 def grpo_notes(summary: Summary) -> Iterator[str]:

@@ -12,17 +12,21 @@ from manymodes.report.runs import FEW_RUNS, ReportedRun, charted_models, shown_m
 from manymodes.report.sections.gains import gain_against_cost, implicitness_maps
 from manymodes.runtime.tables import Table, points, points_range
 from manymodes.stats import FALSE_ALARM_RATE
-from manymodes.store.summary import pair_name, results_note, results_rows
+from manymodes.store.summary import Summary, pair_name, results_note, results_rows, sample_figures
 
 MODEL_NAMES = {"base": "the base model", "sft": "SFT", "grpo": "GRPO"}
 MOST_CELLS = 1000
 """In one breakdown. A column may hold a value of its own for every problem."""
+SAMPLES_NOTE = (
+    "Single sample is the mean accuracy of the samples that voted. Greedy is one more pass, at temperature 0. "
+    "Pass@k is the share of problems on which any of the k samples is right."
+)
 
 
 def accuracy_section(runs: Sequence[ReportedRun]) -> Section:
     answer, tables = _within(runs[0]) if len(runs) == 1 else _between(runs)
     parts = [_figure(runs), *tables, gain_against_cost(runs), implicitness_maps(runs), *_breakdowns(runs)]
-    return Section("accuracy", "Did accuracy rise?", answer, parts)
+    return Section("accuracy", "Did accuracy rise?", [*answer, *_collapses(runs)], parts)
 
 
 def _within(run: ReportedRun) -> tuple[list[str], list[Part]]:
@@ -65,11 +69,30 @@ def _verdict(after: str, before: str, test: Mapping[str, Any], p_value: float) -
     return f"{after} {outcome} {before}: {change}{counts}."
 
 
+def _collapses(runs: Sequence[ReportedRun]) -> Iterator[str]:
+    collapsed = [
+        run.label(model) if len(runs) == 1 else f"{run.name} ({run.label(model)})"
+        for run in runs
+        for model in run.models
+        if "collapse" in run.summary["eval"][model]
+    ]
+    if collapsed:
+        yield f"Collapsed to one answer for nearly every problem: {', '.join(collapsed)}."
+
+
 def _results(run: ReportedRun, title: str = "") -> Iterator[Table]:
-    yield Table(title, results_rows(run.summary), results_note(run.summary))
+    yield from _tables(title, run.summary)
     for name, scores in run.summary.get("other_sets", {}).items():
         if scores["eval"]:
-            yield Table(f"On {name}", results_rows(run.summary | scores), results_note(run.summary | scores))
+            yield from _tables(f"On {name}", run.summary | scores)
+
+
+def _tables(title: str, summary: Summary) -> Iterator[Table]:
+    yield Table(title, results_rows(summary), results_note(summary))
+    if figures := sample_figures(summary):
+        header = ["Model", *map(str.capitalize, next(iter(figures.values())))]
+        rows = [[label, *own.values()] for label, own in figures.items()]
+        yield Table("Votes and single samples", [header, *rows], SAMPLES_NOTE)
 
 
 def _figure(runs: Sequence[ReportedRun]) -> Figure:
