@@ -42,6 +42,8 @@ def compare(
     else:
         layout = as_markdown if table_format == "markdown" else as_plain
         typer.echo(f"{layout(comparison.table)}\n\n{comparison.note}")
+        if modes := comparison.modes.table:
+            typer.echo(f"\n{layout(modes.rows)}\n\n{modes.note}")
 
 
 def ask(

@@ -14,6 +14,8 @@ IMPLICITNESS = "l_implicitness+q_implicitness"
 """WinoControl's two columns, crossed."""
 USUAL_COLUMNS = ("source", "task", "family", "order", "hops", "category+context_condition", IMPLICITNESS)
 MOST_USUAL_VALUES = 30
+CHOSEN_MODE = "chosen mode"
+"""Not a column of the data: each model divides the problems in its own way."""
 
 Answered = list[tuple[Problem, Trajectory]]
 
@@ -33,7 +35,7 @@ def breakdown(
     tables = {column: _by(column, answered) for column in (*USUAL_COLUMNS, *asked)}
     shown = {name: own for name, own in tables.items() if name in asked or 1 < len(own) <= MOST_USUAL_VALUES}
     if modes := _by_value(answered, lambda _, trajectory: announced_mode(trajectory.text)):
-        shown["chosen mode"] = modes
+        shown[CHOSEN_MODE] = modes
     return {"by": shown, "measures": _stereotypes(answered) | _overlap(answered)}
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from statsmodels.stats.multitest import multipletests
 
 from manymodes.errors import InputError
+from manymodes.report.modes import ChosenModes
 from manymodes.report.runs import ReportedRun
 from manymodes.runtime.files import digest
 from manymodes.runtime.tables import Rows, percent_range, points, points_range
@@ -50,6 +51,13 @@ class Comparison:
         every = [arm.settings for arm in arms]
         keys = dict.fromkeys(key for settings in every for key in settings)
         self.differing = [key for key in keys if show_settings and _differs(key, every)]
+        self.modes = ChosenModes(
+            [
+                (run.name if len(runs) > 1 else run.label(arm.model), run, arm.model)
+                for arm in arms
+                for run in arm.runs
+            ]
+        )
 
         first, *others = ([run.answers[arm.model] for run in arm.runs] for arm in arms)
         tests = [compare_over_seeds(first, other) for other in others]
@@ -91,6 +99,7 @@ class Comparison:
             **{key: settings.get(key) for key in self.differing},
             **over_seeds([run.summary["eval"][arm.model] for run in arm.runs]),
             **dict.fromkeys(TEST_COLUMNS) | dict(zip(TEST_COLUMNS, outcome, strict=False)),
+            **self.modes.figures(arm.runs, arm.model),
         }
 
     def _shown(self, row: Row) -> dict[str, str]:

@@ -5,8 +5,10 @@ from itertools import pairwise
 from typing import Any
 
 from manymodes.errors import InputError
+from manymodes.evaluation.breakdown import CHOSEN_MODE
 from manymodes.report.charts import MODEL_COLOURS, PERCENT, Estimate, dots
 from manymodes.report.comparison import Comparison
+from manymodes.report.modes import ChosenModes
 from manymodes.report.parts import Figure, Fold, Part, Section, accuracy_cell
 from manymodes.report.runs import FEW_RUNS, ReportedRun, charted_models, shown_models
 from manymodes.report.sections.gains import gain_against_cost, implicitness_maps
@@ -106,7 +108,7 @@ def _figure(runs: Sequence[ReportedRun]) -> Figure:
     return Figure("accuracy", "Test accuracy, with 95% intervals", [dots(estimates, MODEL_COLOURS, PERCENT)])
 
 
-def _breakdowns(runs: Sequence[ReportedRun]) -> Iterator[Table]:
+def _breakdowns(runs: Sequence[ReportedRun]) -> Iterator[Part]:
     shown = {label: run.breakdown(model) for label, run, model in shown_models(runs)}
     names = list(dict.fromkeys(name for each in shown.values() for name in each["measures"]))
     rows = [
@@ -117,7 +119,7 @@ def _breakdowns(runs: Sequence[ReportedRun]) -> Iterator[Table]:
         yield Table("The benchmark's own measures", [["", *names], *rows], "")
     for column in dict.fromkeys(column for each in shown.values() for column in each["by"]):
         tables = {label: each["by"][column] for label, each in shown.items() if column in each["by"]}
-        yield _breakdown(column, tables)
+        yield ChosenModes(shown_models(runs)).table if column == CHOSEN_MODE else _breakdown(column, tables)
 
 
 def _breakdown(column: str, tables: Mapping[str, Any]) -> Table:

@@ -1,85 +1,59 @@
 """How did training go?"""
 
 from collections.abc import Iterator, Mapping, Sequence
-from math import isfinite
+from dataclasses import replace
 from statistics import fmean
-from typing import NamedTuple
 
-from manymodes.report.charts import colours_for
+from manymodes.report.charts import STYLE_COLOURS, colours_for
 from manymodes.report.curves import Line, coinciding, curves, has_trend
+from manymodes.report.logs import Logs, Panels
 from manymodes.report.parts import Figure, Section
 from manymodes.report.runs import FEW_RUNS, ReportedRun
-from manymodes.store.summary import TRAINING_STAGES
 
-
-class Metric(NamedTuple):
-    stage: str
-    key: str
-    percent: bool = False
-
-
-METRICS = {
-    "Meta-thinker loss": Metric("meta", "loss"),
-    "SFT loss": Metric("sft", "loss"),
-    "GRPO reward": Metric("grpo", "reward"),
-    "GRPO loss": Metric("grpo", "loss"),
-    "Validation accuracy": Metric("grpo", "validation/accuracy", percent=True),
-    "Completion tokens": Metric("grpo", "mean_tokens"),
-    "Tied groups": Metric("grpo", "tied", percent=True),
-    "KL to the model before GRPO": Metric("grpo", "kl"),
-}
 HEADLINES = ("Meta-thinker loss", "SFT loss", "GRPO reward")
 MOST_POINTS = 120_000
 """Over all the curves of a report."""
 
-Panels = Mapping[str, Mapping[str, Line]]
-"""Lines by the metric's title, then by the run's name."""
-
 
 def training_section(runs: Sequence[ReportedRun]) -> Section | None:
-    panels, not_finite = _read(runs)
-    if not panels:
+    logs = Logs(runs)
+    if not (panels := logs.by_run()):
         return None
-    colours = colours_for(run.name for run in runs if any(run.name in lines for lines in panels.values()))
-    most_points = max(2, MOST_POINTS // sum(map(len, panels.values())))
-    charts = [
-        curves(
-            title,
-            lines,
-            colours,
-            step_title="Step",
-            percent=METRICS[title].percent,
-            most_points=most_points,
-        )
-        for title, lines in panels.items()
-    ]
-    note = " ".join(_notes(panels, most_points))
-    figure = Figure("curves", "Training curves", charts, colours if len(runs) > 1 else {}, note)
+    mode_panels = logs.by_mode()
+    most_points = max(
+        2, MOST_POINTS // sum(len(each.lines) for each in (*panels.values(), *mode_panels.values()))
+    )
+    drawn = _series(panels)
+    colours = colours_for(run.name for run in runs if run.name in drawn)
+    curves_figure = _figure("curves", "Training curves", panels, colours, most_points)
+    figures = [curves_figure if len(runs) > 1 else replace(curves_figure, legend={})]
+    if modes := sorted(_series(mode_panels)):
+        are_styles = all(mode in STYLE_COLOURS for mode in modes)
+        mode_colours = {mode: STYLE_COLOURS[mode] for mode in modes} if are_styles else colours_for(modes)
+        figures.append(_figure("modes", "Modes of reasoning", mode_panels, mode_colours, most_points))
+
     answer = list(_findings(panels, named=len(runs) > 1) if len(colours) <= FEW_RUNS else _counts(panels))
     if len(runs) == 1 and (grpo := runs[0].summary.get("grpo")):
         answer.append(f"The checkpoint of step {grpo['best_step']} was kept.")
-    if not_finite:
-        answer.append(f"Logged values that are not finite numbers are not drawn: {not_finite} in all.")
-    return Section("training", "How did training go?", answer, [figure])
+    if logs.not_finite:
+        answer.append(f"Logged values that are not finite numbers are not drawn: {logs.not_finite} in all.")
+    return Section("training", "How did training go?", answer, figures)
 
 
-def _read(runs: Sequence[ReportedRun]) -> tuple[Panels, int]:
-    """Also counts the values that cannot be drawn."""
-    panels: dict[str, dict[str, Line]] = {title: {} for title in METRICS}
-    not_finite = 0
-    for run in runs:
-        logs = {stage: run.metrics(stage) for stage in TRAINING_STAGES if stage in run.summary}
-        for title, (stage, key, _) in METRICS.items():
-            logged = {int(row["step"]): row[key] for row in logs.get(stage, []) if key in row}
-            line = {step: value for step, value in logged.items() if value is not None and isfinite(value)}
-            not_finite += len(logged) - len(line)
-            if line:
-                panels[title][run.name] = line
-    return {title: lines for title, lines in panels.items() if lines}, not_finite
+def _series(panels: Panels) -> set[str]:
+    return {name for panel in panels.values() for name in panel.lines}
+
+
+def _figure(name: str, caption: str, panels: Panels, colours: Mapping[str, str], most_points: int) -> Figure:
+    charts = [
+        curves(title, lines, colours, step_title="Step", percent=percent, most_points=most_points)
+        for title, (lines, percent) in panels.items()
+    ]
+    return Figure(name, caption, charts, colours, " ".join(_notes(panels, most_points)))
 
 
 def _notes(panels: Panels, most_points: int) -> Iterator[str]:
-    every = [line for lines in panels.values() for line in lines.values()]
+    every = [line for lines, _ in panels.values() for line in lines.values()]
     if any(map(has_trend, every)):
         yield "Faint lines are the logged values. Bold lines are smoothed, by the mean of each stretch."
     if any(len(line) > most_points for line in every):
@@ -87,7 +61,7 @@ def _notes(panels: Panels, most_points: int) -> Iterator[str]:
             f"Curves of more than {most_points:,} steps keep the highest and lowest value of each stretch. "
             "The other steps were left out, and are in metrics.jsonl."
         )
-    if any(len(coinciding(lines)) < len(lines) for lines in panels.values()):
+    if any(len(coinciding(lines)) < len(lines) for lines, _ in panels.values()):
         yield "Curves that coincide are drawn in alternating colours."
 
 
@@ -98,8 +72,8 @@ def _ends(line: Line) -> tuple[float, float, int]:
 
 
 def _findings(panels: Panels, named: bool) -> Iterator[str]:
-    for title in HEADLINES:
-        for name, line in panels.get(title, {}).items():
+    for title in filter(panels.__contains__, HEADLINES):
+        for name, line in panels[title].lines.items():
             start, end, count = _ends(line)
             means = f" (means of the first and last {count})" if count > 1 else ""
             sentence = f"{title} went from {start:.4g} to {end:.4g} in {max(line)} steps{means}."
@@ -107,10 +81,7 @@ def _findings(panels: Panels, named: bool) -> Iterator[str]:
 
 
 def _counts(panels: Panels) -> Iterator[str]:
-    for title in HEADLINES:
-        if ends := [_ends(line) for line in panels.get(title, {}).values()]:
-            rose, fell = (
-                sum(end > start for start, end, _ in ends),
-                sum(end < start for start, end, _ in ends),
-            )
-            yield f"{title} rose in {rose} of {len(ends)} runs, and fell in {fell}."
+    for title in filter(panels.__contains__, HEADLINES):
+        ends = [_ends(line) for line in panels[title].lines.values()]
+        rose, fell = sum(end > start for start, end, _ in ends), sum(end < start for start, end, _ in ends)
+        yield f"{title} rose in {rose} of {len(ends)} runs, and fell in {fell}."
