@@ -16,9 +16,9 @@ def test_filters_find_what_the_summary_counted(recipe, copy, letter_styles, open
     summary = run(recipe, copy, "styles.track=true")
     page = open_report(copy)
     assert page.locator(".chart svg").count() == page.locator(".chart").count()
-    assert (count(page), page.locator("article").count()) == (30, 20)
+    assert (count(page), page.locator("#answers article").count()) == (30, 20)
     page.click("#more")
-    assert (page.locator("article").count(), page.is_hidden("#more")) == (30, True)
+    assert (page.locator("#answers article").count(), page.is_hidden("#more")) == (30, True)
 
     for before in ("sft", "base"):
         page.select_option("[name=before]", label=before)

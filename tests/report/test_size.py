@@ -4,7 +4,7 @@ from random import Random
 
 from written_runs import answers, edit_json
 
-from manymodes.report.sections.answers import LONGEST_TEXT
+from manymodes.report.packing import LONGEST_TEXT
 
 
 def test_4000_long_answers_stay_under_15_mb_and_say_what_is_left_out(write_models, open_report, tmp_path):

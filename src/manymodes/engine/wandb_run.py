@@ -11,6 +11,7 @@ from manymodes.runtime.distributed import is_main
 from manymodes.runtime.files import write_json
 from manymodes.store.answers import read_trajectories
 from manymodes.store.jsonl import read_json
+from manymodes.store.rollouts import RankedRollouts
 from manymodes.store.run_folder import METRICS_FILE, RunFolder
 from manymodes.store.summary import Summary
 
@@ -18,6 +19,7 @@ LEDGER_FILE = "wandb.json"
 PATIENCE_SECONDS, STEPS_BETWEEN_NOTES = 120, 50
 DETAILS = ("breakdowns", "styles", "style_drift", "other_sets")
 COMPLETION_COLUMNS = ["id", "question", "gold", "completion", "answer", "correct"]
+ROLLOUT_COLUMNS = ["step", "id", "question", "gold", "completion", "answer", "outcome", "reward", "advantage"]
 
 log = logging.getLogger(__name__)
 
@@ -105,6 +107,8 @@ class WandbRun:
             answers = zip(folder.problems, read_trajectories(folder.answers_file(model)), strict=True)
             rows = [[p.id, p.question, p.answer, each.text, each.answer, each.correct] for p, each in answers]
             self._run.log({f"completions/{model}": wandb.Table(COMPLETION_COLUMNS, rows)})
+        if self._config.upload_rollouts and (rows := _rollout_rows(folder, wandb.Table.MAX_ROWS)):
+            self._run.log({"rollouts": wandb.Table(ROLLOUT_COLUMNS, rows)})
         self._run.summary.update(_headlines(folder.summary, succeeded))
         self._run.finish(exit_code=0 if succeeded else 1)
 
@@ -123,6 +127,24 @@ class WandbRun:
             with suppress(Exception):
                 self._note()
                 failed.finish(exit_code=1)  # Left open, it would take the metrics of a grid's next cell.
+
+
+def _rollout_rows(folder: RunFolder, most_rows: int) -> list[list[Any]]:
+    """Whole groups, in the order of the steps. W&B would cut a longer table off, and so lose the last steps."""
+    ranked, kept = RankedRollouts(folder.path / "grpo"), {}
+    for place, group in ranked:
+        if (most_rows := most_rows - len(group["rollouts"])) < 0:
+            log.warning("W&B's table has room for %d of the %d stored groups", len(kept), len(ranked.places))
+            break
+        kept[place] = group
+    return [
+        [
+            *(group["step"], group["problem_id"], group["question"], group["gold"]),
+            *(each["text"], each["answer"], each["outcome"], each["reward"], each["advantage"]),
+        ]
+        for _, group in sorted(kept.items())
+        for each in group["rollouts"]
+    ]
 
 
 def _headlines(summary: Summary, succeeded: bool) -> dict[str, Any]:

@@ -34,7 +34,15 @@ class Listing:
     lines: Sequence[str]
 
 
-type Part = Table | Figure | Fold | Listing | None
+@dataclass(frozen=True)
+class Browser:
+    """Controls over packed rows, which a script of the page shows."""
+
+    template: str
+    runs: Sequence[Mapping[str, Any]]
+
+
+type Part = Table | Figure | Fold | Listing | Browser | None
 """None stands for a part that these runs have nothing for."""
 
 

@@ -15,6 +15,7 @@ from manymodes.records import as_tested
 from manymodes.rewards import grader_version
 from manymodes.store.answers import read_trajectories
 from manymodes.store.jsonl import read_json
+from manymodes.store.rollouts import RankedRollouts
 from manymodes.store.run_folder import SUMMARY_FILE, RunFolder
 from manymodes.store.stage_folder import STAGE_FILE
 from manymodes.store.summary import model_label, pair_name
@@ -39,6 +40,10 @@ class ReportedRun(RunFolder):
     def questions(self) -> dict[str, Any]:
         """What must be equal for two runs to be compared, by problem id."""
         return as_tested(self.problems)
+
+    @cached_property
+    def rollouts(self) -> RankedRollouts:
+        return RankedRollouts(self.path / "grpo")
 
     def label(self, model: str) -> str:
         return model_label(self.summary, model)

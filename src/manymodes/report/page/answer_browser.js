@@ -1,19 +1,11 @@
-// Text from models and data reaches the page only as text nodes.
+// The test answers of two models, with filters and a search. It builds on browsing.js.
 const PAGE_SIZE = 20;
 const [form, list, count, more, clear] = ["filters", "problems", "count", "more", "clear"].map((id) =>
   document.getElementById(id),
 );
 const filters = form.elements;
-const runs = await Promise.all(JSON.parse(document.getElementById("packed-answers").textContent).map(unpacked));
+const runs = await unpackedRuns("packed-answers");
 let matching = [];
-
-async function unpacked(run) {
-  const packed = atob(run.problems);
-  const bytes = new Uint8Array(packed.length).map((_, place) => packed.charCodeAt(place));
-  const text = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
-  const problems = text.split("\n").filter(Boolean).map((line) => JSON.parse(line));
-  return { ...run, problems: problems.sort((a, b) => a.place - b.place) };
-}
 
 const chosenRun = () => runs[filters.run.value];
 const shownModels = () => [...new Set([filters.before.value, filters.after.value])];
@@ -60,12 +52,6 @@ function matches(problem, patterns) {
   );
 }
 
-function element(tag, className, children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  for (const child of children) made.append(child);
-  return made;
-}
-
 // The text from start to end, with its hits marked. A hit may begin or end outside it.
 function marked(text, start, end, hits) {
   const nodes = [];
@@ -92,33 +78,27 @@ function textBlock(pieces, pattern) {
 }
 
 function answerCard(name, written, pattern) {
-  const verdict = `${name}: ${outcomesOf(written).join(", ")}` + (written.answer === null ? "" : ` (${written.answer})`);
-  const heading = element("div", written.outcome === "right" ? "verdict right" : "verdict", [verdict]);
+  const heading = verdictLine(`${name}: ${outcomesOf(written).join(", ")}`, written);
   return element("div", "", [heading, textBlock(written.pieces, pattern)]);
 }
 
-function problemCard(problem) {
+function comparedAnswers(problem) {
   const patterns = search();
   const change = shownModels().length > 1 ? [changeOf(problem)] : [];
-  const heading = [problem.id, ...change, ...(problem.gold === null ? [] : [`gold: ${problem.gold}`])];
   const answers = shownModels().map((model) =>
     answerCard(chosenRun().models[model], problem.answers[model], patterns.answer(model)),
   );
-  return element("article", "", [
-    element("div", "note", [heading.join(" · ")]),
-    textBlock([[problem.question, []]], patterns.question),
-    element("div", "answers", answers),
-  ]);
+  return problemCard(problem, change, textBlock([[problem.question, []]], patterns.question), answers);
 }
 
 function showMore() {
-  const cards = matching.slice(list.children.length, list.children.length + PAGE_SIZE).map(problemCard);
+  const cards = matching.slice(list.children.length, list.children.length + PAGE_SIZE).map(comparedAnswers);
   list.append(...cards);
   for (const text of cards.flatMap((card) => [...card.querySelectorAll(".answers .text")])) {
     text.scrollTop = (text.querySelector("mark")?.offsetTop ?? 0) - text.clientHeight / 2;
   }
   more.hidden = list.children.length === matching.length;
-  const { kept, total } = chosenRun();
+  const [kept, total] = [chosenRun().rows.length, chosenRun().total];
   const sampled = kept < total ? `, a random sample of the ${total} tested` : "";
   const listed = more.hidden ? "" : `. The first ${list.children.length} are shown.`;
   count.textContent = `${matching.length} of ${kept} problems${sampled}${listed}`;
@@ -126,15 +106,10 @@ function showMore() {
 
 function applyFilters() {
   const patterns = search();
-  matching = chosenRun().problems.filter((problem) => matches(problem, patterns));
+  matching = chosenRun().rows.filter((problem) => matches(problem, patterns));
   list.replaceChildren();
   showMore();
   history.replaceState(Object.fromEntries(new FormData(form)), "");
-}
-
-function offer(select, names, chosen) {
-  select.replaceChildren(...names.map((name, index) => new Option(name, index)));
-  select.value = Math.max(0, chosen);
 }
 
 function offerModels() {
