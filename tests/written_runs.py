@@ -29,8 +29,23 @@ def named_styles(text):
     ]
 
 
-def write_run(parent, name, models, *, question="Why?", label=None, metrics=None, **settings):
-    """`label` gives a text's steps, and `metrics` each training stage's rows."""
+def group(step, rewards, text="So.", question="Why?"):
+    """As GRPO stores it. A reward of 1 is a right answer."""
+    rollouts = [
+        {
+            "text": text,
+            "outcome": "right" if reward == 1 else "wrong",
+            "answer": "A" if reward == 1 else "B",
+            "reward": reward,
+            "advantage": reward - sum(rewards) / len(rewards),
+        }
+        for reward in rewards
+    ]
+    return {"step": step, "problem_id": f"p{step}", "question": question, "gold": "A", "rollouts": rollouts}
+
+
+def write_run(parent, name, models, *, question="Why?", label=None, metrics=None, groups=(), **settings):
+    """`label` gives a text's steps, `metrics` each training stage's rows, and `groups` GRPO's rollouts."""
     folder = parent / name
     (folder / "eval").mkdir(parents=True)
     problems = [Problem(each.problem_id, question, "A", "text") for each in models["base"]]
@@ -45,6 +60,8 @@ def write_run(parent, name, models, *, question="Why?", label=None, metrics=None
         summary["grpo"] = {"steps": 300, "best_step": 120, "validation_accuracy": 0.625}
     for stage, rows in (metrics or {}).items():
         write_rows(folder / stage / "metrics.jsonl", rows)
+    if groups:
+        write_rows(folder / "grpo/rollouts.jsonl", groups)
     if label:
         summary |= _write_styles(folder, models, label)
     (folder / "summary.json").write_text(json.dumps(summary))

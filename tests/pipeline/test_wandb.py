@@ -117,6 +117,27 @@ def test_completions_are_uploaded_when_asked(recipe, copy, monkeypatch):
     assert all(question == f"Case {id_[1:]}?" for id_, question, *_ in rows)
 
 
+@pytest.mark.parametrize("most_rows", [wandb.Table.MAX_ROWS, 70])
+def test_rollouts_are_uploaded_when_asked_and_thinned_to_the_row_limit(recipe, copy, monkeypatch, most_rows):
+    monkeypatch.setenv("WANDB_DATA_DIR", str(copy / "staging"))
+    monkeypatch.setattr(wandb.Table, "MAX_ROWS", most_rows)
+    run(recipe, copy, *OFFLINE, "wandb.upload_rollouts=true")
+    [file] = copy.glob("wandb/offline-run-*/files/media/table/**/*.json")
+    table = json.loads(file.read_text())
+    rows = [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
+    stored = [
+        {"step": group["step"], "id": group["problem_id"], "question": group["question"], "gold": "B"}
+        | {"completion" if name == "text" else name: value for name, value in each.items()}
+        for group in read_rows(copy / "grpo/rollouts.jsonl")
+        for each in group["rollouts"]
+    ]
+    if most_rows > len(stored):
+        assert rows == stored
+    else:
+        assert [row["step"] for row in rows] == sorted([*range(1, 9)] * 8)
+        assert all(row in stored for row in rows)
+
+
 @pytest.mark.parametrize(("owner", "name", "call"), [(wandb, "init", 1), (wandb.Run, "log", 43)])
 def test_a_failure_never_stops_training(recipe, copy, monkeypatch, caplog, owner, name, call):
     fail_on_call(monkeypatch, owner, name, call, ConnectionError("gone"))

@@ -68,6 +68,19 @@ def test_identical_curves_do_not_hide_each_other(write_grpo, open_report):
     assert page.locator(".mark-line path:not(.dimmed)").count() == 1
 
 
+def test_entropy_reward_terms_and_modes_are_drawn_where_they_were_logged(write_grpo, open_report):
+    logged = {"entropy": 1.5, "reward/length": -0.25, "mode_reward/causal": 0.75, "mode_reward/deductive": 0}
+    shares = {"mode_share/causal": 0.2, "mode_share/deductive": 0.8}
+    old = write_grpo("old", [{"step": 1, "reward": 0.5}])
+    assert open_report(old).locator("#training .chart").count() == 1
+    page = open_report(old, write_grpo("new", [{"step": 0} | shares, {"step": 1, "reward": 0.5} | logged]))
+    assert page.locator("#training .chart").count() == 5
+    assert last_value(page, "Entropy") == "Step 1\nnew: 1.5"
+    assert last_value(page, "Reward term: length") == "Step 1\nnew: -0.25"
+    assert last_value(page, "Reward by mode: new") == "Step 1\ncausal: 0.75\ndeductive: 0"
+    assert last_value(page, "Chosen in validation: new") == "Step 0\ncausal: 20%\ndeductive: 80%"
+
+
 @pytest.mark.parametrize(("kind", "start"), [("png", b"\x89PNG"), ("svg", b"<svg")])
 def test_figures_are_saved(command, write_grpo, tmp_path, kind, start):
     folder = write_grpo("a", COLLAPSE)

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from pages import MARKUP, findings, rows
 from written_runs import answers, edit_json, named_styles
 
 from manymodes.records import Step
@@ -11,16 +12,6 @@ from manymodes.store.answers import validation_file, write_rows, write_trajector
 from manymodes.store.summary import shift_verdict
 
 STORED = Path(__file__).parents[1] / "stored/format-2"
-MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><!-- {{ 7 * 7 }} $\\frac$"
-
-
-def findings(page, section):
-    return page.locator(f"#{section} .finding").all_inner_texts()
-
-
-def rows(page, title):
-    table = page.locator(".table", has=page.locator("h3", has_text=title))
-    return [row.locator("td").all_inner_texts() for row in table.locator("tbody tr").all()]
 
 
 def tips(page, figure):

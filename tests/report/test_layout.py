@@ -3,12 +3,10 @@
 import re
 
 import pytest
+from pages import RIGHTMOST
 from written_runs import answers, named_styles
 
 A4_WITHIN_MARGINS = 186 / 25.4 * 96
-RIGHTMOST = """() => Math.max(...[...document.querySelectorAll("td, svg, select, article, p")]
-    .filter((each) => each.checkVisibility())
-    .map((each) => each.getBoundingClientRect().right))"""
 
 
 @pytest.fixture

@@ -91,6 +91,11 @@ def test_other_ways_to_answer_repeat_no_training(typed, trained, tmp_path, monke
     samples = read_rows(copy / "eval/sft/samples.jsonl")
     assert Counter(row["strategy"] for row in samples) == dict.fromkeys(TYPES, 16)
     assert summary["eval"]["sft"]["mean_tokens"] == sum(row["length"] for row in samples) / 8
+    greedy = run(typed, copy, "typed.selection=all", "typed.examples=none", "eval.temperature=0", only="eval")
+    assert summary["eval"]["sft"]["k"] == 2 * len(TYPES)
+    assert summary["eval"]["sft"]["greedy"] == greedy["eval"]["sft"]["accuracy"]
+    [stored] = copy.glob("superseded/eval-sft-*/greedy.jsonl")
+    assert read_rows(stored) == read_rows(copy / "eval/sft/samples.jsonl")
 
 
 def test_evaluating_with_another_encoder_is_refused_and_changes_nothing(typed, trained, tmp_path):

@@ -130,7 +130,7 @@ class WandbRun:
 
 
 def _rollout_rows(folder: RunFolder, most_rows: int) -> list[list[Any]]:
-    """Whole groups, in the order of the steps. W&B would cut a longer table off, and so lose the last steps."""
+    """Whole groups, in the order of the steps. W&B would drop a longer table's last steps."""
     ranked, kept = RankedRollouts(folder.path / "grpo"), {}
     for place, group in ranked:
         if (most_rows := most_rows - len(group["rollouts"])) < 0:

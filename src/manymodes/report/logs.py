@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cache
 from math import isfinite
 from typing import NamedTuple
 
@@ -52,8 +53,8 @@ class Logs:
             own = self._logged[run.name] = defaultdict(dict)
             for stage in filter(run.summary.__contains__, TRAINING_STAGES):
                 for row in run.metrics(stage):
-                    for key, value in row.items():
-                        own[stage, key][int(row["step"])] = value
+                    for key in filter(_is_drawn, row):
+                        own[stage, key][int(row["step"])] = row[key]
         self.not_finite = 0
         """Counts the values that were asked for and cannot be drawn."""
 
@@ -86,6 +87,12 @@ class Logs:
         line = {step: value for step, value in logged.items() if value is not None and isfinite(value)}
         self.not_finite += len(logged) - len(line)
         return line
+
+
+@cache
+def _is_drawn(key: str) -> bool:
+    prefixes = (TERM_PREFIX, *(each.key for each in MODE_METRICS.values()))
+    return key.startswith(prefixes) or any(key == each.key for each in METRICS.values())
 
 
 def _drawable(panels: Panels) -> Panels:

@@ -20,8 +20,8 @@ MODEL_NAMES = {"base": "the base model", "sft": "SFT", "grpo": "GRPO"}
 MOST_CELLS = 1000
 """In one breakdown. A column may hold a value of its own for every problem."""
 SAMPLES_NOTE = (
-    "Single sample is the mean accuracy of the samples that voted. Greedy is one more pass, at temperature 0. "
-    "Pass@k is the share of problems on which any of the k samples is right."
+    "Single sample is the mean accuracy of the samples that voted. Greedy is one more pass, at "
+    "temperature 0. Pass@k is the share of problems on which any of the k samples is right."
 )
 
 

@@ -35,8 +35,8 @@ def rollouts_section(parcels: dict[ReportedRun, Parcel]) -> Section | None:
         shown_steps = steps - Counter((run, place.step) for run, place in left_out)
         sentences.append(
             f"To keep this file small, {len(left_out):,} groups were left out evenly over the steps, "
-            f"{sum(place.tied for _, place in left_out):,} of them tied; {len(shown_steps):,} steps are shown. "
-            "grpo/rollouts.jsonl in the run folder holds them all."
+            f"{sum(place.tied for _, place in left_out):,} of them tied; {len(shown_steps):,} steps "
+            "are shown. grpo/rollouts.jsonl in the run folder holds them all."
         )
     browsed = [{"name": run.name, "packed": parcel.packed} for run, parcel in parcels.items()]
     parts = [note(NOTE), Browser("rollout_browser.html", browsed)]
