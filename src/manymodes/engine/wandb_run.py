@@ -11,7 +11,7 @@ from manymodes.runtime.distributed import is_main
 from manymodes.runtime.files import write_json
 from manymodes.store.answers import read_trajectories
 from manymodes.store.jsonl import read_json
-from manymodes.store.rollouts import RankedRollouts
+from manymodes.store.rollouts import GroupPlace, RankedRollouts, StoredGroup
 from manymodes.store.run_folder import METRICS_FILE, RunFolder
 from manymodes.store.summary import Summary
 
@@ -131,7 +131,8 @@ class WandbRun:
 
 def _rollout_rows(folder: RunFolder, most_rows: int) -> list[list[Any]]:
     """Whole groups, in the order of the steps. W&B would drop a longer table's last steps."""
-    ranked, kept = RankedRollouts(folder.path / "grpo"), {}
+    ranked = RankedRollouts(folder.path / "grpo")
+    kept: dict[GroupPlace, StoredGroup] = {}
     for place, group in ranked:
         if (most_rows := most_rows - len(group["rollouts"])) < 0:
             log.warning("W&B's table has room for %d of the %d stored groups", len(kept), len(ranked.places))

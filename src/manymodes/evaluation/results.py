@@ -54,7 +54,7 @@ def answers_and_result(
     answers = count_votes(replies.samples, problems, weights)
     result = eval_result(problems, answers)
     if recipe.eval.samples > 1:
-        result.update(sample_rates(replies.samples))
+        result = cast(EvalResult, {**result, **sample_rates(replies.samples)})
     if replies.greedy:
         result["greedy"] = fmean(each.correct for each in count_votes(replies.greedy, problems, weights))
     return answers, result

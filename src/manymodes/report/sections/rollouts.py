@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from manymodes.report.packing import Parcel, clipped
-from manymodes.report.parts import Browser, Section, note
+from manymodes.report.parts import Browser, Part, Section, note
 from manymodes.report.runs import ReportedRun
 from manymodes.store.rollouts import RankedRollouts, StoredRollout
 
@@ -39,7 +39,7 @@ def rollouts_section(parcels: dict[ReportedRun, Parcel]) -> Section | None:
             "are shown. grpo/rollouts.jsonl in the run folder holds them all."
         )
     browsed = [{"name": run.name, "packed": parcel.packed} for run, parcel in parcels.items()]
-    parts = [note(NOTE), Browser("rollout_browser.html", browsed)]
+    parts: list[Part] = [note(NOTE), Browser("rollout_browser.html", browsed)]
     return Section("rollouts", "What did GRPO reward?", sentences, parts)
 
 
