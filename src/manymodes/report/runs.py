@@ -10,11 +10,12 @@ from typing import Any
 from manymodes.config.loading import RUN_FILE
 from manymodes.config.settings import deciding_settings
 from manymodes.errors import InputError
-from manymodes.evaluation.results import eval_result, regraded_samples, side_by_side, voted_answers
+from manymodes.evaluation.results import answers_and_result, regraded_replies, side_by_side
 from manymodes.records import as_tested
 from manymodes.rewards import grader_version
 from manymodes.store.answers import read_trajectories
 from manymodes.store.jsonl import read_json
+from manymodes.store.rollouts import RankedRollouts
 from manymodes.store.run_folder import SUMMARY_FILE, RunFolder
 from manymodes.store.stage_folder import STAGE_FILE
 from manymodes.store.summary import model_label, pair_name
@@ -40,6 +41,10 @@ class ReportedRun(RunFolder):
         """What must be equal for two runs to be compared, by problem id."""
         return as_tested(self.problems)
 
+    @cached_property
+    def rollouts(self) -> RankedRollouts:
+        return RankedRollouts(self.path / "grpo")
+
     def label(self, model: str) -> str:
         return model_label(self.summary, model)
 
@@ -51,9 +56,10 @@ class ReportedRun(RunFolder):
 
     def _regrade(self) -> None:
         for model in self.models:
-            samples = regraded_samples(self.answers_file(model).parent, self.problems, self.recipe)
-            self.answers[model] = voted_answers(samples, self.problems, self.recipe, self.path)
-            self.summary["eval"][model] = eval_result(self.answers[model])
+            replies = regraded_replies(self.answers_file(model).parent, self.problems, self.recipe)
+            self.answers[model], self.summary["eval"][model] = answers_and_result(
+                replies, self.problems, self.recipe, self.path
+            )
         for model, styles in self.summary.get("styles", {}).items():
             styles |= profile(list(self._styled(model).values()))
         self.summary |= side_by_side(self.answers, self.problems, self.recipe.eval.by)
