@@ -21,9 +21,9 @@ from manymodes.records import TYPES
 from manymodes.store.jsonl import to_jsonl
 from manymodes.strategies import asking
 
-TOPICS = ["".join(letters) for letters in product("bdfgklmnprst", "aeio", "xz")]
+TOPICS = ["".join(letters) for letters in product("bdfgklmn", "aeio", "xz")]
 ITEMS, RANKS, MODES = (*COLOURS, *PLACES), ("first", "second", "third", "fourth"), TYPES[:4]
-LESSONS, BATCH = 48_000, 48
+LESSONS, BATCH = 24_000, 48
 
 TASKS: dict[str, Callable[[Random], dict[str, float]]] = {
     "half-right": lambda rng: {"": rng.betavariate(0.5, 0.5)},
@@ -67,7 +67,7 @@ def habits_recipe(task: str, folder: Path, seed: int) -> Recipe:
         prompt="{question}",
         max_new_tokens=16,
         data=data | {"train": str(folder / "problems.jsonl")},
-        lora={"r": 16, "alpha": 32},
+        lora={"r": 32, "alpha": 32},
         grpo={"learning_rate": 1e-3, "steps": 400, "eval_steps": 40, "prompts_per_step": 4},
         sampler={"backend": "builtin"},
         styles={"track": False},
@@ -76,7 +76,7 @@ def habits_recipe(task: str, folder: Path, seed: int) -> Recipe:
 
 def _pretrain(folder: Path, lessons: list[tuple[str, str, str]]) -> None:
     chat = ChatFormat(word_tokenizer([f"{q}\nMode: {mode}\n{reply}" for q, mode, reply in lessons[:5000]]))
-    settings = shape(2, 96, 192, 4, 4, vocab_size=len(chat.tokenizer), initializer_range=0.05)
+    settings = shape(2, 192, 192, 4, 4, vocab_size=len(chat.tokenizer), initializer_range=0.05)
     model = random_model(settings, torch.float32)
     pairs = [
         (chat.prompt(asking(q)).token_ids, (chat.mode_ids(mode) if mode else ()) + chat.completion_ids(reply))

@@ -47,7 +47,7 @@ def test_a_problem_that_keeps_tying_is_drawn_less_but_never_starved(settled):
     counts = Counter(g.problem.id for g in play(curriculum, 1000, lambda n: 0.5 if n % 2 else settled))
     passes = curriculum.position // 40
     assert all(passes * LEAST_SHARE - 1 <= counts[str(n)] < passes / 3 for n in range(0, 40, 2))
-    assert all(counts[str(n)] > 0.8 * passes for n in range(1, 40, 2))
+    assert all(counts[str(n)] > 0.6 * passes for n in range(1, 40, 2))
 
 
 def test_a_model_that_is_mostly_right_gets_far_more_untied_groups():
@@ -77,8 +77,8 @@ def test_a_group_is_stopped_only_where_it_is_nearly_sure_to_tie():
 def test_the_prior_is_that_of_the_problems():
     passed = np.random.default_rng(0).binomial(8, np.random.default_rng(1).beta(1.2, 0.3, 20_000))
     rates = PassRates(np.append(passed, 0).astype(float), np.append(8 - passed, 0).astype(float))
-    unseen = betabinom(8, 1.2, 0.3)
-    assert rates.chances_of_a_mix(8)[-1] == pytest.approx(1 - unseen.pmf(0) - unseen.pmf(8), abs=0.01)
+    lesson = sum(betabinom(8, 1.2, 0.3).pmf(passes) * (8 - passes) / 8 for passes in range(1, 8))
+    assert rates.chances_of_a_lesson(8)[-1] == pytest.approx(lesson, abs=0.005)
     after_three = 1 - betabinom(5, 1.2 + 3, 0.3).pmf(5)
     assert rates.chances_of_a_break(True, 3, 5)[-1] == pytest.approx(after_three, abs=0.01)
 

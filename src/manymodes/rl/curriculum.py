@@ -16,7 +16,7 @@ RECENT_GROUPS = 64
 
 
 class Curriculum:
-    """Reshuffled passes over the problems. One that is less likely to give a gradient sits some out."""
+    """Reshuffled passes over the problems. One that has less to teach sits some out."""
 
     def __init__(self, problems: Sequence[Problem], seed: int, group_size: int) -> None:
         self._problems, self._seed, self._group_size = problems, seed, group_size
@@ -35,7 +35,7 @@ class Curriculum:
 
     def draw(self, count: int) -> list[tuple[int, Problem]]:
         """Each with its position in the passes, which no other draw has."""
-        chances = self.rates.chances_of_a_mix(self._group_size)
+        chances = self.rates.chances_of_a_lesson(self._group_size)
         shares = np.maximum(chances / chances.max(), LEAST_SHARE)
         drawn: list[tuple[int, Problem]] = []
         while len(drawn) < count:

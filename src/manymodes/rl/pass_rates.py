@@ -26,10 +26,10 @@ class PassRates:
         self.passed[problem] = KEPT_EVIDENCE * self.passed[problem] + sum(passes)
         self.failed[problem] = KEPT_EVIDENCE * self.failed[problem] + len(passes) - sum(passes)
 
-    def chances_of_a_mix(self, rollouts: int) -> Floats:
-        """For each problem, that this many rollouts neither all pass nor all fail."""
+    def chances_of_a_lesson(self, rollouts: int) -> Floats:
+        """For each problem, that a rollout fails in a group of this size where another passes."""
         passed, failed = self._posterior()
-        return 1 - _all_pass(passed, failed, rollouts) - _all_pass(failed, passed, rollouts)
+        return failed / (passed + failed) * (1 - _all_pass(failed + 1, passed, rollouts - 1))
 
     def chances_of_a_break(self, passing: bool, seen: int, more: int) -> Floats:
         """For each problem, that after `seen` alike rollouts one of `more` further ones differs."""

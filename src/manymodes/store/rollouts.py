@@ -47,11 +47,6 @@ def is_tied(group: StoredGroup) -> bool:
     return len({each["reward"] for each in group["rollouts"]}) == 1
 
 
-def read_rollouts(grpo_folder: Path) -> Iterator[StoredGroup]:
-    """In the order of the steps. Runs of earlier releases have none."""
-    return (group for group, _ in _lines(grpo_folder / ROLLOUTS_FILE))
-
-
 class GroupPlace(NamedTuple):
     step: int
     tied: bool
