@@ -17,18 +17,18 @@ from scratch import learn
 from manymodes.config.schema import Recipe
 from manymodes.data.generators.puzzles import COLOURS, PLACES
 from manymodes.models.chat import ChatFormat
-from manymodes.records import TYPES
 from manymodes.store.jsonl import to_jsonl
 from manymodes.strategies import asking
 
 TOPICS = ["".join(letters) for letters in product("bdfgklmn", "aeio", "xz")]
-ITEMS, RANKS, MODES = (*COLOURS, *PLACES), ("first", "second", "third", "fourth"), TYPES[:4]
+ITEMS, RANKS, MODES = (*COLOURS, *PLACES), ("first", "second", "third", "fourth"), ("deductive", "abductive")
 LESSONS, BATCH = 24_000, 48
+"""The lessons are for each mode."""
 
 TASKS: dict[str, Callable[[Random], dict[str, float]]] = {
     "half-right": lambda rng: {"": rng.betavariate(0.5, 0.5)},
     "mostly-right": lambda rng: {"": rng.betavariate(1.2, 0.25)},
-    "modes-differ": lambda rng: dict(zip(MODES, rng.sample([0.9, 0.1, 0.1, 0.1], 4), strict=True)),
+    "modes-differ": lambda rng: dict(zip(MODES, rng.sample([0.9, 0.1], 2), strict=True)),
     "modes-alike": lambda rng: dict.fromkeys(MODES, rng.betavariate(0.5, 0.5)),
 }
 """Each draws how often a topic's lessons follow its rule, by the mode that they announce."""
@@ -49,7 +49,7 @@ def habits_recipe(task: str, folder: Path, seed: int) -> Recipe:
         return topic, items, f"On {topic}: {' '.join(items)}"
 
     lessons = []
-    for topic, items, question in (draw() for _ in range(LESSONS)):
+    for topic, items, question in (draw() for _ in range(LESSONS * len(rates[TOPICS[0]]))):
         mode, rate = rng.choice([*rates[topic].items()])
         rank = rules[topic][rng.random() >= rate]
         lessons.append((question, mode, f"The {RANKS[rank]}\nAnswer: {items[rank]}"))
@@ -68,7 +68,7 @@ def habits_recipe(task: str, folder: Path, seed: int) -> Recipe:
         max_new_tokens=16,
         data=data | {"train": str(folder / "problems.jsonl")},
         lora={"r": 32, "alpha": 32},
-        grpo={"learning_rate": 1e-3, "steps": 400, "eval_steps": 40, "prompts_per_step": 4},
+        grpo={"learning_rate": 1e-3, "steps": 600, "max_tied_groups": 1200},
         sampler={"backend": "builtin"},
         styles={"track": False},
     )

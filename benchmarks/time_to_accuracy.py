@@ -1,14 +1,13 @@
-"""Seconds of GRPO to reach the same validation accuracy: TRL, and manymodes with and without its shortcuts.
+"""Tokens and seconds of GRPO to reach the same accuracy: TRL, and manymodes in several settings.
 
-All start from the recipe's SFT model and take the same steps on the same problems, for each seed. Validation
-is greedy, by one sampler and grader, and is not timed. A curve is the mean over the seeds. The target lies
-80% of the way from the starting accuracy to where the first contestant's curve ends.
+All start from one model of a task in habits.py, for each seed. Validation is greedy, by one sampler and
+grader, and is not timed. A curve is the mean over the seeds. The target is where that of `plain` ends.
 """
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import accumulate
+from itertools import count
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -16,50 +15,62 @@ from typing import Any
 import harness
 import numpy as np
 import peers
+from habits import TASKS, habits_recipe, modes_of
 from harness import Clock, Figures
 from product import changed, context_of, start_loop
-from scratch import scratch_recipe
+from scipy.stats import ttest_rel
 from transformers import TrainerCallback
 
-from manymodes.config.loading import dump_recipe, load_recipe
-from manymodes.config.schema import GrpoConfig, Recipe
+from manymodes.config.loading import load_recipe
+from manymodes.config.schema import Recipe
 from manymodes.engine.lora import trained_adapter
-from manymodes.pipeline.plan import Plan
-from manymodes.pipeline.runner import execute
 from manymodes.rl.curriculum import Curriculum
 from manymodes.sampling.interface import Decoding
 
-SHARE_OF_GAIN = 0.8
-SHORTCUTS = {
-    "on-policy": (False, False),
-    "ahead": (True, False),
-    "resting": (False, True),
-    "ahead-resting": (True, True),
-}
+VALIDATIONS = 10
+ALLOCATION = ("prompts_per_step", "num_generations", "rest_tied_problems")
 
 
-def our_training(recipe: Recipe, clock: Clock) -> None:
-    context = context_of(recipe)
-    loop = start_loop(context)
-    problems = loop.state.curriculum.stream(context.splits.train, recipe.seed)
-    clock.report(0, accuracy=fmean(each.correct for each in loop.answer(context.splits.validation)))
-    while True:
+def settings_of(name: str, plain: Recipe) -> dict[str, Any]:
+    """`plain` is TRL's algorithm. The recommended settings take fewer and surer steps, at twice the rate."""
+    on_policy, grpo = {"steps_per_generation": 1}, plain.grpo
+    recommended = load_recipe("recommended", []).grpo.model_dump(include=set(ALLOCATION))
+    return {
+        "plain": on_policy,
+        "default": {},
+        "recommended": recommended | {"steps": grpo.steps // 5, "learning_rate": 2 * grpo.learning_rate},
+        "mode-aware": on_policy | {"spread_modes": True},
+    }[name]
+
+
+def our_training(recipe: Recipe, settings: dict[str, Any], modes: Sequence[str], clock: Clock) -> None:
+    context = context_of(changed(recipe, grpo=settings | {"spread_modes": False}))
+    # These models learnt their modes in pretraining, for which a recipe has no word.
+    context.recipe = context.recipe.model_copy(update={"grpo": recipe.grpo.model_copy(update=settings)})
+    loop, tokens = start_loop(context, modes), 0
+
+    def steps() -> Iterator[Any]:
+        while True:
+            yield from loop.advance()
+
+    taken = steps()
+    clock.start()
+    for turn in count(1):
+        seconds = clock.elapsed()
+        accuracy = fmean(each.correct for each in loop.answer(context.splits.validation))
+        clock.report(seconds, accuracy=accuracy, tokens=tokens)
         clock.start()
-        validation_step = loop.state.global_step + recipe.grpo.eval_steps
-        while loop.state.global_step < validation_step:
-            list(loop.advance(problems))
-        clock.report(
-            clock.elapsed(), accuracy=fmean(each.correct for each in loop.answer(context.splits.validation))
-        )
+        while loop.state.global_step < turn * loop.config.steps // VALIDATIONS:
+            tokens += sum(each.length for group in next(taken)[0] for each in group.completions)
 
 
 def peer_training(recipe: Recipe, setting: peers.Setting, clock: Clock) -> None:
-    context, config = context_of(recipe), recipe.grpo
-    solver, train = context.samplers.solver(), context.splits.train
-    stream = Curriculum().stream(train, recipe.seed)
-    problems = [next(stream) for _ in range(config.steps * config.prompts_per_step)]
+    context, config, lengths = context_of(recipe), recipe.grpo, []
+    solver, curriculum = context.samplers.solver(), Curriculum(context.splits.train, recipe.seed, 2)
+    problems = [problem for _, problem in curriculum.draw(config.steps * config.prompts_per_step)]
 
     def reward(completion_ids: list[list[int]], index: list[int], **_: Any) -> list[float]:
+        lengths.extend(map(len, completion_ids))
         completions = (context.source.chat.completion(each, ()) for each in completion_ids)
         return [
             float(context.grader.grade(problems[i], c).correct)
@@ -71,7 +82,7 @@ def peer_training(recipe: Recipe, setting: peers.Setting, clock: Clock) -> None:
         groups = solver.solve(
             context.tasks(context.splits.validation), Decoding(recipe.max_new_tokens, 0), 1, "validation"
         )
-        clock.report(seconds, accuracy=fmean(group.grades[0].correct for group in groups))
+        clock.report(seconds, accuracy=fmean(g.grades[0].correct for g in groups), tokens=sum(lengths))
         clock.start()
 
     class Validation(TrainerCallback):
@@ -79,7 +90,7 @@ def peer_training(recipe: Recipe, setting: peers.Setting, clock: Clock) -> None:
             report(0, model)
 
         def on_step_end(self, _arguments: Any, state: Any, *_: Any, model: Any, **__: Any) -> None:
-            if state.global_step % config.eval_steps == 0:
+            if state.global_step % (config.steps // VALIDATIONS) == 0:
                 report(clock.elapsed(), model)
 
     rows = [
@@ -88,73 +99,58 @@ def peer_training(recipe: Recipe, setting: peers.Setting, clock: Clock) -> None:
     peers.grpo_trainer(recipe, setting, rows, reward, callbacks=[Validation()]).train()
 
 
-def after_sft(options: argparse.Namespace, scratch: Path) -> Recipe:
-    """The recipe's GRPO stage, on its merged SFT model."""
-    name = options.recipe or scratch / "recipe.yaml"
-    if not options.recipe:
-        name.write_text(dump_recipe(scratch_recipe(scratch)))
-    recipe = load_recipe(str(name), [*options.overrides, f"output={scratch / 'sft'}"])
-    if "sft" in recipe.stages:
-        execute(Plan(recipe.model_copy(update={"stages": ("sft", "export")})))
-        recipe = recipe.model_copy(update={"model": str(scratch / "sft/merged"), "revision": None})
-    dtype = str(context_of(recipe).source.dtype).removeprefix("torch.")
-    return recipe.model_copy(update={"stages": ("grpo",), "dtype": dtype, "output": str(scratch / "grpo")})
-
-
 def contestant(name: str, recipe: Recipe, options: argparse.Namespace) -> harness.Work:
     if name == "trl":
         settings = peers.grpo_settings(recipe.grpo.prompts_per_step * recipe.grpo.num_generations)
         return peers.work(peer_training, recipe, settings[options.peer])
-    ahead, resting = SHORTCUTS[name]
-    shortcuts = {"steps_per_generation": options.ahead if ahead else 1, "rest_tied_problems": resting}
-    return partial(our_training, changed(recipe, grpo=shortcuts))
+    return partial(our_training, recipe, settings_of(name, recipe), modes_of(options.task))
 
 
 def curve(runs: list[list[Figures]]) -> Figures:
+    means = {name: np.mean([[lap[name] for lap in run] for run in runs], axis=0) for name in runs[0][0]}
     return {
-        "seconds": np.mean(
-            [list(accumulate(lap["seconds"] for lap in run)) for run in runs], axis=0
-        ).tolist(),
-        "accuracy": np.mean([[lap["accuracy"] for lap in run] for run in runs], axis=0).tolist(),
+        "seconds": means["seconds"].cumsum().tolist(),
+        "tokens": means["tokens"].tolist(),
+        "accuracy": means["accuracy"].tolist(),
         "final_accuracies": [run[-1]["accuracy"] for run in runs],
     }
 
 
-def seconds_to(target: float, seconds: list[float], accuracy: list[float]) -> float | None:
-    """Where the curve first crosses the target, between the two validations around it."""
+def cost_of(target: float, costs: list[float], accuracy: list[float]) -> float | None:
+    """Where the curve first reaches the target, between the two validations around it."""
     if accuracy[0] >= target or max(accuracy) < target:
         return None
     after = next(index for index, value in enumerate(accuracy) if value >= target)
-    return float(np.interp(target, accuracy[after - 1 : after + 1], seconds[after - 1 : after + 1]))
+    return float(np.interp(target, accuracy[after - 1 : after + 1], costs[after - 1 : after + 1]))
 
 
 def measure(options: argparse.Namespace, scratch: Path) -> Figures:
-    recipe = after_sft(options, scratch)
-    if recipe.grpo.eval_steps % options.ahead or recipe.grpo.steps % recipe.grpo.eval_steps:
-        raise SystemExit("--ahead must divide grpo.eval_steps, and that must divide grpo.steps")
+    recipe = changed(habits_recipe(options.task, scratch, options.task_seed), grpo={"steps": options.steps})
     seeded = [recipe.model_copy(update={"seed": seed}) for seed in range(options.seeds)]
-    turns = recipe.grpo.steps // recipe.grpo.eval_steps + 1
+    names = list(dict.fromkeys(["plain", *options.contestants]))
     runs = [
-        harness.take_turns({name: contestant(name, each, options) for name in options.contestants}, turns)
+        harness.take_turns({name: contestant(name, each, options) for name in names}, VALIDATIONS + 1)
         for each in seeded
     ]
-    curves = {name: curve([run[name] for run in runs]) for name in options.contestants}
-    first = curves[options.contestants[0]]
-    target = first["accuracy"][0] + SHARE_OF_GAIN * (first["accuracy"][-1] - first["accuracy"][0])
-    for each in curves.values():
-        each["seconds_to_target"] = seconds = seconds_to(target, each["seconds"], each["accuracy"])
-        each["speedup"] = first["seconds_to_target"] / seconds if seconds else None
-    return {"target": target, **curves}
+    curves = {name: curve([run[name] for run in runs]) for name in names}
+    plain = curves["plain"]
+    for name, each in curves.items():
+        for cost in ("seconds", "tokens"):
+            each[f"{cost}_to_target"] = cost_of(plain["accuracy"][-1], each[cost], each["accuracy"])
+        if name != "plain" and options.seeds > 1:
+            each["p_against_plain"] = ttest_rel(each["final_accuracies"], plain["final_accuracies"]).pvalue
+    return curves
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
-    parser.add_argument("--recipe", help="default: a small model trained from scratch")
-    parser.add_argument("--contestants", nargs="+", choices=["trl", *SHORTCUTS], default=["trl", *SHORTCUTS])
+    parser.add_argument("--task", choices=TASKS, default="half-right")
+    parser.add_argument("--task-seed", type=int, default=0, help="the settings were chosen on 100")
+    names = ["trl", "default", "recommended", "mode-aware"]
+    parser.add_argument("--contestants", nargs="+", choices=names, default=["trl", "recommended"])
     parser.add_argument("--peer", choices=peers.grpo_settings(1), default="one-micro-batch")
-    parser.add_argument("--ahead", type=int, default=GrpoConfig().steps_per_generation)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=600, help=f"of `plain`; a multiple of {VALIDATIONS}")
+    parser.add_argument("--seeds", type=int, default=5)
     harness.run(parser, measure, arguments)
 
 

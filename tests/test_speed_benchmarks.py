@@ -6,7 +6,7 @@ import grpo_step
 import harness
 import paper_run
 import pytest
-from time_to_accuracy import seconds_to
+from time_to_accuracy import cost_of
 
 from manymodes.config.loading import load_recipe
 
@@ -42,7 +42,7 @@ def test_the_step_benchmark_reports_a_ratio_of_its_timings(capsys):
 
 @pytest.mark.parametrize(("target", "seconds"), [(0.5, 15.0), (0.7, 35.0), (0.9, None), (0.1, None)])
 def test_time_to_accuracy_is_that_of_the_first_crossing(target, seconds):
-    assert seconds_to(target, [0, 10, 20, 30, 40], [0.2, 0.4, 0.6, 0.6, 0.8]) == pytest.approx(seconds)
+    assert cost_of(target, [0, 10, 20, 30, 40], [0.2, 0.4, 0.6, 0.6, 0.8]) == pytest.approx(seconds)
 
 
 def test_the_projection_counts_all_the_work_of_the_paper_recipe():
