@@ -1,7 +1,7 @@
 """What a command will reuse, redo and refuse. All of it is settled before any weights load."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -12,10 +12,11 @@ from manymodes.engine.stage import Stage
 from manymodes.errors import InputError
 from manymodes.evaluation.breakdown import check_columns
 from manymodes.pipeline.footprint import Footprint
+from manymodes.pipeline.siblings import Siblings
 from manymodes.pipeline.stages import stages_for, with_stored_stages
 from manymodes.records import Splits
 from manymodes.store.run_folder import RunFolder
-from manymodes.store.stage_folder import STAGE_FILE, StoredStage
+from manymodes.store.stage_folder import STAGE_FILE, Inputs, StoredStage
 
 log = logging.getLogger(__name__)
 
@@ -26,14 +27,14 @@ class Plan:
         recipe: Recipe,
         only: StageName | None = None,
         load_splits: Callable[[DataConfig], Splits] = load_splits,
-        siblings: Sequence[RunFolder] = (),
+        siblings: Siblings | None = None,
         parent: "Plan | None" = None,
     ) -> None:
         """With `only`, that command alone may work. What one of the `siblings` has finished is copied.
 
         With `parent`, that run's models are scored on the test problems.
         """
-        self.folder, self.parent, self._siblings = RunFolder(recipe.output), parent, siblings
+        self.folder, self.parent, self.siblings = RunFolder(recipe.output), parent, siblings or Siblings()
         if "scores_of" in self.folder.header and not parent:
             raise InputError(f"{recipe.output} only holds scores; give the folder of the run that was scored")
         self.commands = {only} if only else {"run", *recipe.stages, *(["collect"] if recipe.collects else [])}
@@ -44,7 +45,7 @@ class Plan:
             raise InputError(f"{only} is not among this recipe's stages: {', '.join(recipe.stages)}")
         if (recipe.adapters or recipe.collects) and not recipe.data.train:
             raise InputError("data.train must be set, unless stages is only eval")
-        dates = [{"date": each.header["date"]} for each in siblings if "date" in each.header]
+        dates = [{"date": each.header["date"]} for each in self.siblings if "date" in each.header]
         header = (dates[0] if dates else {}) | (parent or self).folder.header
         self.context = Context(recipe, load_splits(recipe.data), self.folder, header)
         check_columns(recipe.eval.by, self.context.splits.test)
@@ -80,15 +81,23 @@ class Plan:
         """What a guard stopped can be evaluated and exported, and its own command goes on with it."""
         return stored.result is not None and not ("stopped" in stored.result and self.may_run(stage))
 
-    def find(self, stage: Stage[Any]) -> StoredStage | None:
-        """Whole work with the stage's present inputs: finished if there is any, or else begun."""
+    def find(self, stage: Stage[Any], claimed: bool = False) -> StoredStage | None:
+        """Whole work with the stage's present inputs: finished if there is any, or else begun.
+
+        Once it is `claimed`, no sibling is doing it, so what one of them has begun can be taken over.
+        """
         if not self.is_ready(stage):
             return None
-        known = [self.folder.stage(stage.name, self.recipe), *self.folder.superseded(stage.name, self.recipe)]
-        for sibling in self._siblings if self.may_run(stage) else ():
-            if (stored := sibling.stage(stage.name, self.recipe)) and self.is_finished(stage, stored):
-                known.append(stored)
         inputs = stage.inputs(self.context)
+        with self.siblings.still():
+            return self._find(stage, inputs, claimed)
+
+    def _find(self, stage: Stage[Any], inputs: Inputs, claimed: bool) -> StoredStage | None:
+        known = [self.folder.stage(stage.name, self.recipe), *self.folder.superseded(stage.name, self.recipe)]
+        for sibling in self.siblings if self.may_run(stage) else ():
+            stored = sibling.stage(stage.name, self.recipe)
+            if stored and (self.is_finished(stage, stored) or (claimed and stored.result is None)):
+                known.append(stored)
         for stored in sorted(filter(None, known), key=lambda each: each.result is None):
             kept = {} if self.may_run(stage) else {key: stored.inputs.get(key) for key in stage.incidental}
             if not stored.changes(inputs | kept) and not stored.damage:

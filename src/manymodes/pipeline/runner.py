@@ -4,7 +4,8 @@ import logging
 import shutil
 import time
 import uuid
-from contextlib import closing, nullcontext
+from collections.abc import Callable
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,6 +15,7 @@ from manymodes.engine.stage import Stage
 from manymodes.errors import ManymodesError, TrainingError
 from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.results import write_results
+from manymodes.pipeline.siblings import Busy
 from manymodes.rewards import grader_version
 from manymodes.runtime.distributed import gather, is_main, on_main
 from manymodes.store.stage_folder import UNFINISHED, StoredStage, fingerprints
@@ -26,20 +28,31 @@ def execute(plan: Plan) -> Summary:
     context = plan.context
     gather([])  # Every process has read the folder before the first one changes it.
     with plan.folder.writing() if is_main() else nullcontext(), closing(context.samplers):
-        context.finished = on_main(lambda: _arrange(plan))
+        context.finished = _alone(plan, lambda: _arrange(plan))
         context.summary = on_main(lambda: write_results(plan))
         with context.wandb.connected(plan.recipe, plan.folder):
             for stage in plan.stages:
                 if not plan.is_ready(stage) or not plan.may_run(stage) or stage.name in context.finished:
                     continue
                 try:
-                    _run(plan, stage)
+                    with ExitStack() as claim:
+                        _run(plan, stage, claim)
                 except ManymodesError as error:
                     if not stage.optional:
                         raise
                     log.warning("%s is left out until a later command can add it: %s", stage.name, error)
                     break
     return context.summary
+
+
+def _alone[T](plan: Plan, action: Callable[[], T], shared: tuple[type[Exception], ...] = ()) -> T:
+    """On the main process, and while no sibling reads or changes a stage's folder."""
+
+    def locked() -> T:
+        with plan.siblings.still():
+            return action()
+
+    return on_main(locked, shared)
 
 
 def _arrange(plan: Plan) -> dict[str, StoredStage]:
@@ -66,18 +79,21 @@ def _arrange(plan: Plan) -> dict[str, StoredStage]:
     return context.finished
 
 
-def _run(plan: Plan, stage: Stage[Any]) -> None:
+def _run(plan: Plan, stage: Stage[Any], claim: ExitStack) -> None:
     context = plan.context
 
     def begin() -> StoredStage:
-        found = plan.find(stage) or StoredStage(plan.folder.path / stage.name, stage.inputs(context))
+        claim.enter_context(plan.siblings.claim(stage.name, inputs := stage.inputs(context)))
+        found = plan.find(stage, claimed=True) or StoredStage(plan.folder.path / stage.name, inputs)
+        if plan.holds_other_work(stage, found):  # A sibling has since finished what this run began.
+            plan.folder.set_aside(stage.name)
         found = found if plan.is_finished(stage, found) else replace(found, result=None, files={})
         return plan.folder.place(stage.name, found)
 
-    if (stored := on_main(begin, (ManymodesError,))).result is None:
+    if (stored := _alone(plan, begin, (ManymodesError, Busy))).result is None:
         started = time.perf_counter()
         result = {**stage.run(context, stored.path), "seconds": round(time.perf_counter() - started, 1)}
-        stored = on_main(partial(_finish, stage, stored, result))
+        stored = _alone(plan, partial(_finish, stage, stored, result))
         release_memory()
     context.finished[stage.name] = stored
     context.summary = on_main(lambda: write_results(plan))
