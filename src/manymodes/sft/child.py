@@ -13,7 +13,7 @@ from manymodes.errors import RESUME, TrainingError
 
 def call_in_child(function: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, get_context("spawn")) as worker:
-        child = worker.submit(_follow_parent).result()
+        child = worker.submit(follow_parent).result()
         try:
             return worker.submit(function, *arguments).result()
         except BrokenExecutor as error:
@@ -23,7 +23,7 @@ def call_in_child(function: Callable[..., Any], *arguments: Any) -> Any:
             raise
 
 
-def _follow_parent() -> int:
+def follow_parent() -> int:
     def end_with_parent() -> None:
         if parent := parent_process():
             parent.join()
