@@ -32,9 +32,18 @@ fi
 if ((gpus > 0)); then set_up qlora,vllm; else set_up qlora; fi
 [[ $# -gt 0 && $1 != *=* && $1 != -* ]] || set -- "$root/recipes/demo.yaml" "$@"
 
-# Unlike nvidia-smi, torch honours CUDA_VISIBLE_DEVICES.
-((gpus < 2)) || gpus=$("$venv/bin/python" -c "import torch; print(torch.cuda.device_count())")
-if ((gpus > 1)); then
-    exec "$venv/bin/accelerate" launch --multi_gpu --num_processes "$gpus" --module manymodes run "$@"
+# A grid starts its own process for each GPU. Unlike nvidia-smi, torch honours CUDA_VISIBLE_DEVICES.
+count_processes() {
+    "$venv/bin/python" - "$@" <<'PYTHON'
+import sys, torch
+from manymodes.config.loading import load_recipe
+name, *overrides = (each for each in sys.argv[1:] if not each.startswith("-"))
+print(1 if load_recipe(name, overrides).grid else torch.cuda.device_count())
+PYTHON
+}
+
+# A recipe that does not load is left for the command to explain.
+if ((gpus > 1)) && processes=$(count_processes "$@" 2>/dev/null) && ((processes > 1)); then
+    exec "$venv/bin/accelerate" launch --multi_gpu --num_processes "$processes" --module manymodes run "$@"
 fi
 exec "$venv/bin/manymodes" run "$@"
