@@ -73,18 +73,19 @@ def run_grid(recipe: "str | Path | Recipe", *overrides: str, dry_run: bool = Fal
 
     from manymodes.pipeline.grid import Grid
     from manymodes.report.grid_table import grid_table
-    from manymodes.runtime.distributed import is_main
     from manymodes.runtime.files import write_text
     from manymodes.store.run_folder import REPORT_FILE
 
     def write_table() -> None:
         write_text(grid.table_file, grid_table(grid.cells, grid.finished, grid.failures) + "\n")
 
+    def write_reports() -> None:
+        for name, folders in grid.finished_by_data.items():
+            log.info("The report is %s", report(*folders, output=grid.path / name / REPORT_FILE))
+
     grid = Grid(recipe)
     if grid.viable and not dry_run:
-        grid.execute(after_cell=write_table)
-    for name, folders in grid.finished_by_data.items() if is_main() else ():
-        log.info("The report is %s", report(*folders, output=grid.folder.path / name / REPORT_FILE))
+        grid.execute(write_table, write_reports)
     return grid
 
 
