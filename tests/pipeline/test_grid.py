@@ -2,7 +2,7 @@ import json
 import re
 
 import pytest
-from runs import fail_on_call, read_rows, write_rows
+from runs import Killed, fail_on_call, read_rows, write_rows
 
 from manymodes.config.grid import grid_cells
 from manymodes.config.loading import load_recipe
@@ -10,6 +10,7 @@ from manymodes.errors import InputError
 from manymodes.evaluation.stage import Evaluation
 from manymodes.models.source import ModelSource
 from manymodes.sft.stage import Sft
+from manymodes.store.stage_folder import Checkpoints
 
 
 @pytest.fixture
@@ -60,6 +61,22 @@ def test_a_failed_cell_stops_no_other_and_is_tried_again(grid, command, tmp_path
     code, table = command(*grid, "grid.methods=sft,prompt")
     assert (code, "failed" in table) == (0, False)
     assert json.loads((tmp_path / "grid/grid.json").read_text())["failures"] == {}
+
+
+def test_shared_work_goes_on_from_the_checkpoint_of_whichever_cell_began_it(
+    grid, command, finished, tmp_path, monkeypatch
+):
+    saved = fail_on_call(monkeypatch, Checkpoints, "saving", 2)
+    with pytest.raises(Killed):
+        command(*grid, "grid.methods=sft+grpo")
+    assert command(*grid, "grid.methods=sft,sft+grpo")[0] == 0
+    assert [step for _, step in saved[:3]] == [7, 14, 14]
+    for method in ("sft", "sft+grpo"):
+        cell = tmp_path / "grid/problems/composite" / method / "seed-0"
+        assert (
+            json.loads((cell / "summary.json").read_text())["sft"]["weights"] == finished[1]["sft"]["weights"]
+        )
+        assert (cell / "sft/adapter").is_dir()
 
 
 def test_bad_data_is_named_before_any_model_loads(grid, command, recipe, tmp_path, monkeypatch):
