@@ -1,6 +1,6 @@
 """Tasks on which GRPO's progress is smooth, with a small model that was trained from scratch for each.
 
-A question names a topic and four items, and the topic decides which item is right. The model has learnt each
+A question names a topic and four kinds of thing, and the topic decides which is right. The model has learnt each
 topic's rule and a wrong habit, in a proportion of that topic's own. GRPO mends the topics one by one, so
 accuracy is a sum of many small gains and seeds differ little.
 """
@@ -15,14 +15,15 @@ from models import random_model, shape, word_tokenizer
 from scratch import learn
 
 from manymodes.config.schema import Recipe
-from manymodes.data.generators.puzzles import COLOURS, PLACES
+from manymodes.data.generators.puzzles import COLOURS, PARTS, PLACES, SIGNS
 from manymodes.models.chat import ChatFormat
 from manymodes.store.jsonl import to_jsonl
 from manymodes.strategies import asking
 
 TOPICS = ["".join(letters) for letters in product("bdfgklmn", "aeio", "xz")]
-ITEMS, RANKS, MODES = (*COLOURS, *PLACES), ("first", "second", "third", "fourth"), ("deductive", "abductive")
-LESSONS, BATCH = 24_000, 48
+KINDS = {"colour": COLOURS, "part": PARTS, "place": PLACES, "sign": SIGNS}
+MODES = ("deductive", "abductive")
+LESSONS, BATCH = 20_000, 48
 """The lessons are for each mode."""
 
 TASKS: dict[str, Callable[[Random], dict[str, float]]] = {
@@ -41,18 +42,18 @@ def modes_of(task: str) -> list[str]:
 def habits_recipe(task: str, folder: Path, seed: int) -> Recipe:
     """`seed` draws the rules, the habits and the problems."""
     rng = Random(seed)
-    rules = {topic: rng.sample(range(len(RANKS)), 2) for topic in TOPICS}
+    rules = {topic: rng.sample(list(KINDS), 2) for topic in TOPICS}
     rates = {topic: TASKS[task](rng) for topic in TOPICS}
 
-    def draw() -> tuple[str, list[str], str]:
-        topic, items = rng.choice(TOPICS), rng.sample(ITEMS, len(RANKS))
-        return topic, items, f"On {topic}: {' '.join(items)}"
+    def draw() -> tuple[str, dict[str, str], str]:
+        topic, items = rng.choice(TOPICS), {kind: rng.choice(words) for kind, words in KINDS.items()}
+        return topic, items, f"On {topic}: {' '.join(items.values())}"
 
     lessons = []
     for topic, items, question in (draw() for _ in range(LESSONS * len(rates[TOPICS[0]]))):
         mode, rate = rng.choice([*rates[topic].items()])
-        rank = rules[topic][rng.random() >= rate]
-        lessons.append((question, mode, f"The {RANKS[rank]}\nAnswer: {items[rank]}"))
+        kind = rules[topic][rng.random() >= rate]
+        lessons.append((question, mode, f"The {kind}\nAnswer: {items[kind]}"))
     _pretrain(folder / "model", lessons)
 
     problems = {question: items[rules[topic][0]] for topic, items, question in (draw() for _ in range(1700))}
