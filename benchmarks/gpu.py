@@ -15,12 +15,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import harness
-import paper_run
+import paper_parts
 import peers
 import torch
 from harness import Clock, ContestantError, Figures
 from models import SHAPES, model_named
-from product import UNTIED, changed, context_of
+from product import BACKEND, UNTIED, changed, context_of
 from scratch import scratch_recipe
 
 from manymodes.config.loading import load_recipe
@@ -28,6 +28,7 @@ from manymodes.config.schema import Recipe
 from manymodes.pipeline.footprint import USABLE_SHARE
 from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.runner import execute
+from manymodes.runtime.machine import gpu_fault
 
 TESTS = Path(__file__).parent.parent / "tests"
 DEVICE_TESTS = (
@@ -38,6 +39,7 @@ DEVICE_TESTS = (
     "rl/test_loop.py",
     "pipeline/test_export.py",
 )
+VLLM_TESTS = ("sampling/test_vllm.py", "rl/test_vllm_run.py") if find_spec("vllm") else ()
 PARTS = ("training", "projection", "qlora", "learning", "tests")
 FULL_GB, QLORA_GB = 70, 24
 
@@ -57,7 +59,7 @@ def correctness(parts: Sequence[str], scratch: Path) -> Figures:
     """Nothing here is timed, so on a GPU it all runs at once."""
     commands = {
         name: [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", TESTS / name]
-        for name in (DEVICE_TESTS if "tests" in parts else ())
+        for name in (DEVICE_TESTS + VLLM_TESTS if "tests" in parts else ())
     }
     with ThreadPoolExecutor(len(commands) + 1 if torch.cuda.is_available() else 1) as pool:
         tests = {
@@ -72,19 +74,19 @@ def correctness(parts: Sequence[str], scratch: Path) -> Figures:
 
 def training_pass(recipe: Recipe, repeats: int, limits: Figures) -> Figures:
     config = recipe.grpo
-    batches = paper_run.fixed_batches(
+    batches = paper_parts.fixed_batches(
         context_of(recipe), config.prompts_per_step, config.num_generations, repeats + 1
     )
     settings = peers.grpo_settings(len(batches[0]))
     works = {
-        name: peers.work(paper_run.peer_passes, recipe, settings[name], batches)
+        name: peers.work(paper_parts.peer_passes, recipe, settings[name], batches)
         for name in ("micro-batch-4", "micro-batch-8")
     }
     best, trials = harness.fastest(works, repeats)
     if "failed" in trials[best]:
         return trials[best]
     results = {"peer": trials[best]}
-    results |= harness.race({"manymodes": partial(paper_run.our_passes, recipe, batches)}, repeats)
+    results |= harness.race({"manymodes": partial(paper_parts.our_passes, recipe, batches)}, repeats)
     return {
         "speedup": results["peer"]["seconds"] / results["manymodes"]["seconds"],
         "share_of_matrix_rate": results["manymodes"]["useful_tokens_a_second"]
@@ -96,9 +98,9 @@ def training_pass(recipe: Recipe, repeats: int, limits: Figures) -> Figures:
 
 
 def projection(recipe: Recipe, repeats: int, limits: Figures) -> Figures:
-    parts = once(partial(paper_run.timed_parts, recipe, repeats, FULL_GB))
+    parts = once(partial(paper_parts.timed_parts, recipe, repeats, FULL_GB))
     return {
-        "projected_minutes": paper_run.projected_minutes(recipe, parts),
+        "projected_minutes": paper_parts.projected_minutes(recipe, parts),
         "share_of_bandwidth_limit": limits["decoding_seconds_a_token"] / parts["token_at_16_rollouts"],
         **parts,
     }
@@ -110,7 +112,7 @@ def qlora(recipe: Recipe) -> Figures:
     small = changed(recipe, memory={"limit_gb": QLORA_GB * USABLE_SHARE}).model_copy(
         update={"load_in_4bit": True}
     )
-    return once(partial(paper_run.fullest_steps, small, QLORA_GB))
+    return once(partial(paper_parts.fullest_steps, small, QLORA_GB))
 
 
 def once(work: harness.Work) -> Figures:
@@ -127,6 +129,8 @@ def attempt(part: Callable[..., Figures], *arguments: object) -> Figures:
 
 
 def measure(options: argparse.Namespace, scratch: Path) -> Figures:
+    if fault := gpu_fault():
+        raise SystemExit(fault)
     if options.model == "qwen2.5-7b" and not torch.cuda.is_available():
         raise SystemExit("There is no GPU. To try this command on a CPU, add --model tiny --tokens 24")
     os.environ["HF_HUB_OFFLINE"] = "1"
@@ -137,12 +141,12 @@ def measure(options: argparse.Namespace, scratch: Path) -> Figures:
         "dtype": harness.faster_dtype(),
         "max_new_tokens": options.tokens,
         "data.train": "generated",
-        "sampler.backend": "builtin",
+        "sampler.backend": BACKEND,
     }
     recipe = changed(
         load_recipe("cr_grpo", [f"{key}={value}" for key, value in settings.items()]), reward=UNTIED
     )
-    limits = paper_run.limits(context_of(recipe))
+    limits = paper_parts.limits(context_of(recipe))
     torch.cuda.empty_cache()
     timed = {
         "training": partial(training_pass, recipe, options.repeats, limits),

@@ -1,213 +1,85 @@
-"""The paper's recipe in parts: the rates of the training pass and the sampler, and a projected total.
+"""The paper's recipe on cards that are not at hand: projected minutes and traced memory."""
 
-Weights may be random, so completion lengths are imposed: they follow a gamma distribution.
-"""
-
+import argparse
 from collections.abc import Sequence
-from dataclasses import replace
-from math import ceil
-from random import Random
-from timeit import repeat, timeit
-from typing import Any
+from pathlib import Path
 
-import peers
-import torch
-from harness import Clock, Figures, now
-from product import alternating_reward, context_of, sft_trainer, start_loop
+import harness
+from harness import Figures
+from traced_costs import OWN_TOKENS, SHARED_TOKENS, TracedCosts, fullest_pass, paper_plan, trace_trl
+from tracing import Trace
 
-from manymodes.config.schema import Recipe
-from manymodes.engine.context import Context
-from manymodes.engine.lora import trained_adapter
-from manymodes.models.adapter import Adapter
-from manymodes.models.tree import PrefixTree
-from manymodes.records import Example, Grade, RolloutGroup
-from manymodes.rl.loop import GrpoLoop
-from manymodes.sampling.builtin import BuiltinSampler, Rollout
-from manymodes.sampling.interface import Decoding
+from manymodes.pipeline.cards import Card, card_named
+from manymodes.pipeline.duration import Costs, work_counts
+from manymodes.pipeline.plan import Plan
+from manymodes.runtime.machine import GB
 
-MEAN_SHARE_OF_LIMIT, GAMMA_SHAPE = 330 / 1024, 6
-TIMED_STEPS = 16
-TRAIN_PROBLEMS, VALIDATION_PROBLEMS, TEST_PROBLEMS = 1500, 150, 1172
+# Each training problem yields a trajectory, and three models answer ARC's test set.
+PROBLEMS = {"collected": 1500, "examples": 1500, "validation": 150, "tested": 3 * 1172}
+MEMORY_CARDS = {"a100-80": False, "a6000-48": False, "l40s-48": False, "a100-40": False, "rtx4090-24": True}
+"""And whether each needs QLoRA."""
 
 
-def completion_lengths(recipe: Recipe, count: int) -> list[int]:
-    rng, scale = Random(0), recipe.max_new_tokens * MEAN_SHARE_OF_LIMIT / GAMMA_SHAPE
-    return [min(recipe.max_new_tokens, ceil(rng.gammavariate(GAMMA_SHAPE, scale))) for _ in range(count)]
+def minutes(plan: Plan, card: Card, steps: int, with_trl: bool) -> Figures:
+    context, counts = plan.context, work_counts(plan.recipe, **PROBLEMS)
+    given = context.recipe, context.source, card, SHARED_TOKENS, OWN_TOKENS, PROBLEMS["validation"]
+    costs = TracedCosts(*given, context=context, steps=steps)
 
-
-class ImposedLengths(BuiltinSampler):
-    def __init__(self, context: Context) -> None:
-        super().__init__(context.source, context.recipe.sampler)
-        self._lengths = completion_lengths(context.recipe, 1000)
-
-    def goes_on(self, rollout: Rollout, decoding: Decoding) -> bool:
-        return len(rollout.token_ids) < self._lengths[rollout.token_ids[0] % len(self._lengths)]
-
-
-def fixed_batches(context: Context, prompts: int, rollouts: int, count: int) -> list[list[Example]]:
-    rng, chat = Random(0), context.source.chat
-    lengths = iter(completion_lengths(context.recipe, prompts * rollouts * count))
-    ordinary = range(max(chat.tokenizer.all_special_ids) + 1, len(chat.tokenizer))
-    examples = [
-        Example(
-            chat.prompt(context.strategy.messages(problem)).token_ids,
-            tuple(rng.choices(ordinary, k=next(lengths))),
-        )
-        for problem in context.splits.train[: prompts * count]
-        for _ in range(rollouts)
-    ]
-    return [
-        examples[start : start + prompts * rollouts] for start in range(0, len(examples), prompts * rollouts)
-    ]
-
-
-def our_passes(recipe: Recipe, batches: Sequence[Sequence[Example]], clock: Clock) -> None:
-    """GRPO steps on given rollouts: gradient and update."""
-    context, size = context_of(recipe), recipe.grpo.num_generations
-    loop = start_loop(context)
-    problem, prompt = context.splits.train[0], context.source.chat.prompt([{"role": "user", "content": ""}])
-    for batch in batches:
-        scored = zip(batch, loop.policy.logprobs(batch), strict=True)
-        completions = [
-            context.source.chat.completion(each.completion_ids, values.tolist()) for each, values in scored
-        ]
-        groups = [
-            RolloutGroup(
-                problem,
-                replace(prompt, token_ids=batch[start].prompt_ids),
-                completions[start : start + size],
-                [Grade(None, False)] * size,
-                alternating_reward(completions[start : start + size]),
-            )
-            for start in range(0, len(batch), size)
-        ]
-        useful = len(PrefixTree([each.input_ids for each in batch], torch.device("cpu")).tokens)
-        with clock.lap() as figures:
-            loop.step(groups, staleness=0)
-            figures["useful_tokens_a_second"] = useful / clock.elapsed()
-
-
-def peer_passes(
-    recipe: Recipe, setting: peers.Setting, batches: Sequence[Sequence[Example]], clock: Clock
-) -> None:
-    waiting = iter(batches)
-
-    def rollouts(*_: Any) -> dict[str, Any]:
-        batch = next(waiting)
+    def step(trace: Trace) -> Figures:
         return {
-            "prompt_ids": [list(each.prompt_ids) for each in batch],
-            "completion_ids": [list(each.completion_ids) for each in batch],
-            "logprobs": None,
+            "seconds": trace.seconds(card) / steps,
+            "tflop": sum(each.flops for each in trace.kernels) / steps / 1e12,
+            "gb_moved": sum(each.moved for each in trace.kernels) / steps / GB,
+            "kernels": len(trace.kernels) // steps,
+            "peak_gb": trace.peak / GB,
         }
 
-    rows = [{"prompt": "unused"}] * recipe.grpo.prompts_per_step * len(batches)
-    peers.train_in_laps(
-        peers.grpo_trainer(recipe, setting, rows, alternating_reward, rollout_func=rollouts), clock, "step"
-    )
-
-
-def limits(context: Context) -> Figures:
-    """What the device can do at best: tokens a second in a LoRA pass, and seconds to read the weights."""
-    source = context.source
-    side = 8192 if source.device.type == "cuda" else 1024
-    matrix = torch.randn(side, side, device=source.device, dtype=source.dtype)
-    original = torch.ones(8 * side**2, device=source.device, dtype=source.dtype)
-    copy = torch.empty_like(original)
-    flops = 2 * side**3 / min(repeat(lambda: matrix @ matrix, timer=now, number=10, repeat=3)) * 10
-    bandwidth = (
-        2 * original.nbytes / min(repeat(lambda: copy.copy_(original), timer=now, number=10, repeat=3)) * 10
-    )
-    weights = sum(
-        each.weight.numel() for each in source.skeleton.modules() if isinstance(each, torch.nn.Linear)
-    )
+    parts = costs.minutes(counts)
     return {
-        "tflops": flops / 1e12,
-        "gb_a_second": bandwidth / 1e9,
-        "training_tokens_a_second": flops / (4 * weights),
-        "decoding_seconds_a_token": weights * source.dtype.itemsize / bandwidth,
+        "minutes": sum(parts.values()),
+        "parts": parts,
+        "minutes_by_the_plan": sum(Costs(*given).minutes(counts).values()),
+        "grpo_step": step(costs.grpo_trace),
+        **({"trl_step": step(trace_trl(context, costs.grpo_batches))} if with_trl else {}),
     }
 
 
-def timed_parts(recipe: Recipe, repeats: int, most_gb: float, clock: Clock) -> None:
-    """Seconds for a unit of each stage's work, all in one process as in a run."""
-    _allow_only(most_gb)
-    context = context_of(recipe)
-    recipe, source, problems = context.recipe, context.source, context.splits.train
-    sft_step, loop = _loop_after_sft(context, repeats)
-    solver = loop.solver
-
-    def seconds(work: Any, units: int) -> float:
-        return timeit(work, timer=now, number=1) / units
-
-    list(loop.advance())
-    started, steps = now(), []
-    while len(steps) < TIMED_STEPS:
-        steps += loop.advance()
-    grpo_step = (now() - started) / len(steps)
-    decoding, batch = Decoding(recipe.max_new_tokens, 1.0), recipe.sampler.rollouts_at_once
-    tasks, validation = context.tasks(problems), context.tasks(context.splits.validation)
-    chunk = tasks[: 2 * batch // recipe.collect.samples]
-    collected = seconds(lambda: solver.solve(chunk, decoding, recipe.collect.samples, "collect"), len(chunk))
-    validated = seconds(lambda: solver.solve(validation, decoding, 1, "eval"), len(validation))
-
-    sixteen = replace(solver, sampler=BuiltinSampler(source, recipe.sampler))
-    sixteen.sampler.use(Adapter.stack([loop.parent, trained_adapter(loop.policy.model)]))
-    tokens = ceil(recipe.max_new_tokens * MEAN_SHARE_OF_LIMIT)
-    per_token = seconds(lambda: sixteen.solve(tasks[:2], Decoding(tokens, 1.0), 8, "decode"), tokens)
-    clock.report(
-        0,
-        sft_step=sft_step,
-        grpo_step=grpo_step,
-        collected_problem=collected,
-        evaluated_problem=validated,
-        token_at_16_rollouts=per_token,
-        **_fitted_settings(recipe),
-    )
-
-
-def fullest_steps(recipe: Recipe, most_gb: float, clock: Clock) -> None:
-    """SFT, a round of GRPO and a full batch of collection, for the peak memory."""
-    _allow_only(most_gb)
-    context = context_of(recipe)
-    _, loop = _loop_after_sft(context, repeats=1)
-    list(loop.advance())
-    problems = context.splits.train[: context.recipe.sampler.rollouts_at_once]
-    loop.solver.solve(context.tasks(problems), Decoding(recipe.max_new_tokens, 1.0), 1, "collect")
-    clock.report(0, **_fitted_settings(context.recipe))
-
-
-def _allow_only(gigabytes: float) -> None:
-    """Going beyond fails. A peak alone would count cached blocks, which a smaller GPU would have reused."""
-    if torch.cuda.is_available():
-        total = torch.cuda.get_device_properties(0).total_memory
-        torch.cuda.set_per_process_memory_fraction(min(1.0, gigabytes * 2**30 / total))
-
-
-def _fitted_settings(recipe: Recipe) -> Figures:
-    return recipe.memory.model_dump(exclude={"check"}) | {"sampler_batch_size": recipe.sampler.batch_size}
-
-
-def _loop_after_sft(context: Context, repeats: int) -> tuple[float, GrpoLoop]:
-    """The seconds of an SFT step, and the GRPO loop on the adapter that it trains."""
-    context.source.chat.stop_ids = frozenset()
-    recipe = context.recipe
-    batches = fixed_batches(context, recipe.sft.batch_size, 1, repeats)
-    examples, marks = [each for batch in batches for each in batch], []
-    trainer = sft_trainer(context, examples)
-    trainer.args.num_train_epochs = 2
-    trainer.add_callback(peers.callback(on_epoch_end=lambda: marks.append(now())))
-    trainer.train()
-    solver = replace(context.samplers.solver(), sampler=ImposedLengths(context))
-    return (marks[1] - marks[0]) / repeats, GrpoLoop(context, solver, trained_adapter(trainer.model))
-
-
-def projected_minutes(recipe: Recipe, parts: Figures) -> Figures:
-    """For 1,500 training problems that each yield a trajectory, no tied groups, and ARC's test set."""
-    validations = recipe.grpo.steps // recipe.grpo.eval_steps + 1
-    seconds = {
-        "collect": TRAIN_PROBLEMS * parts["collected_problem"],
-        "sft": ceil(TRAIN_PROBLEMS / recipe.sft.batch_size) * recipe.sft.epochs * parts["sft_step"],
-        "grpo": recipe.grpo.steps * parts["grpo_step"],
-        "eval": (3 * TEST_PROBLEMS + validations * VALIDATION_PROBLEMS) * parts["evaluated_problem"],
+def memory(plan: Plan) -> Figures:
+    """The trace covers the trainer's tensors. vLLM and CUDA's own memory keep their estimates."""
+    recipe, footprint = plan.context.recipe, plan.footprint
+    parts = footprint.parts(recipe)
+    return {
+        "traced_gb": (fullest_pass(plan).peak + parts["runtime"] + parts.get("vLLM", 0)) / GB,
+        "estimated_gb": sum(parts.values()) / GB,
+        "limit_gb": footprint.limit / GB,
+        "sampler": recipe.sampler.backend,
+        **recipe.memory.model_dump(include={"micro_batch_tokens", "gradient_checkpointing"}),
     }
-    return {name: value / 60 for name, value in (seconds | {"total": sum(seconds.values())}).items()}
+
+
+def measure(options: argparse.Namespace, scratch: Path) -> Figures:
+    cards = {name: card_named(name) for name in options.cards}
+    details = {
+        name: minutes(paper_plan(scratch, card), card, options.steps, options.trl)
+        for name, card in cards.items()
+    }
+    sizes = {
+        name: memory(paper_plan(scratch, card_named(name), f"load_in_4bit={qlora}"))
+        for name, qlora in MEMORY_CARDS.items()
+        if options.memory
+    }
+    totals = {name: each["minutes"] for name, each in details.items()}
+    return {"projected": True, "minutes": totals, **details, **({"memory": sizes} if sizes else {})}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cards", nargs="+", default=["a100", "h100"])
+    parser.add_argument("--steps", type=int, default=2, help="of SFT and of GRPO, to trace")
+    parser.add_argument("--memory", action="store_true", help="also trace the fullest pass on five cards")
+    parser.add_argument("--trl", action="store_true", help="also trace the training pass of TRL")
+    harness.run(parser, measure, arguments)
+
+
+if __name__ == "__main__":
+    main()

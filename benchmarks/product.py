@@ -1,7 +1,9 @@
 """manymodes, set up as a run sets it up, with the rewards and problems that the benchmarks control."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,11 @@ from manymodes.engine.context import Context
 from manymodes.engine.lora import trainable_policy
 from manymodes.models.adapter import Adapter
 from manymodes.pipeline.plan import Plan
-from manymodes.records import Example, Problem
+from manymodes.records import Example, Grade, Problem, RolloutGroup
 from manymodes.rl.loop import GrpoLoop
 from manymodes.store.jsonl import to_jsonl
 
+BACKEND = "auto" if find_spec("vllm") else "builtin"
 UNTIED = {"function": "product.alternating_reward", "grade_truncated": True}
 
 
@@ -25,8 +28,7 @@ def alternating_reward(completions: list[Any], **_: Any) -> list[float]:
 
 def make_recipe(model: str, scratch: Path, **settings: Any) -> Recipe:
     basics = {"model": model, "output": str(scratch / "run"), "dtype": faster_dtype()}
-    sampler = {"backend": "auto" if find_spec("vllm") else "builtin"}
-    return Recipe.model_validate(basics | {"sampler": sampler} | settings)
+    return Recipe.model_validate(basics | {"sampler": {"backend": BACKEND}} | settings)
 
 
 def changed(recipe: Recipe, **sections: dict[str, Any]) -> Recipe:
@@ -52,6 +54,23 @@ def sft_trainer(context: Context, examples: Sequence[Example]) -> Any:
     trainer = CompletionTrainer(recipe, policy, examples, source.chat.tokenizer, Path(recipe.output))
     trainer.args.save_strategy = "no"  # As for the peers. Even a run of three steps would save at its last.
     return trainer
+
+
+def rollout_groups(
+    context: Context, batch: Sequence[Example], logprobs: Sequence[Sequence[float]]
+) -> list[RolloutGroup]:
+    """As if the examples had been sampled, and no group had tied."""
+    chat, groups = context.source.chat, []
+    blank = chat.prompt([{"role": "user", "content": ""}])
+    for own in batched(zip(batch, logprobs, strict=True), context.recipe.grpo.num_generations):
+        completions = [chat.completion(example.completion_ids, values) for example, values in own]
+        prompt, grades = replace(blank, token_ids=own[0][0].prompt_ids), [Grade(None, False)] * len(own)
+        groups.append(
+            RolloutGroup(
+                context.splits.train[0], prompt, completions, grades, alternating_reward(completions)
+            )
+        )
+    return groups
 
 
 def start_loop(context: Context, modes: Sequence[str] = ()) -> GrpoLoop:

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from runs import plan
 
+from manymodes import api
 from manymodes.errors import InputError
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -29,4 +29,4 @@ def test_the_locked_versions_are_within_the_ranges_of_every_extra():
 def test_a_missing_extra_is_named_by_the_plan(recipe, tmp_path, monkeypatch, setting, extra):
     monkeypatch.setattr("manymodes.errors.find_spec", lambda _: None)
     with pytest.raises(InputError, match=f"its `{extra}` extra"):
-        plan(recipe, tmp_path, "dtype=bfloat16", setting)
+        api.run(recipe, f"output={tmp_path}", "dtype=bfloat16", setting, dry_run=True)

@@ -4,7 +4,7 @@ from functools import partial
 
 import grpo_step
 import harness
-import paper_run
+import paper_parts
 import pytest
 from time_to_accuracy import seconds_to
 
@@ -47,5 +47,5 @@ def test_time_to_accuracy_is_that_of_the_first_crossing(target, seconds):
 
 def test_the_projection_counts_all_the_work_of_the_paper_recipe():
     a_minute_each = dict.fromkeys(["collected_problem", "sft_step", "grpo_step", "evaluated_problem"], 60)
-    minutes = paper_run.projected_minutes(load_recipe("cr_grpo", []), a_minute_each)
+    minutes = paper_parts.projected_minutes(load_recipe("cr_grpo", []), a_minute_each)
     assert minutes == {"collect": 1500, "sft": 2256, "grpo": 1500, "eval": 5916, "total": 11172}

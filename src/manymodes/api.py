@@ -32,16 +32,20 @@ def run(
     *overrides: str,
     stage: "StageName | None" = None,
     dry_run: bool = False,
+    gpu: str | None = None,
     show_plan: Callable[[str], object] = log.info,
 ) -> Mapping[str, Any]:
     """Run a recipe, or one stage of it, and return the summary. A dry run gives `{"plan": text}`."""
     from manymodes.config.schema import STAGES
 
     _check_option("stage", stage, (None, *STAGES))
+    if gpu and not dry_run:
+        raise InputError("--gpu only plans for a card; add --dry-run")
     recipe = _loaded(recipe, overrides)
     if recipe.grid:
         raise InputError("this recipe is a grid: run it whole, or give the stage one cell's recipe.yaml")
 
+    from manymodes.pipeline.cards import card_named
     from manymodes.pipeline.description import describe
     from manymodes.pipeline.other_sets import plan_for, score
     from manymodes.pipeline.runner import execute
@@ -49,6 +53,8 @@ def run(
     from manymodes.store.run_folder import SUMMARY_FILE
 
     plan = plan_for(recipe, stage)
+    if gpu:
+        plan.fit(card_named(gpu))
     show_plan(described := describe(plan))
     plan.footprint.check(plan.context.recipe)
     if dry_run:

@@ -79,6 +79,16 @@ def test_an_update_that_bf16_would_round_away_is_stored_in_fp32(tmp_path, size, 
     assert result["surviving_share"] > 0.95
 
 
+def test_an_export_in_fp32_that_the_disk_cannot_take_is_not_begun(tmp_path, monkeypatch):
+    source = make_model(tmp_path / "base", source={"dtype_name": "bfloat16"})
+    monkeypatch.setattr(
+        "manymodes.runtime.machine.free_bytes", lambda _: 3 * source.skeleton.num_parameters()
+    )
+    with pytest.raises(TrainingError, match=r"the disk has .* export\.dtype=bfloat16"):
+        export(source, random_adapter(source, size=0.003), tmp_path)
+    assert export(source, random_adapter(source, size=0.1), tmp_path)["dtype"] == "bfloat16"
+
+
 def test_rounding_that_the_user_asked_for_is_reported(llama, tmp_path):
     assert (
         export(llama, random_adapter(llama, size=0.003), tmp_path, dtype="bfloat16")["surviving_share"] < 0.5

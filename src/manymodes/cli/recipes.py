@@ -30,6 +30,10 @@ Overrides = Annotated[
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Check everything and print the plan, loading no weights.")
 ]
+Gpu = Annotated[
+    str | None,
+    typer.Option(metavar="CARD", help="With --dry-run, plan memory and time for a card, such as a100-80."),
+]
 
 COMMANDS: dict["StageName | None", str] = {
     None: "Run every stage of a recipe, picking up where it stopped.",
@@ -42,11 +46,13 @@ COMMANDS: dict["StageName | None", str] = {
 
 
 def recipe_command(only: "StageName | None") -> Callable[..., None]:
-    def command(name: RecipeName, overrides: Overrides = None, dry_run: DryRun = False) -> None:
+    def command(
+        name: RecipeName, overrides: Overrides = None, dry_run: DryRun = False, gpu: Gpu = None
+    ) -> None:
         from manymodes.config.loading import load_recipe
 
         try:
-            _run(load_recipe(name, overrides or ()), only, dry_run)
+            _run(load_recipe(name, overrides or ()), only, dry_run, gpu)
         except Interrupted as stop:
             log.warning("Stopped. %s.", RESUME)
             raise typer.Exit(stop.exit_code) from None
@@ -54,21 +60,22 @@ def recipe_command(only: "StageName | None") -> Callable[..., None]:
     return command
 
 
-def _run(recipe: "Recipe", only: "StageName | None", dry_run: bool) -> None:
+def _run(recipe: "Recipe", only: "StageName | None", dry_run: bool, gpu: str | None) -> None:
     from manymodes.runtime.distributed import is_main
 
     if not is_main():
         log.setLevel(logging.ERROR)
     failures: dict[str, list[str]] = defaultdict(list)
+    if recipe.grid and gpu:
+        raise InputError("--gpu plans one run, and this recipe is a grid; add grid=null to plan one cell")
     if recipe.grid and not only:
         grid = api.run_grid(recipe, dry_run=dry_run)
         lines = _grid_plan(grid) if dry_run else _grid_results(grid)
         for name, cause in grid.failures.items():
             failures[cause].append(name)
     else:
-        summary = api.run(
-            recipe, stage=only, dry_run=dry_run, show_plan=typer.echo if dry_run and is_main() else log.info
-        )
+        show_plan = typer.echo if dry_run and is_main() else log.info
+        summary = api.run(recipe, stage=only, dry_run=dry_run, gpu=gpu, show_plan=show_plan)
         lines = [] if dry_run else _results(summary)
     for line in lines if is_main() else ():
         typer.echo(line)

@@ -3,7 +3,6 @@
 import json
 import logging
 import platform
-import shutil
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -85,29 +84,39 @@ def _as_yaml(value: object) -> str:
 
 
 def doctor() -> None:
-    """Show the devices, versions and paths that a run would use."""
+    """Show the devices, versions and paths that a run would use, and name what would stop it."""
     import psutil
     import torch
     from huggingface_hub import constants
 
     from manymodes.config.loading import SHIPPED
+    from manymodes.config.schema import LoraConfig
+    from manymodes.engine.samplers import require_vllm, why_builtin
     from manymodes.models.source import ModelSource
+    from manymodes.runtime import machine
+
+    def with_free_space(path: Path) -> str:
+        return f"{path}, {machine.free_bytes(path) / machine.GB:.0f} GB free"
 
     gpus = [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]
     versions = {each.name.lower(): each.version for each in reversed(list(metadata.distributions()))}
-    sampler = "built-in" if not gpus else "vLLM" if "vllm" in versions else "vLLM, which is not installed"
+    source = ModelSource("")
+    reason = why_builtin("auto", source, LoraConfig().r, source.device.type == "cuda", source.dtype)
     lines = {
         "python": f"{platform.python_version()} at {sys.executable}",
         **{name: versions.get(name, "not installed") for name in ("manymodes", *LIBRARIES)},
-        "cpu": f"{psutil.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GB",
+        "cpu": f"{psutil.cpu_count()} cores, {machine.host_bytes() / machine.GB:.0f} GB",
+        "driver": machine.driver_version() or "no NVIDIA GPU found",
+        "compiler": machine.compiler() or "none found",
         "cuda": str(torch.version.cuda or "not in this build of torch"),
         **{
-            f"gpu {index}": f"{gpu.name}, {gpu.total_memory / 2**30:.0f} GB" for index, gpu in enumerate(gpus)
+            f"gpu {index}": f"{gpu.name}, {gpu.total_memory / machine.GB:.0f} GB"
+            for index, gpu in enumerate(gpus)
         },
-        "training": f"{ModelSource('').dtype} on {ModelSource('').device}".removeprefix("torch."),
-        "sampler": sampler,
-        "model cache": _with_free_space(Path(constants.HF_HUB_CACHE)),
-        "run folders": _with_free_space(Path("runs").resolve()),
+        "training": f"{source.dtype} on {source.device}".removeprefix("torch."),
+        "sampler": f"builtin, because {reason}" if reason else "vllm, where it fits beside the trainer",
+        "model cache": with_free_space(Path(constants.HF_HUB_CACHE)),
+        "run folders": with_free_space(Path("runs").resolve()),
         "recipes": str(SHIPPED.resolve()),
     }
     for name, text in lines.items():
@@ -118,10 +127,7 @@ def doctor() -> None:
         for wanted in map(Requirement, metadata.requires("manymodes") or ())
         if (found := versions.get(wanted.name)) and not wanted.specifier.contains(found, prereleases=True)
     ]
-    if unsupported:
-        raise ManymodesError("; ".join(unsupported))
-
-
-def _with_free_space(path: Path) -> str:
-    existing = next(each for each in (path, *path.parents) if each.exists())
-    return f"{path}, {shutil.disk_usage(existing).free / 2**30:.0f} GB free"
+    if faults := list(filter(None, [machine.gpu_fault(), *unsupported])):
+        raise ManymodesError("; ".join(faults))
+    if not reason:
+        require_vllm()

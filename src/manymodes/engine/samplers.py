@@ -1,10 +1,8 @@
 """Starts and stops samplers. One runs at a time, because each may need the whole device."""
 
 import gc
-import logging
 from collections.abc import Mapping, Sequence
 from datetime import date
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -22,8 +20,6 @@ from manymodes.sampling.interface import Sampler
 from manymodes.sampling.vllm_engine import VllmSampler, vllm_obstacle
 from manymodes.strategies import Task
 
-log = logging.getLogger(__name__)
-
 
 def start_sampler(
     model: ModelConfig, source: ModelSource, config: SamplerConfig, vllm: Mapping[str, int] | None = None
@@ -34,6 +30,22 @@ def start_sampler(
 
         return EndpointSampler(model)
     return VllmSampler(source, config, **vllm) if vllm else BuiltinSampler(source, config)
+
+
+def why_builtin(backend: str, source: ModelSource, rank: int, on_gpu: bool, dtype: torch.dtype) -> str | None:
+    """Why the built-in sampler is used, or None if vLLM is. The plan may yet find no room for vLLM."""
+    if backend == "builtin":
+        return "sampler.backend says so"
+    if backend == "auto" and not on_gpu:
+        return "there is no GPU"
+    obstacle = vllm_obstacle(source, rank, on_gpu and dtype == torch.float32)
+    if obstacle and backend == "vllm":
+        raise InputError(f"{obstacle}; set sampler.backend=builtin")
+    return obstacle
+
+
+def require_vllm() -> None:
+    require("vllm", "Sampling with vLLM (sampler.backend=builtin does without)", "vllm")
 
 
 def model_identity(model: ModelConfig, source: ModelSource) -> Any:
@@ -91,41 +103,33 @@ class Samplers:
 
     def reserve(self, model: ModelConfig, prompt_tokens: int, culprit: str) -> None:
         source, new_tokens = self.source(model), self.recipe.most_new_tokens
-        if source.load_in_4bit:
-            require("bitsandbytes", "load_in_4bit", "qlora")
-        window = getattr(source.config.get_text_config(), "max_position_embeddings", None)
+        window = _window(source)
         if window and prompt_tokens + new_tokens > window:
             raise InputError(
                 f"{source.name} reads {window} tokens, but {culprit} and max_new_tokens is {new_tokens}"
             )
         self.local[source.name], self.longest_prompt = source, max(self.longest_prompt, prompt_tokens)
 
-    @cached_property
+    @property
     def uses_vllm(self) -> bool:
-        wanted, source = self.recipe.sampler.backend, self.source(self.recipe.own_model)
-        if wanted == "builtin" or (wanted == "auto" and source.device.type != "cuda"):
-            return False
-        is_float32_on_gpu = source.device.type == "cuda" and source.dtype == torch.float32
-        if obstacle := vllm_obstacle(source, self.rank, is_float32_on_gpu):
-            if wanted == "vllm":
-                raise InputError(f"{obstacle}; set sampler.backend=builtin")
-            log.warning("%s, so the built-in sampler is used", obstacle)
-            return False
-        require("vllm", "Sampling with vLLM (sampler.backend=builtin does without)", "vllm")
-        return True
+        source, backend = self.source(self.recipe.own_model), self.recipe.sampler.backend
+        return not why_builtin(backend, source, self.rank, source.device.type == "cuda", source.dtype)
+
+    def check_installed(self) -> None:
+        """Apart from `check`, so that a machine without these can plan for another."""
+        if self.local and self.recipe.load_in_4bit:
+            require("bitsandbytes", "load_in_4bit", "qlora")
+        if self.local and self.uses_vllm:
+            require_vllm()
 
     def solver(self, model: ModelConfig | None = None) -> Solver:
         """By default for the recipe's own model."""
         recipe, model = self.recipe, model or self.recipe.own_model
         if not self._running or self._running[0] != model:
+            self.check_installed()
             self.close(keeping=model.model)
-            vllm = {
-                "max_model_len": self.longest_prompt + recipe.most_new_tokens,
-                "max_lora_rank": self.rank if model.model == recipe.model else 0,
-                "seed": recipe.seed,
-            }
-            uses_vllm = not model.base_url and self.uses_vllm
-            sampler = start_sampler(model, self.source(model), recipe.sampler, vllm if uses_vllm else None)
+            vllm = self._engine_limits(model) if not model.base_url and self.uses_vllm else None
+            sampler = start_sampler(model, self.source(model), recipe.sampler, vllm)
             self._running = model, Solver(sampler, self.chat(model), self._grader, recipe.seed)
         return self._running[1]
 
@@ -137,6 +141,19 @@ class Samplers:
         for name in self._sources.keys() - {keeping}:
             self._sources[name].unload()
         release_memory()
+
+    def _engine_limits(self, model: ModelConfig) -> dict[str, int]:
+        longest = self.longest_prompt + self.recipe.most_new_tokens
+        return {
+            # vLLM compiles the model anew for each length, so data sets share a power of two.
+            "max_model_len": min(1 << (longest - 1).bit_length(), _window(self.source(model)) or longest),
+            "max_lora_rank": self.rank if model.model == self.recipe.model else 0,
+            "seed": self.recipe.seed,
+        }
+
+
+def _window(source: ModelSource) -> int | None:
+    return getattr(source.config.get_text_config(), "max_position_embeddings", None)
 
 
 def release_memory() -> None:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import psutil
 import torch
 from peft import PeftModel
 from transformers import AutoTokenizer
@@ -19,6 +18,7 @@ from manymodes.models.chat import ChatFormat
 from manymodes.models.policy import Policy
 from manymodes.models.source import ModelSource
 from manymodes.records import Example, Prompt
+from manymodes.runtime.machine import host_bytes
 from manymodes.store.summary import ExportResult
 
 Probes = Sequence[tuple[Prompt, tuple[int, ...]]]
@@ -82,7 +82,7 @@ def _reload_merged(source: ModelSource, adapter: Adapter, folder: Path) -> Any:
     # This spills to the CPU when the GPU has no room for a second model, and never to another process's GPU.
     room = {
         torch.cuda.current_device(): torch.cuda.mem_get_info()[0] * 4 // 5,
-        "cpu": psutil.virtual_memory().total,
+        "cpu": host_bytes(),
     }
     del model
     return saved.load(device_map="auto", max_memory=room)

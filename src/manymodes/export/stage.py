@@ -10,6 +10,7 @@ from manymodes.config.schema import Recipe
 from manymodes.config.settings import section_inputs
 from manymodes.engine.context import Context
 from manymodes.engine.stage import Stage
+from manymodes.errors import RESUME, TrainingError
 from manymodes.export.card import model_card
 from manymodes.export.checks import Probes, check_export
 from manymodes.export.companions import (
@@ -21,15 +22,17 @@ from manymodes.export.companions import (
 from manymodes.export.gguf import MODELFILE
 from manymodes.export.merging import surviving_share
 from manymodes.export.modelfile import modelfile
-from manymodes.export.weights import save_merged
+from manymodes.export.weights import model_bytes, save_merged
 from manymodes.models.adapter import Adapter
 from manymodes.models.source import ModelSource
 from manymodes.runtime.distributed import on_main
 from manymodes.runtime.files import write_text
+from manymodes.runtime.machine import Files, disk_fault
 from manymodes.store.stage_folder import UNFINISHED, Inputs, export_name
 from manymodes.store.summary import ExportResult
 
 MIN_SURVIVING_SHARE, PROBES = 0.9, 4
+LESS_DISK = "Free some space, or set export.dtype=bfloat16 or export.merge=false"
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +85,8 @@ def export(
     result: ExportResult = {}
     if recipe.export.merge:
         dtype, surviving = _choose_dtype(recipe, source, adapter)
+        if fault := disk_fault([Files("the merged model", folder, model_bytes(source, dtype))]):
+            raise TrainingError(f"export: {fault}. {LESS_DISK}. {RESUME}")
         save_merged(source, adapter, dtype, draft)
         update_config(source, dtype, draft)
         write_text(draft / MODELFILE, modelfile(recipe, source.chat))

@@ -13,16 +13,22 @@ from transformers.conversion_mapping import get_model_conversion_mapping
 from transformers.core_model_loading import WeightConverter, WeightRenaming, rename_source_key
 from transformers.utils import SAFE_WEIGHTS_INDEX_NAME, SAFE_WEIGHTS_NAME
 
+from manymodes.errors import TrainingError
 from manymodes.export.merging import changed_layers, merged_weight
 from manymodes.models.adapter import Adapter
 from manymodes.models.source import ModelSource
 from manymodes.runtime.files import write_json
+from manymodes.runtime.machine import GB, host_bytes
 from manymodes.store.jsonl import read_json
 
 SHARD_BYTES = 2 * 10**9
 PLAIN_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 
 log = logging.getLogger(__name__)
+
+
+def model_bytes(source: ModelSource, dtype: torch.dtype) -> int:
+    return source.skeleton.num_parameters() * dtype.itemsize
 
 
 def save_merged(source: ModelSource, adapter: Adapter, dtype: torch.dtype, folder: Path) -> None:
@@ -32,6 +38,11 @@ def save_merged(source: ModelSource, adapter: Adapter, dtype: torch.dtype, folde
     merged_into = _layers_by_key(source, stored, layers)
     if set(merged_into.values()) != set(layers):
         log.warning("export: the base model is not stored as plain safetensors, so it is merged in memory")
+        if (size := model_bytes(source, dtype)) > host_bytes():
+            raise TrainingError(
+                f"export: merging needs {size / GB:.1f} GB of host memory, and may use "
+                f"{host_bytes() / GB:.1f} GB. Give the job more, or set export.merge=false"
+            )
         model = source.load(dtype=dtype).requires_grad_(False)
         for name, layer in layers.items():
             model.get_submodule(name).weight.data = merged_weight(layer, adapter.factors.get(name), dtype)

@@ -11,6 +11,7 @@ from manymodes.engine.context import Context
 from manymodes.engine.stage import Stage
 from manymodes.errors import InputError
 from manymodes.evaluation.breakdown import check_columns
+from manymodes.pipeline.cards import Card
 from manymodes.pipeline.footprint import Footprint
 from manymodes.pipeline.stages import stages_for, with_stored_stages
 from manymodes.records import Splits
@@ -57,8 +58,11 @@ class Plan:
         """Why the work in a stage's folder cannot be used."""
         self.lines = {stage.name: line for stage in self.stages if (line := self._decide(stage))}
         self._check_needs()
-        trains = any(stage.trains for stage in self.work.values())
-        self.footprint = Footprint(recipe, self.context.samplers, trains)
+        self.fit()
+
+    def fit(self, card: Card | None = None) -> None:
+        """Chooses the sampler and the open memory settings, for this machine unless a card is given."""
+        self.footprint = Footprint(self.recipe, self.context.samplers, self.work.values(), card)
         self.context.recipe = self.context.samplers.recipe = self.footprint.fitted()
 
     def apart_from_test_set(self) -> dict[str, StoredStage]:

@@ -29,7 +29,7 @@ LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 def vllm_obstacle(source: ModelSource, max_lora_rank: int, is_float32_on_gpu: bool) -> str | None:
     """Why vLLM cannot sample the very model that the trainer holds, or None if it can."""
     if source.load_in_4bit:
-        return "vLLM cannot quantise to NF4 as load_in_4bit does"
+        return "vLLM takes NF4 only through vllm-bnb-plugin, which is not tested against load_in_4bit"
     if max_lora_rank > LORA_RANKS[-1]:
         return f"the adapters' ranks add up to {max_lora_rank}, and vLLM takes at most {LORA_RANKS[-1]}"
     if max_lora_rank and is_float32_on_gpu:
