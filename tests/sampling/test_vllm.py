@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import weakref
+from contextlib import closing
 from dataclasses import replace
 from ipaddress import ip_address
 from pathlib import Path
@@ -16,7 +17,7 @@ import numpy as np
 import pytest
 import torch
 from runs import fail_on_call
-from tiny import make_model, merged, plain_logprobs, random_adapter
+from tiny import make_model, merged, plain_logprobs, random_adapter, recipe_for
 from torch._dynamo.convert_frame import register_bytecode_hook
 from transformers import GenerationConfig, TopPLogitsWarper
 
@@ -222,6 +223,17 @@ def test_an_engine_leaves_the_trainer_alone_and_makes_way_for_another(source, tm
         assert all(weight() is None for weight in weights)
         assert not gc.get_freeze_count()
         assert gap(merged(model, adapter), ask(model), completions) < TOLERANCE
+
+
+def test_the_benchmarks_can_impose_lengths(source, monkeypatch):
+    from paper_parts import completion_lengths, impose_lengths
+
+    monkeypatch.setattr(source.chat, "stop_ids", frozenset())
+    recipe = recipe_for(source, max_new_tokens=PLAIN.max_tokens)
+    with closing(start(source)) as sampler:
+        impose_lengths(sampler, recipe)
+        [completions] = sampler.sample([ask(source)], PLAIN)
+    assert [each.length for each in completions] == completion_lengths(recipe, 4)
 
 
 def test_what_vllm_cannot_do_is_refused(source):
