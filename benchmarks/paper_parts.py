@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil
 from random import Random
+from statistics import median
 from timeit import repeat, timeit
 from typing import Any
 
@@ -97,7 +98,7 @@ def measured_card(source: ModelSource) -> Card:
     """This machine's device, with its rates in a large product, a large copy and the least of kernels."""
 
     def seconds(work: Any) -> float:
-        return min(repeat(work, timer=now, number=10, repeat=3)) / 10
+        return median(repeat(work, timer=now, number=10, repeat=7)) / 10
 
     side = 8192 if source.device.type == "cuda" else 1024
     matrix = torch.randn(side, side, device=source.device, dtype=source.dtype)

@@ -120,7 +120,7 @@ class Costs:
         steps = np.zeros((max(free_at), 2), dtype=np.int64)
         for start, length in zip(starts, lengths, strict=True):
             steps[start : start + length] += np.c_[np.ones(length, dtype=np.int64), np.arange(length)]
-        return steps.tolist()
+        return [(rows, written) for rows, written in steps.tolist()]
 
     def _grpo_batch(self) -> float:
         grpo, recipe = self.recipe.grpo, self.recipe
