@@ -11,7 +11,6 @@ import torch
 from manymodes.config.schema import EFFICIENT_TOKENS, MOST_ROLLOUTS, Recipe, SamplerConfig
 from manymodes.engine.lora import linear_layers
 from manymodes.engine.samplers import Samplers, why_builtin
-from manymodes.engine.stage import Stage
 from manymodes.errors import InputError
 from manymodes.export.weights import model_bytes
 from manymodes.models.fast_llama import is_supported
@@ -43,7 +42,9 @@ CACHE_SHARES, FEWEST_CACHED = (1 / 2, 1 / 4), 16
 class Footprint:
     recipe: Recipe
     samplers: Samplers
-    work: Collection[Stage[Any]]
+    training: bool
+    stages: Collection[str] = ()
+    """Those with work to do."""
     card: Card | None = None
     """To plan for, in place of this machine."""
 
@@ -83,10 +84,6 @@ class Footprint:
         return max(phases, key=lambda parts: sum(parts.values()), default={})
 
     @property
-    def training(self) -> bool:
-        return any(stage.trains for stage in self.work)
-
-    @property
     def device(self) -> str:
         return self.card.name if self.card else state().device.type
 
@@ -105,7 +102,7 @@ class Footprint:
 
     @property
     def host(self) -> HostNeeds:
-        return HostNeeds(self.recipe, self.samplers, [stage.name for stage in self.work], self.dtype)
+        return HostNeeds(self.recipe, self.samplers, self.stages, self.dtype)
 
     @property
     def why_builtin(self) -> str | None:

@@ -62,7 +62,8 @@ class Plan:
 
     def fit(self, card: Card | None = None) -> None:
         """Chooses the sampler and the open memory settings, for this machine unless a card is given."""
-        self.footprint = Footprint(self.recipe, self.context.samplers, self.work.values(), card)
+        trains = any(stage.trains for stage in self.work.values())
+        self.footprint = Footprint(self.recipe, self.context.samplers, trains, list(self.work), card)
         self.context.recipe = self.context.samplers.recipe = self.footprint.fitted()
 
     def apart_from_test_set(self) -> dict[str, StoredStage]:
