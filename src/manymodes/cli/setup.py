@@ -20,7 +20,7 @@ log = logging.getLogger("manymodes")
 LIBRARIES = ("torch", "transformers", "trl", "peft", "accelerate", "vllm", "bitsandbytes", "unsloth", "wandb")
 LAUNCH_LINES = 3
 NEW_RECIPE = """\
-extends: cr_grpo  # `manymodes recipes cr_grpo` prints the settings that this brings.
+extends: recommended  # `manymodes recipes recommended` prints the settings that this brings.
 model: {model}
 
 data:

@@ -325,7 +325,7 @@ class SamplerConfig(Section):
     batch_size: PositiveInt | None = None
     """Completions that the built-in sampler decodes together. Default: fitted to the memory."""
     kv_cache_gb: PositiveFloat = 6.0
-    """vLLM's key-value cache. With its copy of the weights, this is its share of the GPU."""
+    """The most for vLLM's key-value cache, which comes on top of its copy of the weights."""
 
     @property
     def rollouts_at_once(self) -> int:
@@ -341,7 +341,7 @@ class MemoryConfig(Section):
     """Tokens in one forward and backward pass."""
     gradient_checkpointing: bool | None = None
     check: bool = True
-    """Refuse to start when the memory estimate exceeds the device."""
+    """Refuse a run whose estimate exceeds the limit, the host's memory or the disk."""
 
     @property
     def tokens_at_once(self) -> int:
