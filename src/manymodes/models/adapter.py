@@ -79,10 +79,15 @@ class Adapter:
         return type(self)({name: Factors(*map(change, pair)) for name, pair in self.factors.items()})
 
     def peft_weights(self) -> dict[str, Tensor]:
+        """Padded with zeros to one rank, which is all that the config states."""
+        rank = self.rank
         return {
             f"{PEFT_PREFIX}{name}.lora_{letter}.weight": tensor.contiguous()
-            for name, factors in self.factors.items()
-            for letter, tensor in zip("AB", factors, strict=True)
+            for name, (lora_A, lora_B) in self.factors.items()
+            for letter, tensor in (
+                ("A", nn.functional.pad(lora_A, (0, 0, 0, rank - len(lora_A)))),
+                ("B", nn.functional.pad(lora_B, (0, rank - len(lora_A)))),
+            )
         }
 
     def peft_config(self, base_model: str | None = None, revision: str | None = None) -> Any:
