@@ -36,6 +36,10 @@ def conflicts(recipe: "Recipe") -> Iterator[str]:
         yield "sft.announce_mode needs modes to announce; set collect.strategies, such as typed"
     if recipe.grpo.spread_modes and not recipe.sft.announce_mode:
         yield "grpo.spread_modes needs a model that announces its mode; set sft.announce_mode=true"
+    if recipe.adapter and (recipe.is_typed or recipe.grpo.spread_modes):
+        yield "strategy typed and grpo.spread_modes need the run's own SFT; set adapter to null"
+    if recipe.adapter and grid:
+        yield "adapter would replace every cell's model; give it to some cells in grid.settings"
     if recipe.is_typed:
         yield from _typed_conflicts(recipe)
 

@@ -3,7 +3,7 @@
 import csv
 import difflib
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
@@ -41,6 +41,10 @@ def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
     if recipe.grid:
         _check_grid_overrides(recipe.grid, {key for layer in typed_in for key in flatten(layer)})
     return recipe
+
+
+def recipe_of(settings: Mapping[str, Any], overrides: Sequence[str] = ()) -> Recipe:
+    return combine_layers([dict(settings), *map(_parse_override, overrides)], "recipe")
 
 
 def combine_layers(layers: Sequence[dict[str, Any]], place: str) -> Recipe:

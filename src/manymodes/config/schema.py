@@ -404,6 +404,8 @@ class Recipe(Section):
     endpoint: EndpointConfig | None = None
     """Where `model` is hosted, if it is only to be evaluated there."""
     revision: str | None = None
+    adapter: Location | None = None
+    """The folder of a peft LoRA adapter to start from, in place of collection and SFT."""
     dtype: DtypeName = "auto"
     load_in_4bit: bool = False
     output: Location
@@ -437,8 +439,12 @@ class Recipe(Section):
 
     @property
     def adapters(self) -> list[StageName]:
-        """The stages that train an adapter of the policy, in order."""
-        return [stage for stage in ADAPTER_STAGES if stage in self.stages]
+        """The stages that give the policy an adapter, in order. The user's own stands as that of `sft`."""
+        return [name for name in ADAPTER_STAGES if name in self.stages or (name == "sft" and self.adapter)]
+
+    @property
+    def needs_training_problems(self) -> bool:
+        return self.collects or bool({"grpo", "export"} & set(self.stages))
 
     @property
     def eval_tokens(self) -> int:
@@ -474,7 +480,8 @@ class Recipe(Section):
 
     @property
     def collects(self) -> bool:
-        return bool({"collect", "sft"} & set(self.stages)) or self.builds_memory or self.trains_meta_thinker
+        feeds_sft = bool({"collect", "sft"} & set(self.stages)) and not self.adapter
+        return feeds_sft or self.builds_memory or self.trains_meta_thinker
 
     @property
     def own_model(self) -> ModelConfig:

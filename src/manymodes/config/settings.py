@@ -13,6 +13,7 @@ OPERATIONAL = {
 """Settings that change how a stage runs, but not what it produces."""
 ASIDE = {"output", "stages", "export", "sampler", "memory", "wandb", "styles", "grid"}
 USED_BY = {
+    "adapter": {"adapter"},
     "collect": {"collect"},
     "sft": {"sft"},
     "grpo": {"grpo"},

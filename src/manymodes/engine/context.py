@@ -5,6 +5,7 @@ from typing import Any
 
 from manymodes.config.schema import ModelConfig, Recipe
 from manymodes.engine.lora import ADAPTER_FOLDER
+from manymodes.engine.peft_adapter import PeftAdapter
 from manymodes.engine.samplers import Samplers
 from manymodes.engine.wandb_run import WandbRun
 from manymodes.models.adapter import Adapter
@@ -29,6 +30,9 @@ class Context:
         self.reward = Reward(recipe.reward, recipe.max_new_tokens)
         self.samplers = Samplers(recipe, self.grader, header)
         self.source = self.samplers.source(recipe.own_model)
+        self.given_adapter = PeftAdapter(recipe.adapter, self.source) if recipe.adapter else None
+        if self.given_adapter:
+            self.samplers.rank += self.given_adapter.rank - recipe.lora.r
         self.wandb = WandbRun()
         self.finished: dict[str, StoredStage] = {}
         self.summary: Summary = {}
@@ -39,6 +43,15 @@ class Context:
     def collected(self) -> list[Problem]:
         """The problems that trajectories are collected for."""
         return self.splits.train[: self.recipe.collect.max_problems]
+
+    @property
+    def pins(self) -> dict[str, Any]:
+        """For the run's header."""
+        commits = {name: each.commit for name, each in self.samplers.local.items() if each.commit}
+        return {
+            "commits": self.folder.header.get("commits", {}) | commits,
+            "date": self.samplers.today.isoformat(),
+        }
 
     def tasks(self, problems: Sequence[Problem]) -> list[Task]:
         return [Task(problem, self.strategy) for problem in problems]

@@ -59,6 +59,8 @@ def other_sets(plan: Plan) -> Summary:
                 "eval": folder.summary["eval"],
                 "comparisons": folder.summary["comparisons"],
             }
+            if "given" in folder.summary.get("sft", ()):  # It tells the adapter's row from SFT's.
+                found[folder.path.name]["sft"] = folder.summary["sft"]
     return {"other_sets": found} if found else {}
 
 

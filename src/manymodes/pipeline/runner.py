@@ -73,9 +73,7 @@ def _arrange(plan: Plan) -> dict[str, StoredStage]:
                 timing = {key: each for key, each in stored.result.items() if key == "seconds"}
                 stored = _finish(stage, stored, {**result, **timing})
             context.finished[stage.name] = stored
-    commits = {name: each.commit for name, each in context.samplers.local.items() if each.commit}
-    pins = {"commits": folder.header.get("commits", {}) | commits, "date": context.samplers.today.isoformat()}
-    folder.note(id=run_id or uuid.uuid4().hex[:12], **pins)
+    folder.note(id=run_id or uuid.uuid4().hex[:12], **context.pins)
     return context.finished
 
 

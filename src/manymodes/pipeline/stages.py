@@ -10,6 +10,7 @@ from manymodes.errors import InputError
 from manymodes.evaluation.stage import Evaluation
 from manymodes.export.stage import Export
 from manymodes.rl.stage import Grpo
+from manymodes.sft.given import GivenAdapter
 from manymodes.sft.stage import Sft
 from manymodes.store.run_folder import RunFolder
 from manymodes.store.stage_folder import EXPORTS
@@ -37,7 +38,7 @@ def stages_for(recipe: Recipe) -> list[Stage[Any]]:
         recipe.trains_meta_thinker and MetaThinker(),
         recipe.chooses_types and TypeChoice(recipe),
         "base" in models and evaluation(recipe, []),
-        "sft" in adapters and (Reasoner(recipe) if typed else Sft()),
+        "sft" in adapters and (GivenAdapter() if recipe.adapter else Reasoner(recipe) if typed else Sft()),
         "sft" in models and evaluation(recipe, ["sft"]),
         "grpo" in adapters and (Grpo(recipe, labeller.metrics) if labeller else Grpo(recipe)),
         "grpo" in models and evaluation(recipe, adapters),
@@ -57,7 +58,7 @@ def answering_stages(recipe: Recipe) -> list[Stage[Any]]:
 
 def with_stored_stages(recipe: Recipe, folder: RunFolder) -> Recipe:
     """Leaving a stage out keeps it from working, and does not take it from a run that has it."""
-    stages: set[str] = set(recipe.stages)
+    stages: set[str] = {*recipe.stages, *recipe.adapters}
     if folder.has_run:
         stages |= {*folder.recipe.stages, *(name for name, place in FOLDERS if folder.has(place))}
         stages -= _left_out(recipe, folder)
@@ -73,7 +74,7 @@ def with_stored_stages(recipe: Recipe, folder: RunFolder) -> Recipe:
 
 def _left_out(recipe: Recipe, folder: RunFolder) -> set[str]:
     """The stages that would change what those asked for mean. Where they hold work, the user must choose."""
-    asked, left_out = set(recipe.stages), set()
+    asked, left_out = {*recipe.stages, *recipe.adapters}, set()
     grpo_stages = filter(None, [folder.stage("grpo", recipe), *folder.superseded("grpo", recipe)])
     grpo_alone = any(not each.inputs["adapters"] for each in grpo_stages)
     if "sft" not in asked and ("grpo" in asked or (grpo_alone and "sft" not in folder.recipe.stages)):

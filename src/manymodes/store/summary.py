@@ -34,6 +34,13 @@ class SftResult(TypedDict):
     unseen: NotRequired[dict[str, Any]]
 
 
+class GivenResult(TypedDict):
+    """Where the user's own adapter takes the place of SFT."""
+
+    weights: str
+    given: bool
+
+
 class GrpoResult(TypedDict):
     weights: str
     steps: int
@@ -154,7 +161,7 @@ def grpo_notes(summary: Summary) -> Iterator[str]:
     if "grpo" in summary and "stopped" in summary["grpo"]:
         yield f"A guard stopped GRPO after step {summary['grpo']['steps']}."
     if "grpo" in summary and not summary["grpo"]["best_step"]:
-        start = "SFT" if "sft" in summary else "base"
+        start = "base" if "sft" not in summary else "given" if "given" in summary["sft"] else "SFT"
         yield f"No GRPO checkpoint beat its start on the validation problems, so the {start} model is kept."
 
 
@@ -164,7 +171,10 @@ def describe_tested(result: EvalResult) -> str:
 
 
 def model_label(summary: Summary, model: str) -> str:
-    return "sft+grpo" if model == "grpo" and "sft" in summary else model
+    if model == "base" or "sft" not in summary:
+        return model
+    first = "adapter" if "given" in summary["sft"] else "sft"
+    return first if model == "sft" else f"{first}+{model}"
 
 
 def shift_verdict(shift: dict[str, Any] | None) -> str:
