@@ -33,7 +33,7 @@ class Plan:
     ) -> None:
         """With `only`, that command alone may work. What one of the `siblings` has finished is copied.
 
-        With `parent`, that run's models are scored on the test problems.
+        With `parent`, that run's models, or else the recipe's own adapter, are scored on the test problems.
         """
         self.folder, self.parent, self.siblings = RunFolder(recipe.output), parent, siblings or Siblings()
         if "scores_of" in self.folder.header and not parent:
@@ -44,15 +44,16 @@ class Plan:
         )
         if only and only not in recipe.stages and not (only == "collect" and recipe.collects):
             raise InputError(f"{only} is not among this recipe's stages: {', '.join(recipe.stages)}")
-        if (recipe.adapters or recipe.collects) and not recipe.data.train:
+        if recipe.needs_training_problems and not recipe.data.train:
             raise InputError("data.train must be set, unless stages is only eval")
         dates = [{"date": each.header["date"]} for each in self.siblings if "date" in each.header]
         header = (dates[0] if dates else {}) | (parent or self).folder.header
         self.context = Context(recipe, load_splits(recipe.data), self.folder, header)
         check_columns(recipe.eval.by, self.context.splits.test)
 
-        self.stages = [stage for stage in stages_for(recipe) if stage.uses_test_set or not parent]
-        self.inherited = parent.apart_from_test_set() if parent else {}
+        lender = parent if parent and parent.recipe.adapter == recipe.adapter else None
+        self.stages = [stage for stage in stages_for(recipe) if stage.uses_test_set or not lender]
+        self.inherited = lender.apart_from_test_set() if lender else {}
         self.context.finished = dict(self.inherited)
         self.work: dict[str, Stage[Any]] = {}
         self.outdated: dict[str, str] = {}
