@@ -46,6 +46,7 @@ def model_card(
     recipe: Recipe, source: ModelSource, stages: Sequence[str], sample: Problem, summary: Summary
 ) -> str:
     base = source.name if source.commit else f"A {source.config.model_type} model"
+    stages = ["peft" if stage == "sft" and recipe.adapter else stage for stage in stages]
     licence = _licence(source)
     header = {
         "library_name": "transformers" if recipe.export.merge else "peft",

@@ -37,7 +37,9 @@ def _description(run: ReportedRun) -> str:
 
 def _facts(run: ReportedRun) -> dict[str, str]:
     facts = {"Model": run.recipe.model, "Commit": _commit(run), "Seed": str(run.recipe.seed)}
-    if sft := run.summary.get("sft"):
+    if run.recipe.adapter:
+        facts["SFT"] = "an adapter that was trained elsewhere"
+    elif sft := run.summary.get("sft"):
         facts["SFT"] = f"{sft['steps']} steps on {sft['examples']} examples"
     if grpo := run.summary.get("grpo"):
         chosen = f"step {grpo['best_step']} of {grpo['steps']}"
