@@ -35,7 +35,7 @@ def qwen_7b(tmp_path_factory):
         (["strategy=compsite"], "not one of direct, cot, composite, standard"),
         (["prompt=Think."], "must contain {question}"),
         (["reward.function=nowhere.reward"], "cannot load"),
-        (["collect.trajectories=solutions"], "nothing for any of the training problems"),
+        (["collect.trajectories=solutions"], "no `solution` column"),
         (["max_new_tokens=5"], "no trajectory can be trained on .40 too long"),
         (["load_in_4bit=true", "sampler.backend=vllm"], "only through vllm-bnb-plugin"),
         (["data.train=null", "data.test_size=null", "data.test=generated"], "data.train must be set"),

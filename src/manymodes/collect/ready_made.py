@@ -47,6 +47,13 @@ def load_ready_made(
 
 
 def _solutions(problems: Sequence[Problem]) -> Iterator[Written]:
+    if not any(problem.solution for problem in problems):
+        others = ", ".join(dict.fromkeys(repr(name) for problem in problems for name in problem.fields))
+        raise InputError(
+            "collect.trajectories=solutions, but the training data has no `solution` column, or an empty "
+            f"one; its unused columns are: {others or 'none':.200}. Name the column with "
+            "data.columns.solution=NAME, or set collect.trajectories=null to sample solutions"
+        )
     for problem in problems:
         if text := (problem.solution or "").strip():
             yield problem, _with_answer_line(text, problem), True, known_type(problem)

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import logging
 import math
 import threading
 import traceback
@@ -9,15 +10,31 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
-from manymodes.errors import TrainingError
+from manymodes.errors import InputError, TrainingError
 from manymodes.records import Problem, RolloutGroup
-from manymodes.rewards.loading import load_reward
+from manymodes.rewards.loading import load_reward, lost_function
+
+log = logging.getLogger(__name__)
 
 
 class CustomReward:
     def __init__(self, name: str, setting: str) -> None:
         self._name = name
         self._function, self.inputs = load_reward(name, setting)
+
+    def check(self, problems: Sequence[Problem]) -> None:
+        if self._function is lost_function:
+            raise InputError(
+                f"reward.function: {self._name} was handed to api.run, and only that can train with it. "
+                "Pass it there again, or name a function in a file"
+            )
+        if "solution" in inspect.signature(self._function).parameters and not any(
+            _columns(problems)["solution"]
+        ):
+            log.warning(
+                f"The reward function {self._name} takes `solution`, but the data has no such column, so it "
+                "will be None. The gold is in `answer`; data.columns.solution=NAME names another column"
+            )
 
     def __call__(
         self, groups: Sequence[RolloutGroup], trainer_state: object, log_metric: Callable[[str, float], None]

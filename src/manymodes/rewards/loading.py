@@ -8,17 +8,45 @@ import sys
 from collections.abc import Callable, Iterator
 from importlib.util import resolve_name
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from manymodes.errors import InputError
 from manymodes.runtime.files import file_digest
 
 _imported: dict[str, str] = {}
 """Each module's digest when its code was loaded. It may be edited while this process lives."""
+IN_MEMORY = "python:"
+_in_memory: dict[str, Callable[..., Any]] = {}
+
+
+def reward_name(function: Callable[..., Any]) -> str:
+    """Its dotted name or, where no file can be imported for it, one that holds its fingerprint."""
+    _check_function(function, "reward")
+    module, name = (getattr(function, each, "function") for each in ("__module__", "__qualname__"))
+    if module != "__main__" and getattr(sys.modules.get(module), name, None) is function:
+        return f"{module}.{name}"
+
+    from datasets.fingerprint import Hasher  # It covers the code, and the values that this refers to.
+
+    try:
+        name = f"{IN_MEMORY}{name.rpartition('.')[2]}@{Hasher.hash(function)}"
+    except Exception as error:
+        raise InputError(
+            f"reward: put {name} in a module, since changes to it cannot be noticed otherwise ({error})"
+        ) from error
+    _in_memory[name] = function
+    return name
+
+
+def lost_function(**_arguments: Any) -> NoReturn:
+    """Stands for one that another process had in memory. Its run can still be evaluated and exported."""
+    raise LookupError("the function is not in this process")
 
 
 def load_reward(name: str, setting: str) -> tuple[Callable[..., Any], dict[str, Any]]:
     """Also gives the inputs of a stage that uses it."""
+    if name.startswith(IN_MEMORY):
+        return _in_memory.get(name, lost_function), {"reward.function": name}
     if (folder := str(Path.cwd())) not in sys.path:
         sys.path.append(folder)
     try:
@@ -34,11 +62,7 @@ def load_reward(name: str, setting: str) -> tuple[Callable[..., Any], dict[str, 
             f"{setting}: cannot load {name!r} ({type(error).__name__}: {error}). "
             "Write it as module.function, with the module installed or in the current directory."
         ) from error
-    if not callable(function) or inspect.isclass(function):
-        raise InputError(f"{setting}: {name!r} is not a function.")
-    parameters = inspect.signature(function).parameters.values()
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        raise InputError(f"{setting}: {name!r} must accept **kwargs, as it is passed every column.")
+    _check_function(function, f"{setting}: {name!r}")
     if not digests:
         raise InputError(f"{setting}: put {name!r} in a file, so that changes to it can be noticed.")
     defining, *named = (digests.pop(module) for module in _modules(name))
@@ -47,6 +71,14 @@ def load_reward(name: str, setting: str) -> tuple[Callable[..., Any], dict[str, 
         "reward module": named or None,
         "reward imports": digests,
     }
+
+
+def _check_function(function: Any, called: str) -> None:
+    if not callable(function) or inspect.isclass(function):
+        raise InputError(f"{called} is not a function.")
+    parameters = inspect.signature(function).parameters.values()
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        raise InputError(f"{called} must accept **kwargs, as it is passed every column.")
 
 
 def _modules(name: str) -> dict[str, Path]:

@@ -45,6 +45,8 @@ class Grpo(Stage[GrpoResult]):
     def check(self, context: Context) -> str:
         recipe, config, splits = context.recipe, context.recipe.grpo, context.splits
         check_trainable(recipe, context.source)
+        for function in context.reward.functions.values():
+            function.check(splits.train)
         context.samplers.check(recipe.own_model, context.tasks(splits.train + splits.validation))
         if (prompts := config.prompts_per_step * config.steps_per_generation) < process_count():
             log.warning("grpo samples %d problems at a time, so some processes will not sample", prompts)
