@@ -7,18 +7,37 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from manymodes.errors import InputError, explained
-from manymodes.records import OPTION_LETTERS, Grade, Kind, Problem, Step
+from manymodes.records import Grade, Kind, Problem, Step
 from manymodes.runtime.signals import interruptible
 
 if TYPE_CHECKING:
     from manymodes.config.schema import Recipe, StageName
+    from manymodes.data.in_memory import Table
     from manymodes.pipeline.grid import Grid
+    from manymodes.pipeline.trained import TrainedModel
     from manymodes.report.comparison import Comparison
     from manymodes.store.run_folder import RunFolder
 
-__all__ = ["ask", "compare", "data", "gguf", "grade", "report", "run", "run_grid", "styles", "upload"]
+__all__ = [
+    "ask",
+    "compare",
+    "data",
+    "gguf",
+    "grade",
+    "load",
+    "load_classifier",
+    "probe",
+    "report",
+    "run",
+    "run_grid",
+    "styles",
+    "upload",
+]
+
+PROBED_PROBLEMS = 32
 
 FigureFormat = Literal["png", "svg"]
+type AnyRecipe = str | Path | Mapping[str, Any] | Recipe
 
 log = logging.getLogger("manymodes")
 
@@ -28,8 +47,11 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 @explained()
 @interruptible()
 def run(
-    recipe: "str | Path | Recipe",
+    recipe: AnyRecipe,
     *overrides: str,
+    train: "Table | None" = None,
+    test: "Table | None" = None,
+    reward: Callable[..., Any] | None = None,
     stage: "StageName | None" = None,
     dry_run: bool = False,
     gpu: str | None = None,
@@ -41,9 +63,7 @@ def run(
     _check_option("stage", stage, (None, *STAGES))
     if gpu and not dry_run:
         raise InputError("--gpu only plans for a card; add --dry-run")
-    recipe = _loaded(recipe, overrides)
-    if recipe.grid:
-        raise InputError("this recipe is a grid: run it whole, or give the stage one cell's recipe.yaml")
+    recipe = _single(_loaded(recipe, overrides), train, test, reward)
 
     from manymodes.pipeline.cards import card_named
     from manymodes.pipeline.description import describe
@@ -70,8 +90,27 @@ def run(
 
 
 @explained()
+def probe(
+    recipe: AnyRecipe,
+    *overrides: str,
+    train: "Table | None" = None,
+    test: "Table | None" = None,
+    problems: int = PROBED_PROBLEMS,
+) -> dict[str, Any]:
+    """Sample a few problems, and return what they say of the recipe: figures, `advice` and `overrides`."""
+    if problems < 2:
+        raise InputError(f"problems is at least 2, not {problems}")
+    recipe = _single(_loaded(recipe, overrides), train, test)
+
+    from manymodes.pipeline.plan import Plan
+    from manymodes.probe import findings
+
+    return findings.probe(Plan(recipe), problems)
+
+
+@explained()
 @interruptible()
-def run_grid(recipe: "str | Path | Recipe", *overrides: str, dry_run: bool = False) -> "Grid":
+def run_grid(recipe: AnyRecipe, *overrides: str, dry_run: bool = False) -> "Grid":
     """Run every cell. The result has the `finished` cells, and the causes of the `failures` by cell name."""
     recipe = _loaded(recipe, overrides)
     if not recipe.grid:
@@ -132,18 +171,25 @@ def ask(
     remote: bool = False,
 ) -> dict[str, Any]:
     """The answer, its text, its steps with their styles, and TypedThinker's scores and examples."""
-    _check_option("kind", kind, (None, *get_args(Kind)))
-    choices = _texts("choices", choices)
-    if not question.strip() or (
-        (choices or kind == "choice") and not 2 <= len(choices) <= len(OPTION_LETTERS)
-    ):
-        raise InputError(
-            f"give a question, and for a choice 2 to {len(OPTION_LETTERS)} options, each by itself"
-        )
+    from manymodes.data.questions import asked_problem
 
-    from manymodes.pipeline import ask as asking
+    asked_problem(question, choices, kind or "text")  # A mistake shows before torch is imported.
+    folder = _with_results(run)
 
-    return asking.ask(_with_results(run), question, choices, kind, remote)
+    from manymodes.pipeline.trained import TrainedModel
+
+    with TrainedModel(folder, remote, may_use_vllm=False) as model:  # It starts too slowly for one reply.
+        return model.ask(question, choices, kind)
+
+
+@explained()
+def load(run: str | Path, remote: bool = False) -> "TrainedModel":
+    """A run's last model, which keeps its weights between calls to `ask` and `predict`."""
+    folder = _with_results(run)
+
+    from manymodes.pipeline.trained import TrainedModel
+
+    return TrainedModel(folder, remote)
 
 
 @explained()
@@ -171,16 +217,28 @@ def styles(
     questions: Sequence[str] | None = None,
 ) -> list[list[Step]]:
     """Each text's steps, as their start, end and styles. `judge` has the settings of `styles.judge`."""
+    return load_classifier(classifier, judge)(texts, questions)
+
+
+def load_classifier(
+    classifier: str | Path | None = None, judge: dict[str, Any] | None = None
+) -> Callable[..., list[list[Step]]]:
+    """`styles` as a function of `texts` and `questions`, which keeps its weights between calls."""
     from manymodes.config.loading import validated
     from manymodes.config.schema import StylesConfig
     from manymodes.styles.labeller import Labeller
     from manymodes.styles.steps import label_texts
 
     config = validated(StylesConfig, {"classifier": classifier and str(classifier), "judge": judge}, "styles")
-    texts, questions = _texts("texts", texts), None if questions is None else _texts("questions", questions)
-    if questions is not None and len(questions) != len(texts):
-        raise InputError(f"there are {len(texts)} texts but {len(questions)} questions")
-    return label_texts(texts, Labeller(config), questions)
+    labeller = Labeller(config)
+
+    def label(texts: Sequence[str], questions: Sequence[str] | None = None) -> list[list[Step]]:
+        texts, asked = _texts("texts", texts), None if questions is None else _texts("questions", questions)
+        if asked is not None and len(asked) != len(texts):
+            raise InputError(f"there are {len(texts)} texts but {len(asked)} questions")
+        return label_texts(texts, labeller, asked)
+
+    return label
 
 
 def data(
@@ -234,9 +292,33 @@ def _check_option(name: str, value: object, allowed: Sequence[object]) -> None:
         raise InputError(f"{name} is one of {', '.join(map(repr, allowed))}, not {value!r}")
 
 
-def _loaded(recipe: "str | Path | Recipe", overrides: Sequence[str]) -> "Recipe":
-    from manymodes.config.loading import load_recipe
+def _single(
+    recipe: "Recipe", train: "Table | None", test: "Table | None", reward: Callable[..., Any] | None = None
+) -> "Recipe":
+    """One run's recipe, in which these objects have names."""
+    from manymodes.data.in_memory import stored_table
+    from manymodes.rewards.loading import reward_name
+    from manymodes.store.run_folder import RunFolder
 
+    if recipe.grid:
+        raise InputError("this recipe is a grid: run it whole, or give the stage one cell's recipe.yaml")
+    rewards = {} if reward is None else {"function": reward_name(reward), "terms": {}}
+    data: dict[str, Any] = {} if test is None else {"test_size": None}
+    for name, table in (("train", train), ("test", test)):
+        if table is not None:
+            data[name] = stored_table(table, name, RunFolder(recipe.output))
+    sections = {
+        "data": recipe.data.model_copy(update=data),
+        "reward": recipe.reward.model_copy(update=rewards),
+    }
+    return recipe.model_copy(update=sections)
+
+
+def _loaded(recipe: AnyRecipe, overrides: Sequence[str]) -> "Recipe":
+    from manymodes.config.loading import load_recipe, recipe_of
+
+    if isinstance(recipe, Mapping):
+        return recipe_of(recipe, overrides)
     if isinstance(recipe, str | Path):
         return load_recipe(recipe, list(map(str, overrides)))
     if overrides:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from manymodes.cli import exports, files, recipes, results, setup
+from manymodes.cli import exports, files, probe, recipes, results, setup
 from manymodes.errors import ManymodesError, explained
 
 app = typer.Typer(
@@ -23,7 +23,9 @@ log = logging.getLogger("manymodes")
 for stage, purpose in recipes.COMMANDS.items():
     app.command(stage or "run", help=purpose)(recipes.recipe_command(stage))
 for command in (
+    probe.probe,
     results.ask,
+    results.predict,
     results.report,
     results.compare,
     exports.gguf,

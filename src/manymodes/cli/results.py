@@ -8,10 +8,12 @@ from typing import Annotated, Any, Literal
 import typer
 
 from manymodes import api
+from manymodes.cli.files import AnswerKind, Columns, Encoding, columns_by_role
 from manymodes.records import Kind
 from manymodes.runtime.tables import as_csv, as_markdown, as_plain
 
 Runs = Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders, or folders that hold runs.")]
+Remote = Annotated[bool, typer.Option("--remote", help="Allow the run's endpoint to be called.")]
 
 
 def report(
@@ -53,12 +55,30 @@ def ask(
     kind: Annotated[
         Kind | None, typer.Option(help="Of the answer. Default: as in the run's problems.")
     ] = None,
-    remote: Annotated[bool, typer.Option("--remote", help="Allow the run's endpoint to be called.")] = False,
+    remote: Remote = False,
     as_json: Annotated[bool, typer.Option("--json")] = False,
 ) -> None:
     """Answer a question with a finished run, and show the style of each step."""
     result = api.ask(run, question, choice or (), kind, remote)
     typer.echo(json.dumps(result) if as_json else _in_words(result))
+
+
+def predict(
+    run: Annotated[Path, typer.Argument(help="A finished run's folder.")],
+    file: Annotated[Path, typer.Argument(help="Questions, in any format that `data` reads.")],
+    votes: Annotated[
+        int | None, typer.Option(min=1, help="Samples that vote. Default: as evaluated.")
+    ] = None,
+    table_format: Annotated[Literal["jsonl", "csv"], typer.Option("--format")] = "jsonl",
+    kind: AnswerKind = None,
+    column: Columns = None,
+    encoding: Encoding = None,
+    remote: Remote = False,
+) -> None:
+    """Answer a file of unlabelled questions, and print a line for each, in the file's order."""
+    with api.load(run, remote) as model:
+        rows = model.predict(file, votes, kind, columns_by_role(column), encoding)
+    typer.echo(as_csv(rows) if table_format == "csv" else "\n".join(map(json.dumps, rows)))
 
 
 def _in_words(result: dict[str, Any]) -> str:

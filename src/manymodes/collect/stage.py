@@ -80,13 +80,16 @@ class Collect(Stage[CollectResult]):
     def check_prompts(self, context: Context) -> None:
         context.samplers.check(self.author, context.tasks(context.collected))
 
+    def decoding(self, recipe: Recipe) -> Decoding:
+        return Decoding(recipe.max_new_tokens, recipe.collect.temperature, recipe.collect.top_p)
+
     def sample(self, context: Context, folder: Path) -> list[Trajectory]:
         config, tasks = context.recipe.collect, self.tasks(context, context.collected)
-        decoding = Decoding(context.recipe.max_new_tokens, config.temperature, config.top_p)
+        decoding = self.decoding(context.recipe)
         solver = context.samplers.solver(self.author)
         solver.sampler.use(Adapter())
         return solver.solve_all(
-            folder, tasks, decoding, config.samples, "collect", self.author == context.recipe.own_model
+            folder, tasks, decoding, config.samples, self.name, self.author == context.recipe.own_model
         )
 
     def _ready_made(self, context: Context) -> list[Trajectory]:

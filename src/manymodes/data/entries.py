@@ -79,6 +79,14 @@ def read_entry(row: Row, roles: Roles, seed: int) -> Entry:
     return Entry(row, problem_id, question, answer, options, solution, None, tuple(more), passage, roles)
 
 
+def read_question(row: Row, roles: Roles) -> Entry:
+    """Without its answer, if it has one."""
+    values = {role: list(map(row.take, roles[role])) for role in roles.keys() - {"split", "unused"}}
+    question, passage = (joined(values[role], role) for role in ("question", "context"))
+    problem_id, options = "-".join(_texts(values["id"], "id")), _options(values["options"])
+    return Entry(row, problem_id, question, "?", options, passage=passage, roles=roles)
+
+
 def joined(values: list[Any], role: Role) -> str:
     return "\n\n".join(dict.fromkeys(text for value in values for text in _texts(value, role)))
 

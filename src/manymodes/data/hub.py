@@ -37,6 +37,10 @@ def hub_rows(
 ) -> Iterator[Row]:
     with _library(f"the {split!r} split of {name}") as datasets:
         dataset = datasets.load_dataset(name, subset, split=split, revision=revision)
+    yield from dataset_rows(dataset, name_classes=name_classes)
+
+
+def dataset_rows(dataset: Any, *, name_classes: bool = True) -> Iterator[Row]:
     # The hub stores a class such as "entailment" or "B" as its number.
     classes = {key: dict(enumerate(c.names)) for key, c in dataset.features.items() if hasattr(c, "names")}
     records = (cells for batch in dataset.with_format("arrow").iter(4096) for cells in batch.to_pylist())

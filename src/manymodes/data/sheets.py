@@ -21,15 +21,18 @@ def names_role(cells: Iterable[str], role: Role, named: Roles) -> bool:
 
 
 def find_header[Place](candidates: Iterable[tuple[Place, Sequence[str]]], named: Roles) -> Place | None:
-    """The first row that names a question and an answer, or else a question, or else has only names."""
-    rows = [
-        (place, names) for place, cells in candidates if len(names := list(filter(column_key, cells))) > 1
-    ]
+    """The first row that names a question and an answer, or else a question, or else has only names.
+
+    A single cell may be a title, so it comes last.
+    """
+    filled = [(place, list(filter(column_key, cells))) for place, cells in candidates]
+    rows = [(place, names) for place, names in filled if len(names) > 1]
+    alone = [(place, names) for place, names in filled[:1] if names_role(names, "question", named)]
     # Some benchmarks have their own name for the answer, but a title may be "Question, week 3".
     asking = [(place, names) for place, names in rows if names_role(names, "question", named)]
     answering = [(place, names) for place, names in asking if names_role(names, "answer", named)]
     unknown = [(place, names) for place, names in rows[:1] if all(map(_is_name, names))]
-    return next((place for place, _ in (*answering, *asking, *unknown)), None)
+    return next((place for place, _ in (*answering, *asking, *unknown, *alone)), None)
 
 
 def named_rows(

@@ -19,6 +19,8 @@ from manymodes.strategies import Task
 Advance = Callable[[int], object]
 Rows = list[dict[str, Any]]
 
+PART = "part"
+
 
 @dataclass(frozen=True)
 class Solver:
@@ -69,7 +71,7 @@ class Solver:
         count: int,
         purpose: str,
         with_tokens: bool = False,
-        chunk_name: str = "part",
+        chunk_name: str = PART,
     ) -> list[Trajectory]:
         """The same for many tasks, resuming from the chunks that are saved in the stage's folder.
 
@@ -77,12 +79,7 @@ class Solver:
         """
 
         def work(chunk: Sequence[Task], advance: Advance) -> Rows:
-            groups = self.solve(chunk, decoding, count, purpose, advance)
-            return [
-                trajectory.row | ({"token_ids": completion.token_ids} if with_tokens else {})
-                for group in groups
-                for trajectory, completion in zip(group.trajectories, group.completions, strict=True)
-            ]
+            return _rows(self.solve(chunk, decoding, count, purpose, advance), with_tokens)
 
         label = " ".join(dict.fromkeys([purpose, folder.name]))
         return [Trajectory(**row) for row in self._in_chunks(folder, chunk_name, label, tasks, count, work)]
@@ -112,15 +109,32 @@ class Solver:
         count: int,
         work: Callable[[Sequence[T], Advance], Rows],
     ) -> Rows:
-        parts = folder / UNFINISHED
-        rows = [row for part in sorted(parts.glob(f"{name}-*")) for _, row in read_jsonl(part)]
+        parts = sorted((folder / UNFINISHED).glob(f"{name}-*"))
+        rows = [row for part in parts for _, row in read_jsonl(part)]
         chunk = max(1, self.sampler.chunk_size // count) * process_count()
         with progress(label, len(items) * count, len(rows), "completion") as bar:
             for start in range(len(rows) // count, len(items), chunk):
                 fresh = work(items[start : start + chunk], bar.update)
-                on_main(partial(write_rows, parts / f"{name}-{start:09}.jsonl", fresh))
+                on_main(partial(write_rows, _chunk_file(folder, name, start), fresh))
                 rows += fresh
         return rows
+
+
+def save_head_start(folder: Path, groups: Sequence[RolloutGroup]) -> None:
+    """These are of the first tasks, so that `solve_all` in this folder goes on after them."""
+    write_rows(_chunk_file(folder, PART, 0), _rows(groups, with_tokens=True))
+
+
+def _chunk_file(folder: Path, name: str, start: int) -> Path:
+    return folder / UNFINISHED / f"{name}-{start:09}.jsonl"
+
+
+def _rows(groups: Sequence[RolloutGroup], with_tokens: bool) -> Rows:
+    return [
+        trajectory.row | ({"token_ids": completion.token_ids} if with_tokens else {})
+        for group in groups
+        for trajectory, completion in zip(group.trajectories, group.completions, strict=True)
+    ]
 
 
 def _for_all(advance: Advance) -> Advance:

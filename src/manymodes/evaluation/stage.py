@@ -8,6 +8,7 @@ from manymodes.config.settings import section_inputs
 from manymodes.engine.context import Context
 from manymodes.engine.stage import Stage
 from manymodes.evaluation.results import Replies, answers_and_result, regraded_replies
+from manymodes.records import Trajectory
 from manymodes.runtime.distributed import on_main
 from manymodes.sampling.interface import Decoding
 from manymodes.store.answers import GREEDY_FILE, SAMPLES_FILE, TRAJECTORIES_FILE, write_trajectories
@@ -40,15 +41,17 @@ class Evaluation(Stage[EvalResult]):
         }
 
     def run(self, context: Context, folder: Path) -> EvalResult:
+        samples, greedy = self.sample(context, folder), []
+        if context.recipe.eval.samples > 1:
+            solver, decoding = context.samplers.solver(self.model), Decoding(context.recipe.eval_tokens, 0)
+            greedy = solver.solve_all(folder, self.tasks(context), decoding, 1, "greedy", chunk_name="greedy")
+        return on_main(lambda: self._store(context, Replies(samples, greedy), folder))
+
+    def sample(self, context: Context, folder: Path) -> list[Trajectory]:
         recipe, solver = context.recipe, context.samplers.solver(self.model)
         solver.sampler.use(context.adapter(self._adapters))
-        tasks, decoding = self.tasks(context), Decoding(recipe.eval_tokens, recipe.eval.temperature)
-        samples, greedy = solver.solve_all(folder, tasks, decoding, recipe.eval.samples, "eval"), []
-        if recipe.eval.samples > 1:
-            greedy = solver.solve_all(
-                folder, tasks, Decoding(recipe.eval_tokens, temperature=0), 1, "greedy", chunk_name="greedy"
-            )
-        return on_main(lambda: self._store(context, Replies(samples, greedy), folder))
+        decoding = Decoding(recipe.eval_tokens, recipe.eval.temperature)
+        return solver.solve_all(folder, self.tasks(context), decoding, recipe.eval.samples, "eval")
 
     def regraded(self, context: Context, stored: StoredStage) -> EvalResult:
         replies = regraded_replies(stored.path, context.splits.test, context.recipe)
