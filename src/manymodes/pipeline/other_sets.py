@@ -1,6 +1,7 @@
 """Scores another test set, or another adapter, in a folder of its own within a run's. It never trains."""
 
 import re
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,22 @@ from manymodes.errors import InputError
 from manymodes.pipeline.plan import Plan
 from manymodes.pipeline.results import model_digests, other_sets
 from manymodes.pipeline.runner import execute
+from manymodes.pipeline.siblings import Siblings
 from manymodes.records import Splits, as_tested
 from manymodes.runtime.distributed import is_main
 from manymodes.runtime.files import digest, write_json
 from manymodes.store.run_folder import OTHER_SETS, SUMMARY_FILE, RunFolder
 from manymodes.store.summary import TRAINING_STAGES, Summary
+
+
+class _ScoredRun(Siblings):
+    """It lends the base model's answers to the scoring of another adapter."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+
+    def __iter__(self) -> Iterator[RunFolder]:
+        yield self._folder
 
 
 def plan_for(recipe: Recipe, only: StageName | None) -> Plan:
@@ -71,7 +83,8 @@ def plan_for(recipe: Recipe, only: StageName | None) -> Plan:
         "wandb": WandbConfig(),
     }
     scoring = parent.recipe.model_copy(update=own)
-    return Plan(scoring, "eval", lambda _: Splits([], [], test), [folder] * is_other_adapter, parent)
+    siblings = _ScoredRun(folder) if is_other_adapter else None
+    return Plan(scoring, "eval", lambda _: Splits([], [], test), siblings, parent)
 
 
 def _is_other_set(data: DataConfig, folder: RunFolder) -> bool:

@@ -11,7 +11,6 @@ from manymodes.engine.lora import trainable_policy
 from manymodes.engine.solver import save_head_start
 from manymodes.errors import InputError
 from manymodes.models.adapter import Adapter
-from manymodes.pipeline.footprint import Footprint
 from manymodes.pipeline.plan import Plan
 from manymodes.records import RolloutGroup, Trajectory
 from manymodes.rl.objective import compute_gradients
@@ -51,9 +50,8 @@ def run_trial(plan: Plan, count: int) -> Trial:
         else (Decoding(recipe.max_new_tokens, recipe.grpo.temperature), recipe.grpo.num_generations, "probe")
     )
     context.samplers.check(recipe.own_model, tasks)
-    footprint = Footprint(recipe, context.samplers, plan.footprint.training)
-    context.recipe = context.samplers.recipe = footprint.fitted()
-    footprint.check(context.recipe)
+    plan.fit()
+    plan.footprint.check(context.recipe)
     given = context.given_adapter
     adapter = given.read().map(lambda each: each.to(context.source.device)) if given else Adapter()
 
