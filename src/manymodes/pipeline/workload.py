@@ -15,7 +15,8 @@ MEASURED_PROMPTS = 64
 def sft_targets(plan: Plan) -> tuple[list[Target], dict[str, int]] | None:
     """What SFT will keep and leave out. None unless it trains on trajectories that exist already."""
     context, collect = plan.context, plan.work.get("collect")
-    if "sft" not in plan.work or (isinstance(collect, Collect) and collect.is_sampled):
+    is_sampled = isinstance(collect, Collect) and collect.is_sampled
+    if "sft" not in plan.work or plan.recipe.adapter or is_sampled:
         return None
     trajectories = context.ready_made if collect else context.trajectories("collect")
     return select_targets(context.recipe, context.collected, trajectories, context.source.chat)
