@@ -7,10 +7,10 @@ from statistics import fmean
 from manymodes.collect.stage import Collect
 from manymodes.engine.lora import adapted_layers
 from manymodes.errors import InputError
-from manymodes.pipeline.footprint import GB
 from manymodes.pipeline.plan import Plan
 from manymodes.probe.trial import Trial
 from manymodes.rl.rollouts import MOST_DRAWS
+from manymodes.runtime.machine import GB
 from manymodes.sft.examples import select_targets
 
 MIXED_AFTER_SFT = 0.5
