@@ -1,22 +1,18 @@
-"""The time and disk of a plan's remaining work, from the rates of a trial."""
+"""The time of a plan's remaining work, from the rates of a trial."""
 
 from contextlib import suppress
 from math import ceil
 from statistics import fmean
 
 from manymodes.collect.stage import Collect
-from manymodes.engine.lora import adapted_layers
 from manymodes.errors import InputError
 from manymodes.pipeline.plan import Plan
 from manymodes.probe.trial import Trial
 from manymodes.rl.rollouts import MOST_DRAWS
-from manymodes.runtime.machine import GB
 from manymodes.sft.examples import select_targets
 
 MIXED_AFTER_SFT = 0.5
 """The least share of mixed groups that is assumed of a model that has yet to be trained."""
-ADAPTER_COPIES = {"sft": 1, "grpo": 5, "adapter": 2}
-"""GRPO keeps its last weights, two Adam moments and its best weights, to go on from."""
 
 
 def stage_minutes(plan: Plan, trial: Trial, mixed: float) -> dict[str, float]:
@@ -51,18 +47,6 @@ def stage_minutes(plan: Plan, trial: Trial, mixed: float) -> dict[str, float]:
         greedy = sampling(len(splits.test), 1, tokens) if votes > 1 else 0
         seconds[name] = sampling(len(splits.test), votes, tokens) + greedy
     return {name: seconds[name] / 60 for name in plan.work if name in seconds}
-
-
-def disk_gb(plan: Plan) -> float:
-    """Of the weights that the run will write, which dwarf its texts."""
-    recipe, source = plan.recipe, plan.context.source
-    copies = sum(ADAPTER_COPIES.get(name, 0) for name in plan.work)
-    if "grpo" in plan.work and recipe.grpo.keep_checkpoints:
-        copies += len(recipe.adapters) * ceil(recipe.grpo.steps / recipe.grpo.eval_steps)
-    layers = adapted_layers(recipe, source).values() if copies else ()
-    adapter = 4 * recipe.lora.r * sum(layer.in_features + layer.out_features for layer in layers)
-    merged = source.skeleton.num_parameters() * source.dtype.itemsize if "merged" in plan.work else 0
-    return (copies * adapter + merged) / GB
 
 
 def _sft_examples(plan: Plan, trial: Trial, own_length: float) -> tuple[float, float]:

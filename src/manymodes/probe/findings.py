@@ -8,9 +8,10 @@ from typing import Any
 
 from manymodes.config.schema import Recipe
 from manymodes.pipeline.plan import Plan
-from manymodes.probe.costs import disk_gb, stage_minutes
+from manymodes.probe.costs import stage_minutes
 from manymodes.probe.trial import run_trial
 from manymodes.records import Trajectory
+from manymodes.runtime.machine import GB
 from manymodes.stats import Z, accuracy_evidence, accuracy_interval, outcome_rates
 
 POWER = 0.8
@@ -39,7 +40,7 @@ def probe(plan: Plan, problems: int) -> dict[str, Any]:
         "detectable_gain": detectable_gain(marks, independent),
         "minutes": sum(minutes.values()),
         "stage_minutes": minutes,
-        "disk_gb": disk_gb(plan),
+        "disk_gb": sum(each.size for each in plan.footprint.host.files()) / GB,
         "reused": trial.is_kept,
     }
     remarks = list(advice(found, recipe))
