@@ -1,7 +1,6 @@
 """Runs decoding steps. On a GPU, launching a step's kernels from Python would take longer than they do."""
 
 from collections.abc import Callable, Hashable
-from functools import cache
 from typing import Any
 
 import torch
@@ -24,11 +23,16 @@ class Eager:
 
 
 class CudaGraphs(Eager):
-    """Records a CUDA graph for each shape, and pads so that there are few. A result lasts until the next."""
+    """Records a CUDA graph for each shape, and pads so that there are few. A result lasts until the next.
 
-    def __init__(self) -> None:
+    Destroying a graph frees its stream's cuBLAS workspace, which the others recorded there still use. So
+    these have a stream of their own, and none is destroyed while another is yet to be replayed.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        self._stream = torch.cuda.Stream(device)
         self._recordings: dict[Hashable, tuple[Tensor, Callable[[], Tensor]]] = {}
-        self._latest: Any = None
+        self._first: Any = None
         """Keeps alive the memory that all the graphs share."""
 
     def padded(self, rows: int, length: int) -> tuple[int, int]:
@@ -46,19 +50,19 @@ class CudaGraphs(Eager):
         self._recordings.clear()
 
     def _record(self, step: Step, inputs: Tensor) -> Callable[[], Tensor]:
-        graph, stream = torch.cuda.CUDAGraph(), _recording_stream(inputs.device)
+        graph, stream = torch.cuda.CUDAGraph(), self._stream
         stream.wait_stream(torch.cuda.current_stream())
         # Not `torch.cuda.graph`, which empties the allocator's cache, for training to fill again.
         with torch.cuda.stream(stream):
             step(inputs)  # Libraries set themselves up at their first call, which cannot be recorded.
             # NCCL's watchdog makes CUDA calls from its own thread meanwhile.
-            graph.capture_begin(self._latest and self._latest.pool(), capture_error_mode="thread_local")
+            graph.capture_begin(self._first and self._first.pool(), capture_error_mode="thread_local")
             try:
                 output = step(inputs)
             finally:
                 graph.capture_end()
         torch.cuda.current_stream().wait_stream(stream)
-        self._latest = graph
+        self._first = self._first or graph
 
         def replay() -> Tensor:
             graph.replay()
@@ -68,14 +72,8 @@ class CudaGraphs(Eager):
 
 
 def graphs_for(device: torch.device) -> Eager:
-    return CudaGraphs() if device.type == "cuda" else Eager()
+    return CudaGraphs(device) if device.type == "cuda" else Eager()
 
 
 def round_up(count: int, step: int) -> int:
     return -(-count // step) * step
-
-
-@cache
-def _recording_stream(device: torch.device) -> torch.cuda.Stream:
-    """Only one, because cuBLAS keeps a workspace for each stream."""
-    return torch.cuda.Stream(device)
