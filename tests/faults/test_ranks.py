@@ -1,4 +1,4 @@
-"""Two real processes on the CPU, of which the first is idle, fails or stalls."""
+"""Two real processes on the CPU, of which the first is idle, short of memory, fails or stalls."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import pytest
+import torch
 from tiny import recipe_for
 
 from manymodes.engine.lora import trainable_policy
@@ -20,6 +21,7 @@ from manymodes.records import Example
 from manymodes.runtime import distributed
 
 PATIENCE_SECONDS, DEADLINE_SECONDS = 5, 60
+SURVIVED = ("idles", "overflows")
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +45,10 @@ def test_a_process_with_no_examples_gets_the_others_gradient(endings):
     assert isinstance(busy, float) and busy > 0
 
 
+def test_one_process_halves_its_micro_batch_alone(endings):
+    assert endings["overflows"] == pytest.approx(endings["idles"], rel=1e-5)
+
+
 @pytest.mark.parametrize("first", ["fails", "stalls"])
 def test_no_process_waits_for_ever_on_another(endings, first):
     assert endings[first][1] == "error"
@@ -54,12 +60,19 @@ def take_a_step(model, first, rank, port, results):
         distributed.timedelta = lambda **_: timedelta(seconds=PATIENCE_SECONDS)
     source = ModelSource(model, dtype_name="float32")
     assert distributed.process_count() == 2
-    if rank == 0 and first != "idles":
+    if rank == 0 and first not in SURVIVED:
         time.sleep(2 * DEADLINE_SECONDS if first == "stalls" else 0)
         os._exit(1)
     policy = trainable_policy(source, Adapter(), recipe_for(source))
+    copies, budget = 4 if first == "overflows" else 1, policy.micro_batch_tokens
+
+    def loss_of(index, logprobs):
+        if index == 1 and policy.micro_batch_tokens == budget:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return logprobs.sum() / copies
+
     try:
-        policy.backward([Example((1, 2), (3, 4))], lambda _, logprobs: logprobs.sum())
+        policy.backward([Example((1, 2), (3, 4))] * copies, loss_of)
     except RuntimeError:
         results.send("error")
     else:
@@ -76,7 +89,7 @@ def run_pair(model, first):
     ranks = [context.Process(target=take_a_step, args=(model, first, n, port, pipes[n][1])) for n in range(2)]
     for rank in ranks:
         rank.start()
-    for rank in ranks if first == "idles" else ranks[1:]:
+    for rank in ranks if first in SURVIVED else ranks[1:]:
         rank.join(DEADLINE_SECONDS)
     for rank in ranks:
         rank.kill()
@@ -84,4 +97,4 @@ def run_pair(model, first):
 
 
 if __name__ == "__main__":
-    print(json.dumps({first: run_pair(sys.argv[1], first) for first in ("idles", "fails", "stalls")}))
+    print(json.dumps({first: run_pair(sys.argv[1], first) for first in (*SURVIVED, "fails", "stalls")}))

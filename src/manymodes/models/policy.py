@@ -1,9 +1,11 @@
 """A model's log-probabilities of completions, and gradients of losses on them."""
 
+import gc
+import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
 
@@ -11,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from manymodes.errors import NO_MEMORY, advice_for
 from manymodes.models.flat import FlatModel, Head
 from manymodes.models.kernels import fused, upload
 from manymodes.models.padded import UNSHARED, forked_logprobs, padded_logprobs
@@ -22,8 +25,13 @@ from manymodes.runtime.distributed import own_share, sum_over_processes
 LOGITS_PER_CHUNK = {"cpu": 2**23, "cuda": 2**27}
 FEWEST_ROWS = 256
 
+Passes = Iterator[Iterable[tuple[int, Tensor]]]
+"""For each micro-batch, its examples' indices and log-probabilities."""
 
-@dataclass(frozen=True)
+log = logging.getLogger(__name__)
+
+
+@dataclass
 class Policy:
     """SFT and GRPO both train through this."""
 
@@ -42,24 +50,32 @@ class Policy:
 
     def logprobs(self, examples: Sequence[Example]) -> list[Tensor]:
         """Each example's log-probability for every completion token, without gradients."""
-        scored: dict[int, Tensor] = {}
+
+        def score(passes: Passes) -> dict[int, Tensor]:
+            return {index: each for batch in passes for index, each in batch}
+
         with torch.no_grad():
-            for indices, logprobs in self._passes(examples, range(len(examples))):
-                scored.update(zip(indices, logprobs, strict=True))
+            scored = self._within_memory(score, examples, range(len(examples)))
         return [scored[index] for index in range(len(examples))]
 
     def backward(self, examples: Sequence[Example], loss_of: Callable[[int, Tensor], Tensor]) -> Tensor:
         """Set the gradients to those of the sum of `loss_of(index, logprobs)`, and return that sum.
 
-        Every process passes the same examples and computes its share of them.
+        Every process passes the same examples and computes its share of them. When memory runs out,
+        `loss_of` is called again for the same index.
         """
-        for parameter in self.parameters:
-            parameter.grad = None
-        total = torch.zeros((), device=self.parameters[0].device)
-        for indices, logprobs in self._passes(examples, own_share(range(len(examples)))):
-            loss = torch.stack([loss_of(*scored) for scored in zip(indices, logprobs, strict=True)]).sum()
-            loss.backward()
-            total += loss.detach()
+
+        def accumulate(passes: Passes) -> Tensor:
+            for parameter in self.parameters:
+                parameter.grad = None
+            total = torch.zeros((), device=self.parameters[0].device)
+            for batch in passes:
+                loss = torch.stack([loss_of(*scored) for scored in batch]).sum()
+                loss.backward()
+                total += loss.detach()
+            return total
+
+        total = self._within_memory(accumulate, examples, own_share(range(len(examples))))
         gradients = []
         for parameter in self.parameters:
             if parameter.grad is None:  # Nothing was computed here, yet the optimiser's momentum goes on.
@@ -68,16 +84,42 @@ class Policy:
         sum_over_processes([total, *gradients])
         return total
 
-    def _passes(
+    def _within_memory[T](
+        self, work: Callable[[Passes], T], examples: Sequence[Example], indices: Sequence[int]
+    ) -> T:
+        """Halves the micro-batch for good whenever memory runs out. No other process needs to know.
+
+        The work starts over, because a backward pass that failed has added part of its gradient.
+        """
+        batch: list[Example] = []
+
+        def passes() -> Passes:
+            for places, logprobs in self._batches(examples, indices):
+                batch[:] = [examples[place] for place in places]
+                yield zip(places, logprobs(batch), strict=True)
+
+        while True:
+            try:
+                return work(passes())
+            except (RuntimeError, MemoryError) as error:
+                if advice_for(error) != NO_MEMORY or len(batch) < 2:
+                    raise
+            gc.collect()  # Frees the failed pass's activations, which its traceback held.
+            tokens = sum(len(example.input_ids) for example in batch)
+            self.micro_batch_tokens = min(self.micro_batch_tokens, tokens) // 2
+            batch.clear()
+            log.warning("memory ran out; going on with memory.micro_batch_tokens=%d", self.micro_batch_tokens)
+
+    def _batches(
         self, examples: Sequence[Example], indices: Sequence[int]
-    ) -> Iterator[tuple[list[int], Sequence[Tensor]]]:
+    ) -> Iterator[tuple[list[int], Callable[[Sequence[Example]], Sequence[Tensor]]]]:
         if not self.flat:
             for batch, logprobs in self._padded_batches(examples, indices):
-                yield batch, logprobs(self.model, [examples[index] for index in batch], self.temperature)
+                yield batch, partial(logprobs, self.model, temperature=self.temperature)
         elif indices:
-            flat = self.flat()
+            as_tree = partial(self._logprobs_as_tree, self.flat())
             for batch in micro_batches(examples, indices, self.micro_batch_tokens):
-                yield batch, self._logprobs_as_tree(flat, [examples[index] for index in batch])
+                yield batch, as_tree
 
     def _logprobs_as_tree(self, flat: FlatModel, examples: Sequence[Example]) -> Sequence[Tensor]:
         head = flat.head.weight

@@ -64,7 +64,8 @@ def compute_gradients(
     ref_logprobs = (
         gather([each.cpu() for each in reference.logprobs(own_share(examples))]) if config.beta else None
     )
-    tallies = torch.zeros(4, device=policy.model.device)
+    # A row for each rollout, so that one that is scored again counts once.
+    tallies = torch.zeros(len(rollouts), 4, device=policy.model.device)
 
     def loss_of(index: int, logprobs: Tensor) -> Tensor:
         if index >= len(rollouts):
@@ -73,12 +74,13 @@ def compute_gradients(
         _, old_logprobs, advantage, weight = rollouts[index]
         ref = ref_logprobs[index].to(logprobs, non_blocking=True) if ref_logprobs else None
         losses, tally = token_losses(logprobs, upload(old_logprobs, logprobs.device), ref, advantage, config)
-        tallies.add_(tally)
+        tallies[index] = tally
         return weight * losses.sum()
 
     loss = policy.backward([*examples, *(example for example, *_ in choices)], loss_of)
-    sum_over_processes([tallies])
-    tokens, *sums = tallies.tolist()
+    totals = tallies.sum(dim=0)
+    sum_over_processes([totals])
+    tokens, *sums = totals.tolist()
     gap, clipped, kl = (total / max(tokens, 1) for total in sums)
     metrics = {"loss": loss.item(), "trained_tokens": tokens, "logprob_gap": gap, "clipped": clipped}
     return metrics | ({"kl": kl} if config.beta else {})
