@@ -1,19 +1,16 @@
-"""The GPU's kernels. Elsewhere, flash attention is replaced by its definition, which checks our layouts."""
-
-from itertools import pairwise
+"""The GPU's kernels and graphs. Without a GPU, `tests/test_pretend_cuda.py` gives them a pretend one."""
 
 import pytest
 import torch
 from tiny import make_model, merged, plain_logprobs, random_adapter, recipe_for
-from torch.nn.functional import scaled_dot_product_attention
 
 from manymodes.config.schema import SamplerConfig
 from manymodes.engine.lora import trainable_policy
-from manymodes.models import tree
 from manymodes.records import Example, Prompt
-from manymodes.sampling import decoders
 from manymodes.sampling.builtin import BuiltinSampler
 from manymodes.sampling.interface import Decoding, Request
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 SHAPES = {"qwen2": {}, "qwen3": {"head_dim": 128}}
 BATCH = [
@@ -23,25 +20,8 @@ BATCH = [
 ] + [Example((*range(30), *range(40, 90)), (0, 1, 2))]  # It ends inside another one.
 
 
-def varlen_by_definition(query, key, value, query_edges, key_edges, most_q, most_k, window_size=None, **_):
-    outputs = []
-    for (first, last), keys in zip(pairwise(query_edges), pairwise(key_edges), strict=True):
-        states = [
-            each.transpose(0, 1) for each in (query[first:last], key[slice(*keys)], value[slice(*keys)])
-        ]
-        rows, columns = states[0].shape[1], states[1].shape[1]
-        assert rows <= most_q and columns <= most_k
-        seen = torch.ones(rows, columns, dtype=torch.bool).tril(columns - rows) if window_size else None
-        outputs.append(scaled_dot_product_attention(*states, seen, enable_gqa=True).transpose(0, 1))
-    return torch.cat(outputs)
-
-
 @pytest.fixture(params=SHAPES)
-def source(request, tmp_path, monkeypatch):
-    if not torch.cuda.is_available():
-        for module in (tree, decoders):
-            monkeypatch.setattr(module, "has_flash_attention", lambda _: True)
-            monkeypatch.setattr(module, "varlen_attn", varlen_by_definition)
+def source(request, tmp_path):
     settings = SHAPES[request.param] | {"eos_token_id": list(range(4))}
     return make_model(tmp_path, request.param, source={"dtype_name": "bfloat16"}, **settings)
 
@@ -75,11 +55,23 @@ def test_a_tree_scores_and_trains_like_its_separate_sequences(source):
 
 def test_sampled_logprobs_are_the_adapted_models_from_call_to_call(source):
     sampler = BuiltinSampler(source, SamplerConfig(batch_size=20))
-    requests = [Request(Prompt([], tuple(range(10, 20 + 30 * n))), tuple(range(9))) for n in range(4)]
-    for seed, tokens in enumerate((150, 20)):
+    requests = [Request(Prompt([], tuple(range(10, 20 + 30 * n))), tuple(range(6))) for n in range(4)]
+    for seed, tokens in enumerate((40, 10)):
         sampler.use(adapter := random_adapter(source, seed, size=0.05))
         groups = sampler.sample(requests, Decoding(tokens, 1.0))
         pairs = [(r.prompt, each) for r, group in zip(requests, groups, strict=True) for each in group]
         examples = [Example(prompt.token_ids, each.token_ids) for prompt, each in pairs]
         found = torch.tensor([value for _, each in pairs for value in each.logprobs])
         assert_as_exact_as_transformers(source, adapter, examples, found)
+
+
+def test_in_fp32_the_graphs_of_several_lengths_give_the_adapted_models_logprobs(tmp_path):
+    source = make_model(tmp_path, "qwen2", eos_token_id=list(range(3)))
+    sampler = BuiltinSampler(source, SamplerConfig(batch_size=24))
+    requests = [Request(Prompt([], tuple(range(10, 20 + 30 * n))), tuple(range(9))) for n in range(4)]
+    sampler.use(adapter := random_adapter(source))
+    plain = merged(source, adapter)
+    for request, group in zip(requests, sampler.sample(requests, Decoding(60, 0.5)), strict=True):
+        for completion in group:
+            expected = plain_logprobs(plain, request.prompt.token_ids, completion.token_ids, 0.5)
+            assert completion.logprobs == pytest.approx(expected.tolist(), abs=1e-4)

@@ -6,14 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 from tiny import make_model, merged, plain_logprobs, random_adapter
-from torch.fx.experimental.proxy_tensor import make_fx
 from transformers import GenerationConfig
 
 from manymodes.config.schema import SamplerConfig
 from manymodes.models.adapter import Adapter
 from manymodes.sampling import builtin
 from manymodes.sampling.builtin import BuiltinSampler
-from manymodes.sampling.cuda_graphs import CudaGraphs, Eager
+from manymodes.sampling.cuda_graphs import Eager
 from manymodes.sampling.interface import Decoding, Request, derive_seeds
 from manymodes.sampling.next_token import sample_tokens
 
@@ -123,27 +122,6 @@ def test_whatever_rollouts_share_is_computed_once_and_ended_ones_cost_nothing(
     prefixes = {each.token_ids[:end] for each in group for end in range(1, each.length)}
     assert sum(fed) == len(request.prompt.token_ids) + len(prefixes)
     assert (len(prefixes) < sum(each.length - 1 for each in group) * 0.8) == (temperature < 1)
-
-
-class TracingGraphs(CudaGraphs):
-    """Like a CUDA graph, a trace repeats its operations on the same memory and runs no Python of ours."""
-
-    def _record(self, step, inputs):
-        traced = make_fx(step)(inputs)  # It refuses a step that reads a tensor's values.
-        return lambda: traced(inputs)
-
-
-def test_recorded_steps_give_the_adapted_models_logprobs(tmp_path, monkeypatch):
-    source = make_model(tmp_path, "qwen2", eos_token_id=list(range(3)))
-    sampler, requests = BuiltinSampler(source, SamplerConfig(batch_size=24)), requests_for(source, 4, 9)
-    sampler.use(adapter := random_adapter(source))
-    if source.device.type != "cuda":
-        monkeypatch.setattr(builtin, "graphs_for", lambda _: TracingGraphs())
-    plain = merged(source, adapter)
-    for request, group in zip(requests, sampler.sample(requests, Decoding(150, 0.5)), strict=True):
-        for completion in group:
-            expected = plain_logprobs(plain, request.prompt.token_ids, completion.token_ids, 0.5)
-            assert completion.logprobs == pytest.approx(expected.tolist(), abs=1e-4)
 
 
 def test_frozen_bf16_weights_survive_a_thousand_updates(tmp_path):
