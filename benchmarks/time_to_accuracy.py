@@ -145,7 +145,7 @@ def measure(options: argparse.Namespace, scratch: Path) -> Figures:
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--task", choices=TASKS, default="half-right")
-    parser.add_argument("--task-seed", type=int, default=0, help="the settings were chosen on 100")
+    parser.add_argument("--task-seed", type=int, default=1, help="0 and 100 served to choose the settings")
     names = ["trl", "default", "recommended", "mode-aware"]
     parser.add_argument("--contestants", nargs="+", choices=names, default=["trl", "recommended"])
     parser.add_argument("--peer", choices=peers.grpo_settings(1), default="one-micro-batch")

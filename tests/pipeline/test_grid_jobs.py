@@ -187,3 +187,9 @@ def test_the_launcher_leaves_a_grid_to_start_its_own_processes(tmp_path, argumen
     environment = os.environ | {"PATH": f"{tools}:{os.environ['PATH']}", "PYTHON": "true"}
     started = subprocess.check_output(["./launch.sh", *arguments], cwd=tmp_path, env=environment, text=True)
     assert started.split() == [*program.split(), "run", *arguments]
+
+
+def test_a_worker_does_not_run_the_users_script_again(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text("from manymodes.runtime.child import start_child\nprint('once')\nstart_child()\n")
+    assert subprocess.check_output([sys.executable, script], text=True) == "once\n"

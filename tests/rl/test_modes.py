@@ -14,7 +14,7 @@ from manymodes.records import Completion, Grade, Problem, Prompt, RolloutGroup
 from manymodes.rl.objective import compute_gradients
 
 PROMPT = (1, 2, 3)
-REWARDS = {(10,): {20: 1.0, 21: 0.75}, (11, 12): {20: -0.5, 21: 0.0}}
+REWARDS = {(10,): {20: 1.0, 21: -0.25}, (11, 12): {20: -0.5, 21: 0.0}}
 """By a mode's opening and the one token that follows it."""
 MODES = ["collect.strategies=[deductive, abductive]", "sft.announce_mode=true", "max_new_tokens=30"]
 
@@ -37,10 +37,8 @@ def test_the_mean_over_every_possible_group_is_the_gradient_of_the_objective(lla
     chances = {o: dict(zip(REWARDS[o], own.softmax(0), strict=True)) for o, own in logprobs.items()}
     values = {o: sum(chances[o][t] * reward for t, reward in own.items()) for o, own in REWARDS.items()}
     mean = sum(values.values()) / len(values)
-    objective = mean + sum(logprob(PROMPT, o).exp() * (value - mean).detach() for o, value in values.items())
-    choice = objective - mean
 
-    estimate = 0
+    estimate = worst = 0
     openings = [opening for opening in REWARDS for _ in range(2)]
     for tokens in product((20, 21), repeat=len(openings)):
         rollouts = list(zip(openings, tokens, strict=True))
@@ -50,8 +48,12 @@ def test_the_mean_over_every_possible_group_is_the_gradient_of_the_objective(lla
         rewards, grades = [REWARDS[o][t] for o, t in rollouts], [Grade("A", True)] * 4
         group = RolloutGroup(Problem("p", "", "A", "text"), Prompt([], PROMPT), completions, grades, rewards)
         compute_gradients([group], policy, policy, recipe.grpo, max_tokens=1)
-        estimate += prod(chances[o][t].item() for o, t in rollouts) * flat(p.grad for p in policy.parameters)
+        chance = prod(chances[o][t].item() for o, t in rollouts)
+        estimate += chance * flat(each.grad for each in policy.parameters)
+        worst += chance * min(sum(rewards[:2]), sum(rewards[2:])) / 2
 
+    choice = sum(logprob(PROMPT, o).exp() * (value - worst).detach() for o, value in values.items())
+    objective = mean + choice
     # GRPO's own mean baseline shrinks a gradient by as much.
     exact = -(1 - 1 / len(openings)) * flat(
         torch.autograd.grad(objective, policy.parameters, retain_graph=True)

@@ -6,11 +6,11 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
-from multiprocessing import active_children, get_context
+from multiprocessing import active_children
 from pathlib import Path
 
+from manymodes.runtime.child import start_child
 from manymodes.runtime.signals import interruptible
-from manymodes.sft.child import follow_parent
 
 
 class Worker:
@@ -41,8 +41,8 @@ class GpuWorker(Worker):
     def submit[T](self, work: Callable[[], T], log_file: Path) -> Future[T]:
         if not self._pool or not self._is_alive:
             self.close()
-            self._pool = ProcessPoolExecutor(1, get_context("spawn"))
-            self._pid = self._pool.submit(_set_up, self._gpu, self._threads).result()
+            self._pool, self._pid = start_child()
+            self._pool.submit(_set_up, self._gpu, self._threads).result()
         return self._pool.submit(_logged, work, log_file)
 
     def place(self, log_file: Path) -> str:
@@ -85,14 +85,13 @@ def workers_for(gpu_count: int) -> Iterator[Sequence[Worker]]:
                 worker.signal(signal.SIGKILL)
 
 
-def _set_up(gpu: str, threads: int) -> int:
+def _set_up(gpu: str, threads: int) -> None:
     """This file does not import torch, so that these are set before it reads them."""
     os.environ["CUDA_VISIBLE_DEVICES"] = gpu
     os.environ.setdefault("OMP_NUM_THREADS", str(threads))
     log = logging.getLogger("manymodes")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
-    return follow_parent()
 
 
 def _logged[T](work: Callable[[], T], log_file: Path) -> T:

@@ -30,17 +30,20 @@ def advantages_of(groups: Sequence[RolloutGroup], config: GrpoConfig) -> list[Ad
 
 
 def _advantages(group: RolloutGroup, scale: float) -> Advantages:
-    """A rollout is set against those of its own mode, and a mode against the whole group."""
+    """A rollout is set against those of its own mode, and a mode against the worst.
+
+    Pushing a mode down instead would let its chance leak to replies that announce none.
+    """
     rollouts = list(zip(group.completions, group.rewards, strict=True))
     by_mode = defaultdict(list)
     for completion, reward in rollouts:
         by_mode[completion.opening].append(reward)
-    means, overall = {opening: mean(own) for opening, own in by_mode.items()}, mean(group.rewards)
+    means = {opening: mean(own) for opening, own in by_mode.items()}
     # A mean that includes a rollout's own reward shrinks its advantage. This leaves what a whole group would.
     size, each_mode = len(rollouts), len(rollouts) // len(by_mode)
     shrinkage = 1 - 1 / size
     unshrunk = shrinkage / (1 - 1 / each_mode) if each_mode > 1 else 0.0
     return Advantages(
         [(reward - means[each.opening]) * unshrunk / scale for each, reward in rollouts],
-        {opening: (own - overall) * shrinkage / scale for opening, own in means.items()},
+        {opening: (own - min(means.values())) * shrinkage / scale for opening, own in means.items()},
     )

@@ -2,18 +2,17 @@
 
 import os
 import signal
-import threading
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from multiprocessing import get_context, parent_process
+from concurrent.futures import BrokenExecutor
 from typing import Any
 
 from manymodes.errors import RESUME, TrainingError
+from manymodes.runtime.child import start_child
 
 
 def call_in_child(function: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, get_context("spawn")) as worker:
-        child = worker.submit(follow_parent).result()
+    worker, child = start_child()
+    with worker:
         try:
             return worker.submit(function, *arguments).result()
         except BrokenExecutor as error:
@@ -21,14 +20,3 @@ def call_in_child(function: Callable[..., Any], *arguments: Any) -> Any:
         except KeyboardInterrupt:
             os.kill(child, signal.SIGTERM)
             raise
-
-
-def follow_parent() -> int:
-    def end_with_parent() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
-
-    os.setsid()  # The terminal's Ctrl-C would otherwise count as a second signal.
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    return os.getpid()
