@@ -32,6 +32,7 @@ from manymodes.runtime.machine import gpu_fault
 
 TESTS = Path(__file__).parent.parent / "tests"
 DEVICE_TESTS = (
+    "cuda",
     "models",
     "sampling/test_builtin.py",
     "sft",

@@ -1,7 +1,7 @@
 """Tasks on which GRPO's progress is smooth, with a small model that was trained from scratch for each.
 
-A question names a topic and four kinds of thing, and the topic decides which is right. The model has learnt each
-topic's rule and a wrong habit, in a proportion of that topic's own. GRPO mends the topics one by one, so
+A question names a topic and four kinds of thing, and the topic decides which is right. The model has learnt
+each topic's rule and a wrong habit, in a proportion of that topic's own. GRPO mends the topics one by one, so
 accuracy is a sum of many small gains and seeds differ little.
 """
 
