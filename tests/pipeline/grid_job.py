@@ -10,6 +10,7 @@ import torch
 from manymodes.cli import main
 from manymodes.collect.stage import Collect
 from manymodes.evaluation.stage import Evaluation
+from manymodes.pipeline import grid
 from manymodes.rl.stage import Grpo
 from manymodes.sft.stage import Sft
 
@@ -38,10 +39,17 @@ def watched(run):
     return noting
 
 
-for kind in (Collect, Evaluation, Sft, Grpo):
-    kind.run = watched(kind.run)
+class WatchedRunner(grid.CellRunner):
+    """A worker imports this module to unpickle it."""
+
 
 if __name__ == "__main__":
+    import grid_job
+
+    grid.CellRunner = grid_job.WatchedRunner
     # No machine has these GPUs, so the cells run on the CPU.
     torch.cuda.device_count = lambda: len(os.environ["CUDA_VISIBLE_DEVICES"].split(","))
     main()
+else:
+    for kind in (Collect, Evaluation, Sft, Grpo):
+        kind.run = watched(kind.run)

@@ -146,9 +146,11 @@ def train():
         print("saved", flush=True)
 
 if __name__ == "__main__":
+    import saving
+
     with workers_for(2) as workers:
         for number, worker in enumerate(workers):
-            worker.submit(train, Path(os.environ["WATCH"], f"job-worker-{number}.log"))
+            worker.submit(saving.train, Path(os.environ["WATCH"], f"job-worker-{number}.log"))
         time.sleep(240)
 """
 
