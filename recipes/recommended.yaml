@@ -5,7 +5,7 @@ _launch: ...; from manymodes import launch; launch(globals()); r'''
 extends: cr_grpo
 
 grpo:
-  rest_tied_problems: true  # Every step has 4 groups that give a gradient.
+  rest_tied_problems: true  # Each step is refilled to 4 groups that give a gradient.
   prompts_per_step: 4
   num_generations: 4
   steps: 300  # A step samples about three times the rollouts of cr_grpo's, and more as groups tie.

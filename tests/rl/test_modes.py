@@ -100,6 +100,7 @@ def test_groups_are_spread_over_the_modes_and_the_choice_moves_to_the_one_that_w
         (["grpo.spread_modes=true"], "set sft.announce_mode=true"),
         ([*MODES, "grpo.spread_modes=true", "stages=grpo"], "needs sft among the stages"),
         ([*MODES, "grpo.spread_modes=true", "grpo.num_generations=3"], "set grpo.num_generations=4"),
+        ([*MODES, "grpo.spread_modes=true", "grpo.num_generations=7"], "a larger multiple of 2"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(recipe, tmp_path, settings, message):

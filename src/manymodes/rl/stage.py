@@ -91,8 +91,9 @@ class Grpo(Stage[GrpoResult]):
             and each.inputs["grpo.steps"] <= recipe.grpo.steps
         )
         on_main(lambda: continue_from(shorter, folder))
-        modes = context.finished["sft"].result.get("modes", ()) if self._parents else ()
-        loop = GrpoLoop(context, context.samplers.solver(), context.adapter(self._parents), list(modes))
+        learnt = context.finished["sft"].result.get("modes", ()) if self._parents else ()
+        modes = [each.name for each in collection_strategies(recipe) if each.name in learnt]
+        loop = GrpoLoop(context, context.samplers.solver(), context.adapter(self._parents), modes)
         if self._starts_from_collection:  # Only the model's own samples have their tokens.
             loop.state.curriculum.start_from([t for t in context.trajectories("collect") if t.token_ids])
         try:
@@ -120,8 +121,8 @@ def _check_modes(recipe: Recipe) -> None:
     if "sft" not in recipe.stages:
         raise InputError("grpo.spread_modes needs sft among the stages, where the model learns its modes")
     modes = len(collection_strategies(recipe))
-    if recipe.grpo.num_generations < 2 * modes:
+    if recipe.grpo.num_generations < 2 * modes or recipe.grpo.num_generations % modes:
         raise InputError(
-            f"grpo.spread_modes compares at least two rollouts in each of {modes} modes; "
-            f"set grpo.num_generations={2 * modes}, or name fewer collect.strategies"
+            f"grpo.spread_modes gives each of {modes} modes an equal share of a group, of two or more; "
+            f"set grpo.num_generations={2 * modes}, or a larger multiple of {modes}"
         )
