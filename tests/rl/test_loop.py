@@ -195,14 +195,21 @@ def test_rollouts_go_to_the_problems_that_do_not_tie_and_every_step_is_full(reci
     assert {len(group["rollouts"]) for group in groups} == {8}  # A user's function sees whole groups.
 
 
-def test_groups_that_are_sure_to_tie_stop_early_and_a_step_gives_up_at_its_limit(recipe, copy):
+def test_groups_that_are_sure_to_tie_stop_early(recipe, copy):
     settings = ["grpo.rest_tied_problems=true", "grpo.steps=16", "grpo.steps_per_generation=1"]
     run(recipe, copy, *settings, only="grpo")
     groups = read_rows(copy / "grpo/rollouts.jsonl")
     stopped = [group["rollouts"] for group in groups if len(group["rollouts"]) < 8]
     assert len(stopped) > len(groups) / 6
     assert all(len(own) == 3 and len({each["reward"] for each in own}) == 1 for own in stopped)
-    assert 16 <= max(Counter(group["step"] for group in groups).values()) < 32
+
+
+def test_a_step_that_finds_only_ties_gives_up_at_its_limit(recipe, tmp_path):
+    settings = ["stages=grpo", "grpo.rest_tied_problems=true", "grpo.steps=2", "grpo.steps_per_generation=1"]
+    with pytest.raises(TrainingError, match="groups in a row tied"):
+        run(recipe, tmp_path, *settings)
+    drawn = Counter(group["step"] for group in read_rows(tmp_path / "grpo/rollouts.jsonl"))
+    assert 16 == drawn[2] <= drawn[1] < 32
 
 
 def test_pass_rates_start_from_the_models_own_collection(recipe, tmp_path, monkeypatch):

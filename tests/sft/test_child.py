@@ -18,8 +18,10 @@ def train():
             time.sleep(0.01)
 
 if __name__ == "__main__":
+    import script
+
     with interruptible():
-        call_in_child(train)
+        call_in_child(script.train)
 """
 
 
