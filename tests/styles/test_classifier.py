@@ -62,7 +62,7 @@ def test_every_sentence_of_a_long_trace_is_judged_once_with_its_question(classif
     decode = classify.model.tokenizer.decode
     judged = [decode(window.token_ids[start:end]) for window in windows for start, end in window.spans]
     assert len(windows) > 1
-    assert judged == [sentence.lower() for sentence in sentences]
+    assert judged == list(sentences)
     assert all(decode(window.token_ids).startswith("which is heaviest?") for window in windows)
 
 
