@@ -63,7 +63,7 @@ def test_every_sentence_of_a_long_trace_is_judged_once_with_its_question(classif
     judged = [decode(window.token_ids[start:end]) for window in windows for start, end in window.spans]
     assert len(windows) > 1
     assert judged == list(sentences)
-    assert all(decode(window.token_ids).startswith("which is heaviest?") for window in windows)
+    assert all(decode(window.token_ids).startswith("Which is heaviest?") for window in windows)
 
 
 def test_a_file_of_format_1_gives_the_probabilities_that_it_gave():
