@@ -1,7 +1,7 @@
 # Keep the next line and the last one: they let `accelerate launch` run this file.
 _launch: ...; from manymodes import launch; launch(globals()); r'''
 
-# The paper's recipe, with the GRPO settings that learnt most from a sampled token in docs/performance.md.
+# The paper's recipe, with GRPO spending its rollouts where there is a gradient.
 extends: cr_grpo
 
 grpo:
