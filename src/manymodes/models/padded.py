@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
 from transformers import Cache
 
 from manymodes.models.kernels import upload
@@ -51,14 +53,19 @@ def _continued(
     model: Any, examples: Sequence[Example], temperature: float, start: int, **state: Any
 ) -> list[Tensor]:
     """From token `start` on. Padding follows each sequence, where a causal model cannot see it."""
-    rows = [upload(each.input_ids[start:], model.device) for each in examples]
-    inputs = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)
+    inputs = _padded([each.input_ids[start:] for each in examples], model.device)
     first = min(len(each.prompt_ids) for each in examples) - 1
-    kept = start + inputs.shape[1] - first
-    logits = model(input_ids=inputs, logits_to_keep=kept, **state).logits[:, -kept:]
-    logprobs = []
-    for row, each in zip(logits.unbind(), examples, strict=True):
-        scaled = row[len(each.prompt_ids) - 1 - first : len(each.input_ids) - first].float() / temperature
-        targets = upload(each.completion_ids, row.device)
-        logprobs.append(-torch.nn.functional.cross_entropy(scaled, targets, reduction="none"))
-    return logprobs
+    targets = _padded([(each.prompt_ids + each.completion_ids)[first + 1 :] for each in examples], model.device)
+    # Positions, since a count would give the output layer a strided view, which it multiplies row by row.
+    kept = torch.arange(first - start, inputs.shape[1], device=model.device)
+    logits = model(input_ids=inputs, logits_to_keep=kept, **state).logits[:, -len(kept) :]
+    scaled = logits.float().flatten(0, 1) / temperature
+    logprobs = -cross_entropy(scaled, targets.flatten(), reduction="none").view_as(targets)
+    return [
+        row[len(each.prompt_ids) - 1 - first : len(each.input_ids) - first]
+        for row, each in zip(logprobs, examples, strict=True)
+    ]
+
+
+def _padded(rows: Sequence[tuple[int, ...]], device: torch.device) -> Tensor:
+    return pad_sequence([upload(row, device) for row in rows], batch_first=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
@@ -21,6 +21,16 @@ def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     # A CPU's BLAS repacks the right operand at every call, which would take longer than the product.
     output = (weight @ rows.contiguous().T).T
     return output if bias is None else output.add_(bias)
+
+
+def multiply_by_product(layer: nn.Linear) -> None:
+    """Has a stock layer multiply as ours do."""
+    layer.forward = partial(_stock_product, layer)  # type: ignore[method-assign]
+
+
+def _stock_product(layer: nn.Linear, states: Tensor) -> Tensor:
+    rows = product(states.reshape(-1, layer.in_features), layer.weight, layer.bias)
+    return rows.contiguous().view(*states.shape[:-1], layer.out_features)
 
 
 def is_4bit(layer: Any) -> bool:

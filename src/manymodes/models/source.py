@@ -33,6 +33,7 @@ from manymodes.models.fast_llama import FastLlama, is_supported
 from manymodes.models.flat import FlatModel, has_fixed_positions
 from manymodes.models.padded import forks_exactly
 from manymodes.models.privacy import restrain_libraries
+from manymodes.models.projection import multiply_by_product
 from manymodes.models.stock_layers import StockLayers, is_attention_only
 from manymodes.models.template import SWITCH, TemplateOptions
 from manymodes.models.tree import PrefixTree
@@ -249,6 +250,8 @@ class ModelSource:
             )
         model = self.load(**options).requires_grad_(False).eval()
         for module in model.modules():
+            if type(module) is torch.nn.Linear and self.device.type == "cpu":
+                multiply_by_product(module)
             if hasattr(module, "support_avx512bf16_for_cpu"):
                 # On such CPUs bitsandbytes would repack the shared weights in place, for inference only.
                 module.support_avx512bf16_for_cpu = False
