@@ -10,14 +10,25 @@ import argparse
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import harness
 import peers
 from harness import SMALL_MODEL, Clock, Figures
 from models import SHAPES, model_named
-from product import UNTIED, alternating_reward, changed, context_of, data_of, make_recipe, start_loop
+from product import (
+    UNTIED,
+    alternating_reward,
+    changed,
+    context_of,
+    data_of,
+    make_recipe,
+    start_loop,
+    steps_of,
+)
 
 from manymodes.config.schema import Recipe
 from manymodes.data import load_problems
@@ -38,11 +49,12 @@ def our_steps(recipe: Recipe, clock: Clock) -> None:
     context.source.chat.stop_ids = frozenset()
     loop = start_loop(context)
     tokens = config.prompts_per_step * config.num_generations * recipe.max_new_tokens
+    taken = steps_of(loop)
     while True:
         with clock.lap(config.steps_per_generation) as figures:
-            steps = [values for _, values in loop.advance()]
+            steps = [values for _, values in islice(taken, config.steps_per_generation)]
             assert [step["trained_tokens"] for step in steps] == [tokens] * config.steps_per_generation
-            figures["sampling_seconds"] = steps[0]["sampling_seconds"]
+            figures["sampling_seconds"] = fmean(step["sampling_seconds"] for step in steps)
 
 
 def contest(recipe: Recipe, options: argparse.Namespace) -> Figures:

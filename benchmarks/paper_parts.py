@@ -4,7 +4,9 @@ Weights may be random, so completion lengths are imposed: they follow a gamma di
 """
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
+from itertools import islice
 from math import ceil
 from random import Random
 from statistics import median
@@ -15,7 +17,7 @@ import peers
 import torch
 from harness import Clock, Figures, hardware, now
 from paper_run import PROBLEMS
-from product import alternating_reward, context_of, rollout_groups, sft_trainer
+from product import alternating_reward, context_of, rollout_groups, sft_trainer, steps_of
 
 from manymodes.config.schema import Recipe
 from manymodes.engine.context import Context
@@ -138,11 +140,9 @@ def timed_parts(recipe: Recipe, repeats: int, most_gb: float, clock: Clock) -> N
     def seconds(work: Any, units: int) -> float:
         return timeit(work, timer=now, number=1) / units
 
-    list(loop.advance())
-    started, steps = now(), []
-    while len(steps) < TIMED_STEPS:
-        steps += loop.advance()
-    grpo_step = (now() - started) / len(steps)
+    with closing(steps_of(loop)) as steps:
+        list(islice(steps, recipe.grpo.steps_per_generation))
+        grpo_step = seconds(lambda: list(islice(steps, TIMED_STEPS)), TIMED_STEPS)
     decoding, batch = Decoding(recipe.max_new_tokens, 1.0), recipe.sampler.rollouts_at_once
     tasks, validation = context.tasks(problems), context.tasks(context.splits.validation)
     chunk = tasks[: 2 * batch // recipe.collect.samples]
@@ -165,11 +165,12 @@ def timed_parts(recipe: Recipe, repeats: int, most_gb: float, clock: Clock) -> N
 
 
 def fullest_steps(recipe: Recipe, most_gb: float, clock: Clock) -> None:
-    """SFT, a round of GRPO and a full batch of collection, for the peak memory."""
+    """SFT, two steps of GRPO and a full batch of collection, for the peak memory."""
     _allow_only(most_gb)
     context = context_of(recipe)
     _, loop = _loop_after_sft(context, repeats=1)
-    list(loop.advance())
+    with closing(steps_of(loop)) as steps:
+        list(islice(steps, 2))
     problems = context.splits.train[: context.recipe.sampler.rollouts_at_once]
     loop.solver.solve(context.tasks(problems), Decoding(recipe.max_new_tokens, 1.0), 1, "collect")
     clock.report(0, **_fitted_settings(context.recipe))

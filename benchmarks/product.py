@@ -1,6 +1,6 @@
 """manymodes, set up as a run sets it up, with the rewards and problems that the benchmarks control."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from itertools import batched
@@ -75,6 +75,12 @@ def rollout_groups(
 
 def start_loop(context: Context, modes: Sequence[str] = ()) -> GrpoLoop:
     return GrpoLoop(context, context.samplers.solver(), Adapter(), modes)
+
+
+def steps_of(loop: GrpoLoop) -> Generator[tuple[list[RolloutGroup], dict[str, float]]]:
+    """One flight after another."""
+    while loop.state.global_step < loop.config.steps:
+        yield from loop.advance()
 
 
 def context_of(recipe: Recipe) -> Context:

@@ -5,7 +5,7 @@ grader, and is not timed. A curve is the mean over the seeds. The target is wher
 """
 
 import argparse
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -17,7 +17,7 @@ import numpy as np
 import peers
 from habits import TASKS, habits_recipe, modes_of
 from harness import Clock, Figures
-from product import changed, context_of, start_loop
+from product import changed, context_of, start_loop, steps_of
 from scipy.stats import ttest_rel
 from transformers import TrainerCallback
 
@@ -44,16 +44,14 @@ def settings_of(name: str, plain: Recipe) -> dict[str, Any]:
 
 
 def our_training(recipe: Recipe, settings: dict[str, Any], modes: Sequence[str], clock: Clock) -> None:
+    interval = settings.get("steps", recipe.grpo.steps) // VALIDATIONS
+    settings = settings | {"eval_steps": interval, "save_steps": interval}
     context = context_of(changed(recipe, grpo=settings | {"spread_modes": False}))
     # These models learnt their modes in pretraining, for which a recipe has no word.
     context.recipe = context.recipe.model_copy(update={"grpo": recipe.grpo.model_copy(update=settings)})
     loop, tokens = start_loop(context, modes), 0
 
-    def steps() -> Iterator[Any]:
-        while True:
-            yield from loop.advance()
-
-    taken = steps()
+    taken = steps_of(loop)
     clock.start()
     for turn in count(1):
         seconds = clock.elapsed()

@@ -1,13 +1,14 @@
 """The plan's costs, with the real training code traced and the real scheduler replayed."""
 
-from collections import deque
+from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import batched
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, Self
 
 import torch
 from models import SHAPES, word_tokenizer
@@ -17,19 +18,23 @@ from tracing import Trace, traced
 from transformers import Qwen2Config
 
 from manymodes.config.loading import load_recipe
-from manymodes.config.schema import Recipe
+from manymodes.config.schema import Recipe, SamplerConfig
 from manymodes.engine.context import Context
 from manymodes.engine.lora import lora_targets, trainable_policy, trained_adapter
+from manymodes.engine.solver import Solver
 from manymodes.models.adapter import Adapter
 from manymodes.models.flat import Head
 from manymodes.models.policy import ChunkedLogprobs
 from manymodes.pipeline.cards import Card
-from manymodes.pipeline.duration import Costs, completion_lengths
+from manymodes.pipeline.duration import Costs, DecodingSteps, completion_lengths
 from manymodes.pipeline.plan import Plan
-from manymodes.records import Example
+from manymodes.records import Example, Prompt
+from manymodes.rl.curriculum import Curriculum
 from manymodes.rl.loop import GrpoLoop
+from manymodes.rl.rollouts import Rollouts
+from manymodes.rl.state import TrainingState
 from manymodes.sampling.builtin import BuiltinSampler, Rollout
-from manymodes.sampling.interface import Decoding
+from manymodes.sampling.interface import Decoding, Request
 
 SHARED_TOKENS, OWN_TOKENS, LONGEST_PROMPT = 140, 80, 400
 
@@ -130,18 +135,19 @@ def trace_trl(context: Context, batches: Sequence[Sequence[Example]], micro_batc
 class Replay(BuiltinSampler):
     """The real scheduler. It is its own decoder, which computes nothing and notes the size of each step."""
 
-    VOCABULARY = 128
+    VOCABULARY, admits = 128, True
 
-    def __init__(self, lengths: Sequence[int], group: int, slots: int) -> None:
-        rollouts = [Rollout(Random(seed)) for seed in range(len(lengths))]
-        self._lengths = dict(zip(map(id, rollouts), lengths, strict=True))
+    def __init__(self, context: Context, lengths: Sequence[int], slots: int) -> None:
+        super().__init__(context.source, SamplerConfig(batch_size=slots))
+        self._lengths: dict[Future, int] = defaultdict(iter(lengths).__next__)
         self._written: list[int] = []
-        self.steps: list[tuple[int, int]] = []
-        waiting = deque(((0,) * OWN_TOKENS, list(row)) for row in batched(rollouts, group))
-        self._decode(self, waiting, max(slots, group), Decoding(max(lengths), 1.0), lambda _: None)
+        self.steps: DecodingSteps = []
+
+    def decoder(self, *_: int) -> Self:
+        return self
 
     def goes_on(self, rollout: Rollout, decoding: Decoding) -> bool:
-        return len(rollout.token_ids) < self._lengths[id(rollout)]
+        return len(rollout.token_ids) < self._lengths[rollout.completion]
 
     def admit(self, prompts: Sequence[tuple[int, ...]]) -> torch.Tensor:
         self._written += [0] * len(prompts)
@@ -176,8 +182,22 @@ class TracedCosts(Costs):
         batches = typical_batches(self.recipe, self.recipe.sft.batch_size, 1, self.steps)
         return trace_sft(self.context, batches).seconds(self.card) / self.steps
 
-    def decoding_steps(self, lengths: Sequence[int], group: int, slots: int) -> list[tuple[int, int]]:
-        return Replay(lengths, group, slots).steps
+    def decoding_steps(self, lengths: Sequence[int], group: int, slots: int) -> DecodingSteps:
+        replay, prompt = Replay(self.context, lengths, slots), Prompt([], (0,) * OWN_TOKENS)
+        replay.sample(
+            [Request(prompt, seeds) for seeds in batched(range(len(lengths)), group)], Decoding(1, 1.0)
+        )
+        return replay.steps
+
+    def flight_steps(self, lengths: Sequence[int], slots: int) -> DecodingSteps:
+        context, grpo, replay = self.context, self.recipe.grpo, Replay(self.context, lengths, slots)
+        solver, end = Solver(replay, context.source.chat, context.grader, 0), grpo.flight_end(0)
+        curriculum = Curriculum(context.splits.train, 0, grpo.num_generations)
+        state = TrainingState([torch.zeros(1)], grpo, curriculum)
+        rollouts = Rollouts(self.recipe, solver, context.reward, state, [()], end)
+        for state.global_step in range(end):
+            rollouts.deal()
+        return replay.steps
 
 
 def fullest_pass(plan: Plan) -> Trace:

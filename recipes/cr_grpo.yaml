@@ -36,4 +36,5 @@ grpo:
   prompts_per_step: 2
   num_generations: 8  # ours
   beta: 0.0  # ours
+  steps_per_generation: 8  # ours; 128 rollouts in flight keep the GPU busy
 # '''

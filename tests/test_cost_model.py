@@ -1,8 +1,10 @@
 """The plan's arithmetic against a trace of the real code, at the widths of Qwen2.5-7B."""
 
+from itertools import batched
+
 import pytest
 import torch
-from traced_costs import Replay, TracedCosts, fullest_pass, paper_plan, trace_trl
+from traced_costs import TracedCosts, fullest_pass, paper_plan, trace_trl
 from tracing import Trace
 
 from manymodes.pipeline.cards import card_named
@@ -49,8 +51,20 @@ def test_the_projected_steps_agree_with_the_trace(costs):
 @pytest.mark.parametrize("slots", [16, 64])
 def test_the_projected_decoding_agrees_with_the_scheduler(costs, slots):
     lengths = completion_lengths(costs[0].recipe, 64)
-    estimated, replayed = costs[0].decoding_steps(lengths, 1, slots), Replay(lengths, 1, slots).steps
+    estimated, replayed = (
+        costs[0].decoding_steps(lengths, 1, slots),
+        costs[1].decoding_steps(lengths, 1, slots),
+    )
     assert len(estimated) == pytest.approx(len(replayed), rel=0.2)
     assert torch.tensor(estimated).sum(0).tolist() == pytest.approx(
         torch.tensor(replayed).sum(0).tolist(), rel=0.02
     )
+
+
+def test_the_projected_flight_agrees_with_the_scheduler_and_beats_batches_of_its_size(costs):
+    estimated, traced = costs
+    grpo = estimated.recipe.grpo
+    lengths = completion_lengths(estimated.recipe, grpo.flight_end(0) * 16)
+    replayed = len(traced.flight_steps(lengths, 256))
+    assert len(estimated.flight_steps(lengths, 256)) == pytest.approx(replayed, rel=0.1)
+    assert replayed < 0.9 * sum(map(max, batched(lengths, grpo.steps_per_generation * 16)))

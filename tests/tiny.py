@@ -1,9 +1,11 @@
 """Tiny random models of real architectures, with a byte-level tokenizer."""
 
 import re
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers import (
@@ -18,6 +20,7 @@ from manymodes.engine.lora import linear_layers
 from manymodes.models.adapter import Adapter, Factors
 from manymodes.models.fast_llama import ARCHITECTURES
 from manymodes.models.source import ModelSource
+from manymodes.sampling.interface import Decoding, Request
 
 PROJECTIONS = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
 TEMPLATE = (
@@ -176,3 +179,37 @@ def plain_logprobs(model, prompt_ids, completion_ids, temperature=1.0):
 
 def recipe_for(source, **settings):
     return Recipe(**{"model": source.name, "output": "unused", "lora": {"r": 4, "alpha": 8}} | settings)
+
+
+def check_update_in_flight(sampler, source, tolerance):
+    """Each token has the log-probability of its own adapter, on the keys and values of those before it."""
+    request = Request(source.chat.prompt([{"role": "user", "content": "Why? " * 30}]), tuple(range(6)))
+    old, new = (random_adapter(source, seed) for seed in (1, 2))
+    sampler.use(old)
+    with closing(sampler.start(Decoding(12, 1.0))) as flight:
+        [early] = flight.add([request])
+        for _ in range(5):
+            flight.tick()
+        sampler.use(new)
+        [late] = flight.add([request])
+        while not all(each.done() for each in early + late):
+            flight.tick()
+
+    models, prompt = [merged(source, each) for each in (old, new)], request.prompt.token_ids
+    for each in (each.result() for each in late):
+        expected = plain_logprobs(models[1], prompt, each.token_ids)
+        assert each.logprobs == pytest.approx(expected.tolist(), abs=tolerance)
+    spanning = [each.result() for each in early if each.result().length > 5]
+    assert spanning
+    for each in spanning:
+        tokens, device = prompt + each.token_ids[:-1], models[0].device
+        with torch.no_grad():
+            output = models[0](torch.tensor([tokens[: len(prompt) + 4]], device=device), use_cache=True)
+            logits = [output.logits[0, -5:]]
+            for token in tokens[len(prompt) + 4 :]:
+                output = models[1](
+                    torch.tensor([[token]], device=device), past_key_values=output.past_key_values
+                )
+                logits.append(output.logits[0])
+        expected = torch.cat(logits).log_softmax(-1)[range(each.length), list(each.token_ids)]
+        assert each.logprobs == pytest.approx(expected.tolist(), abs=tolerance)

@@ -3,7 +3,7 @@ from runs import fail_on_call, plan, read_rows, run, write_rows
 from toy import TOY_GRPO
 
 from manymodes.errors import InputError
-from manymodes.sampling.builtin import BuiltinSampler
+from manymodes.sampling.builtin import BuiltinFlight
 
 BRIEF = [*TOY_GRPO, "grpo.steps=2", "data.validation_size=0", "max_new_tokens=4"]
 
@@ -16,13 +16,13 @@ def test_trainer_and_sampler_score_fresh_rollouts_alike(recipe, tmp_path):
 
 
 def test_no_two_rollouts_share_their_randomness(recipe, tmp_path, monkeypatch):
-    calls = fail_on_call(monkeypatch, BuiltinSampler, "sample", number=None)
+    calls = fail_on_call(monkeypatch, BuiltinFlight, "add", number=None)
     for seed in (0, 1):
         run(recipe, tmp_path / str(seed), *BRIEF, "data.max_train=2", f"seed={seed}")
     requests = [request for _, batch, *_ in calls for request in batch]
     assert len({request.prompt.token_ids for request in requests}) == 2
     seeds = [seed for request in requests for seed in request.seeds]
-    assert len(set(seeds)) == len(seeds) == 64
+    assert len(set(seeds)) == len(seeds) == 64 + 2 * 8  # With the check for stale weights.
 
 
 def test_one_long_prompt_at_the_end_of_the_file_is_named_by_the_plan(recipe, tmp_path):

@@ -12,7 +12,7 @@ from manymodes.engine.lora import trainable_policy
 from manymodes.models.policy import ChunkedLogprobs
 from manymodes.models.tree import FlashAttention
 from manymodes.records import Example, Prompt
-from manymodes.sampling.builtin import BuiltinSampler
+from manymodes.sampling.builtin import BuiltinFlight, BuiltinSampler
 from manymodes.sampling.cuda_graphs import CudaGraphs
 from manymodes.sampling.decoders import SharingDecoder
 from manymodes.sampling.interface import Decoding, Request
@@ -27,7 +27,7 @@ FAULTS = {
         MIXED,
     ),
     "host tensor in backward": (ChunkedLogprobs.backward, "* slopes", "* slopes * torch.ones(1)", MIXED),
-    "numpy": (BuiltinSampler._extend, "tokens.tolist()", "tokens.numpy().tolist()", "to numpy"),
+    "numpy": (BuiltinFlight._extend, "tokens.tolist()", "tokens.numpy().tolist()", "to numpy"),
     "recorded wait": (SharingDecoder._advance, ROWS, f"{ROWS} * bool(positions.any())", CAPTURE),
     "recorded mask": (SharingDecoder._advance, ROWS, f"{ROWS}[positions >= 0]", CAPTURE),
     "recorded upload": (SharingDecoder._advance, ROWS, "upload(range(len(tokens)), self._device)", CAPTURE),

@@ -16,7 +16,7 @@ from manymodes.config.schema import GrpoConfig, SamplerConfig
 from manymodes.engine.lora import frozen_policy, trainable_policy, trained_adapter
 from manymodes.errors import TrainingError
 from manymodes.records import Completion, Grade, Problem, Prompt, RolloutGroup
-from manymodes.rl import guards, loop
+from manymodes.rl import guards, lookahead, loop
 from manymodes.rl.advantages import advantages_of
 from manymodes.rl.guards import TieStreak
 from manymodes.rl.objective import compute_gradients
@@ -153,37 +153,6 @@ def test_a_single_step_changes_the_model(recipe, tmp_path):
     assert summary["export"]["base_gap_to_policy"] > 0.01
 
 
-def test_steps_sampled_ahead_share_one_batch_and_their_ratio_is_to_the_policy_that_sampled(
-    recipe, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(guards, "MOST_CLIPPED", 1)
-    calls = fail_on_call(monkeypatch, BuiltinSampler, "sample", number=None)
-    settings = ["grpo.steps=10", "grpo.steps_per_generation=4", "data.validation_size=0"]
-    run(recipe, tmp_path, *TOY_GRPO, *settings, "grpo.max_logprob_gap=1e-3")
-    steps = read_rows(tmp_path / "grpo/metrics.jsonl")[1:]
-    assert [len(requests) for _, requests, *_ in calls] == [8, 8, 4]
-    assert [step["staleness"] for step in steps] == [0, 1, 2, 3, 0, 1, 2, 3, 0, 1]
-    assert all((step["logprob_gap"] > 1e-3) == (step["staleness"] > 0) for step in steps)
-    assert max(step["clipped"] for step in steps) > 0
-
-
-def test_a_policy_that_outruns_its_rollouts_trains_on_policy_for_a_while(recipe, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "ON_POLICY_BATCHES", 1)
-    run(recipe, tmp_path, *TOY_GRPO, "grpo.steps=12", "grpo.steps_per_generation=4")
-    staleness = [step["staleness"] for step in read_rows(tmp_path / "grpo/metrics.jsonl")[1:]]
-    assert staleness == [0, 1, 2, 3, 0, 0, 0, 0, 0, 1, 2, 3]
-
-
-def test_sampling_ahead_draws_the_problems_and_seeds_of_single_steps(recipe, tmp_path):
-    still = [*TOY_GRPO, "grpo.steps=6", "grpo.learning_rate=1e-12", "grpo.rest_tied_problems=false"]
-    rewards = []
-    for ahead in (1, 4):
-        run(recipe, tmp_path / str(ahead), *still, f"grpo.steps_per_generation={ahead}")
-        rewards.append([step["reward"] for step in read_rows(tmp_path / f"{ahead}/grpo/metrics.jsonl")[1:]])
-    assert rewards[0] == rewards[1]
-    assert len(set(rewards[0])) == 6
-
-
 def test_rollouts_go_to_the_problems_that_do_not_tie_and_every_step_is_full(recipe, tmp_path):
     settings = ["reward.function=toy.odd_cases_tie", "grpo.steps=40", "grpo.steps_per_generation=2"]
     run(recipe, tmp_path, *TOY_GRPO, *settings, "grpo.learning_rate=1e-6", "grpo.rest_tied_problems=true")
@@ -269,19 +238,19 @@ def test_a_run_that_stops_groups_early_resumes_to_the_same_weights_and_rollouts(
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU sums gradients in no fixed order")
-@pytest.mark.parametrize(("most_clipped", "saved_step"), [(1, 12), (0, 10)], ids=["ahead", "fallen back"])
-def test_a_run_that_samples_ahead_resumes_to_the_same_weights(
-    recipe, tmp_path, monkeypatch, most_clipped, saved_step
+@pytest.mark.parametrize("most_clipped", [1, 0], ids=["far ahead", "retreating"])
+def test_a_run_with_rollouts_in_flight_resumes_to_the_same_weights(
+    recipe, tmp_path, monkeypatch, most_clipped
 ):
-    monkeypatch.setattr(guards, "MOST_CLIPPED", most_clipped)
+    monkeypatch.setattr(lookahead, "MOST_CLIPPED", most_clipped)
     settings = [*TOY_GRPO, "reward.function=toy.odd_cases_tie", "grpo.steps_per_generation=4"]
-    settings += ["grpo.rest_tied_problems=true", "grpo.save_steps=5"]
+    settings += ["grpo.rest_tied_problems=true", "grpo.save_steps=6", "max_new_tokens=60"]
     unbroken = run(recipe, tmp_path / "unbroken", *settings)["grpo"]["weights"]
     calls = fail_on_call(monkeypatch, loop.GrpoLoop, "step", 15)
     with pytest.raises(Killed):
         run(recipe, tmp_path / "broken", *settings)
     assert run(recipe, tmp_path / "broken", *settings)["grpo"]["weights"] == unbroken
-    assert len(calls) == 15 + (20 - saved_step)  # A checkpoint waits for its batch to end.
+    assert len(calls) == 15 + (20 - 12)
 
 
 def test_one_stale_sampler_among_several_processes_is_caught(llama, monkeypatch):
@@ -290,8 +259,7 @@ def test_one_stale_sampler_among_several_processes_is_caught(llama, monkeypatch)
     adapter, sampler = random_adapter(llama), BuiltinSampler(llama, SamplerConfig())
     sampler.use(adapter)
     (completions,) = sampler.sample([Request(Prompt([], (1, 2, 3)), (0, 1))], Decoding(8, 1.0))
-    fresh = [replace(group([0.0, 1.0]), completions=completions)]
-    guard = guards.FreshnessGuard(lambda each: frozen_policy(llama, each, recipe_for(llama)))
+    fresh = replace(group([0.0, 1.0]), completions=completions)
+    guard = guards.FreshnessGuard(lambda each: frozen_policy(llama, each, recipe_for(llama)), lambda _: fresh)
     with pytest.raises(TrainingError, match="stale weights"):
-        for step in range(guards.STALE_STRIKES):
-            guard.observe(step, fresh, adapter)
+        guard.observe(0, adapter)

@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
-from tiny import make_model, merged, plain_logprobs, random_adapter
+from tiny import check_update_in_flight, make_model, merged, plain_logprobs, random_adapter
 from transformers import GenerationConfig
 
 from manymodes.config.schema import SamplerConfig
@@ -139,3 +139,9 @@ def test_frozen_bf16_weights_survive_a_thousand_updates(tmp_path):
         source.fast_llama.layers[0].qkv.adapted(adapter, {})(row)
     assert sampler.sample(requests, Decoding(4, 1.0)) == first
     torch.testing.assert_close(source.instance().state_dict(), before, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("family", ["llama", "lfm2"])
+def test_a_rollout_in_flight_goes_on_under_a_new_adapter(tmp_path, family):
+    source = make_model(tmp_path, family)
+    check_update_in_flight(BuiltinSampler(source, SamplerConfig()), source, 1e-4)

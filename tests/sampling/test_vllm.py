@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 import torch
 from runs import fail_on_call
-from tiny import make_model, merged, plain_logprobs, random_adapter, recipe_for
+from tiny import check_update_in_flight, make_model, merged, plain_logprobs, random_adapter, recipe_for
 from torch._dynamo.convert_frame import register_bytecode_hook
 from transformers import GenerationConfig, TopPLogitsWarper
 
@@ -111,6 +111,9 @@ class TestRunningEngine:
             assert gap(current, request, completions) < TOLERANCE
             assert gap(previous, request, completions) > 0.1
             previous = current
+
+    def test_rollouts_stay_in_flight_across_an_update(self, sampler, source):
+        check_update_in_flight(sampler, source, TOLERANCE)
 
     def test_an_update_leaves_nothing_of_the_last(self, sampler, source, tmp_path, monkeypatch):
         monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))

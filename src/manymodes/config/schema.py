@@ -244,7 +244,7 @@ class GrpoConfig(TrainingConfig):
     prompts_per_step: PositiveInt = 2
     num_generations: Annotated[int, Field(ge=2)] = 8
     steps_per_generation: Annotated[int, Field(ge=1, le=64)] = 4
-    """At most this many steps have their rollouts sampled in one batch. 1 is strictly on-policy."""
+    """At most this many steps have their rollouts in flight. 1 is strictly on-policy."""
     rest_tied_problems: bool = False
     """Sample where rewards differ, and fill each step with `prompts_per_step` groups that do not tie."""
     spread_modes: bool = False
@@ -271,6 +271,11 @@ class GrpoConfig(TrainingConfig):
     """Stop after this many tied groups in a row."""
     max_logprob_gap: PositiveFloat = 0.15
     """Stop when sampler and trainer differ by more than this many nats a token."""
+
+    def flight_end(self, step: int) -> int:
+        """The step by which all that starts at `step` has landed. A checkpoint cannot hold a cache."""
+        intervals = (self.save_steps, self.eval_steps) if self.steps_per_generation > 1 else (1,)
+        return min(self.steps, *(step - step % each + each for each in intervals))
 
 
 class EvalConfig(Section):

@@ -35,33 +35,31 @@ class Solver:
         tasks: Sequence[Task],
         decoding: Decoding,
         count: int,
-        purpose: str | Sequence[str],
+        purpose: str,
         advance: Advance = ignore_progress,
     ) -> list[RolloutGroup]:
-        """`count` completions of each task, on every process.
-
-        Each `purpose` has its own randomness. There is one for all the tasks, or one for each.
-        """
+        """`count` completions of each task, on every process."""
         mine = own_share(tasks)
-        purposes = [purpose] * len(mine) if isinstance(purpose, str) else own_share(purpose)
-        prompts = [prompt_for(self.chat, task.messages) for task in mine]
-        requests = [
-            Request(
-                replace(prompt, token_ids=prompt.token_ids + task.opening),
-                derive_seeds(
-                    count, self.seed, f"{reason} {task.label}" if task.label else reason, task.problem.id
-                ),
-            )
-            for task, prompt, reason in zip(mine, prompts, purposes, strict=True)
-        ]
-        room = decoding.max_tokens - max((len(task.opening) for task in tasks), default=0)
-        sampled = self.sampler.sample(requests, replace(decoding, max_tokens=room), _for_all(advance))
-        groups = []
-        for task, prompt, own in zip(mine, prompts, sampled, strict=True):
-            completions = [self._after(task.opening, each) for each in own]
-            grades = [self.grader.grade(task.problem, each) for each in completions]
-            groups.append(RolloutGroup(task.problem, prompt, completions, grades, strategy=task.label))
-        return gather(groups)
+        requests = [self.request(task, count, purpose) for task in mine]
+        sampled = self.sampler.sample(requests, decoding, _for_all(advance))
+        return gather(list(map(self.graded, mine, requests, sampled)))
+
+    def request(self, task: Task, count: int, purpose: str) -> Request:
+        """Each `purpose` has its own randomness."""
+        prompt, reason = (
+            prompt_for(self.chat, task.messages),
+            f"{purpose} {task.label}" if task.label else purpose,
+        )
+        seeds = derive_seeds(count, self.seed, reason, task.problem.id)
+        return Request(replace(prompt, token_ids=prompt.token_ids + task.opening), seeds)
+
+    def graded(self, task: Task, request: Request, sampled: Sequence[Completion]) -> RolloutGroup:
+        """The task's opening passes from the prompt to the completions."""
+        given = request.prompt.token_ids
+        prompt = replace(request.prompt, token_ids=given[: len(given) - len(task.opening)])
+        completions = [self._after(task.opening, each) for each in sampled]
+        grades = [self.grader.grade(task.problem, each) for each in completions]
+        return RolloutGroup(task.problem, prompt, completions, grades, strategy=task.label)
 
     def solve_all(
         self,

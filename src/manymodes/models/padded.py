@@ -55,7 +55,9 @@ def _continued(
     """From token `start` on. Padding follows each sequence, where a causal model cannot see it."""
     inputs = _padded([each.input_ids[start:] for each in examples], model.device)
     first = min(len(each.prompt_ids) for each in examples) - 1
-    targets = _padded([(each.prompt_ids + each.completion_ids)[first + 1 :] for each in examples], model.device)
+    targets = _padded(
+        [(each.prompt_ids + each.completion_ids)[first + 1 :] for each in examples], model.device
+    )
     # Positions, since a count would give the output layer a strided view, which it multiplies row by row.
     kept = torch.arange(first - start, inputs.shape[1], device=model.device)
     logits = model(input_ids=inputs, logits_to_keep=kept, **state).logits[:, -len(kept) :]

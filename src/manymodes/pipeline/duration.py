@@ -6,7 +6,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from heapq import heapreplace
+from heapq import heappop, heappush, heapreplace
+from itertools import batched
 from math import ceil
 from random import Random
 from statistics import fmean
@@ -17,7 +18,6 @@ from manymodes.config.schema import MOST_ROLLOUTS, Recipe
 from manymodes.models.source import ModelSource
 from manymodes.pipeline.cards import Card
 from manymodes.pipeline.footprint import NF4_BYTES, cached_token_bytes, inner_width
-from manymodes.pipeline.host import adapter_weights
 from manymodes.runtime.machine import GB
 
 MEAN_SHARE_OF_LIMIT, GAMMA_SHAPE = 330 / 1024, 6
@@ -29,7 +29,12 @@ CHUNK = 4 * MOST_ROLLOUTS
 WIDE_MOVES, INNER_MOVES, PASS_KERNELS = 90, 20, 120
 # Guesses. A layer's small kernels and its LoRA kernels in a decoding step, in units of the least kernel.
 DECODING_KERNELS, LORA_KERNELS, ROW_SECONDS = 12, 25, 5e-6
+HANDOVER_SECONDS = 3e-3
+"""For each layer, to give the sampler a new adapter."""
 FILE_BYTES_A_SECOND, START_SECONDS = 0.5e9, 120
+
+DecodingSteps = list[tuple[int, int]]
+"""Each step's rows, and the tokens that they have written."""
 
 
 def completion_lengths(recipe: Recipe, count: int) -> list[int]:
@@ -69,11 +74,11 @@ class Costs:
     """The mean length of SFT's completions, if it is known."""
 
     def minutes(self, counts: Mapping[str, int]) -> dict[str, float]:
-        recipe, grpo = self.recipe, self.recipe.grpo
+        recipe = self.recipe
         units = {
             "collect": lambda: self.completion(min(CHUNK, counts["collect"]), recipe.collect.samples, False),
             "sft": self.sft_step,
-            "grpo sampling": lambda: self._grpo_batch() / grpo.steps_per_generation,
+            "grpo sampling": self.grpo_sampling,
             "grpo training": self.grpo_step,
             "validation": lambda: self.completion(self.validation_problems, 1, True),
             "eval": lambda: self.completion(
@@ -94,40 +99,62 @@ class Costs:
         tokens = grpo.prompts_per_step * grpo.num_generations * self._mean_length
         return self._training(grpo.prompts_per_step, tokens, extra_forward=grpo.beta > 0)
 
+    def grpo_sampling(self) -> float:
+        """For a step, averaged over flights from their start to their end."""
+        grpo = self.recipe.grpo
+        steps, group = grpo.flight_end(0), grpo.num_generations
+        count = steps * grpo.prompts_per_step * group
+        flights = list(batched(completion_lengths(self.recipe, ceil(CHUNK / count) * count), count))
+        sampling = fmean(
+            self._sampling(self.flight_steps(each, self._slots(group)), count / group, True)
+            for each in flights
+        )
+        return sampling / steps + self._layers * HANDOVER_SECONDS
+
     def completion(self, count: int, group: int, adapted: bool) -> float:
         """For each of `count` that are sampled in one call, `group` to a prompt."""
-        card, layers = self.card, self.source.config.get_text_config().num_hidden_layers
-        prompt, token_bytes = self.shared_tokens + self.own_tokens, cached_token_bytes(self.source, ITEMSIZE)
-        slots = self.recipe.sampler.rollouts_at_once
-        if self.recipe.sampler.backend == "vllm":
-            held = self.recipe.sampler.kv_cache_gb * GB / token_bytes
-            slots = max(1, min(MOST_ROLLOUTS, int(held / (self.own_tokens / group + self._mean_length))))
-        small = layers * (DECODING_KERNELS + adapted * LORA_KERNELS) * card.kernel_seconds
         # A batch ends with its longest completion, so a small one is drawn several times.
-        lengths = completion_lengths(self.recipe, ceil(CHUNK / count) * count)
-        seconds = 2 * self._weights * self.own_tokens * len(lengths) / group / card.flops
-        for start in range(0, len(lengths), count):
-            for rows, written in self.decoding_steps(lengths[start : start + count], group, slots):
-                products = card.seconds(2 * self._weights * rows, self._weights * ITEMSIZE) + self._unpacking
-                cache = (rows * prompt + written) * token_bytes / card.bandwidth
-                seconds += products + cache + small + rows * ROW_SECONDS
-        return seconds / len(lengths)
+        batches = batched(completion_lengths(self.recipe, ceil(CHUNK / count) * count), count)
+        steps = (self.decoding_steps(each, group, self._slots(group)) for each in batches)
+        return fmean(self._sampling(each, count / group, adapted) for each in steps) / count
 
-    def decoding_steps(self, lengths: Sequence[int], group: int, slots: int) -> list[tuple[int, int]]:
-        """Each step's rows, and the tokens that they have written. A free slot takes the next in line."""
+    def decoding_steps(self, lengths: Sequence[int], group: int, slots: int) -> DecodingSteps:
+        """A free slot takes the next in line."""
         free_at = [0] * slots
-        starts = [heapreplace(free_at, free_at[0] + length) for length in lengths]
-        steps = np.zeros((max(free_at), 2), dtype=np.int64)
-        for start, length in zip(starts, lengths, strict=True):
-            steps[start : start + length] += np.c_[np.ones(length, dtype=np.int64), np.arange(length)]
-        return [(rows, written) for rows, written in steps.tolist()]
+        return _decoding_steps([heapreplace(free_at, free_at[0] + each) for each in lengths], lengths)
 
-    def _grpo_batch(self) -> float:
-        grpo, recipe = self.recipe.grpo, self.recipe
-        count = grpo.steps_per_generation * grpo.prompts_per_step * grpo.num_generations
-        stacked = len(recipe.adapters) * adapter_weights(recipe, self.source) * ITEMSIZE
-        handover = stacked / FILE_BYTES_A_SECOND if recipe.sampler.backend == "vllm" else 0
-        return count * self.completion(count, grpo.num_generations, True) + handover
+    def flight_steps(self, lengths: Sequence[int], slots: int) -> DecodingSteps:
+        """Each step of GRPO takes the first groups to land, and as many more start."""
+        grpo, free_at, now = self.recipe.grpo, [0] * slots, 0
+        starts: list[int] = []
+        landings: list[int] = []
+        for number, group in enumerate(batched(lengths, grpo.num_generations)):
+            if (
+                number % grpo.prompts_per_step == 0
+                and number >= grpo.steps_per_generation * grpo.prompts_per_step
+            ):
+                now = max(now, *(heappop(landings) for _ in range(grpo.prompts_per_step)))
+            own = [max(now, heapreplace(free_at, max(now, free_at[0]) + length)) for length in group]
+            heappush(landings, max(start + length for start, length in zip(own, group, strict=True)))
+            starts += own
+        return _decoding_steps(starts, lengths)
+
+    def _slots(self, group: int) -> int:
+        sampler = self.recipe.sampler
+        if sampler.backend != "vllm":
+            return sampler.rollouts_at_once
+        held = sampler.kv_cache_gb * GB / cached_token_bytes(self.source, ITEMSIZE)
+        return max(1, min(MOST_ROLLOUTS, int(held / (self.own_tokens / group + self._mean_length))))
+
+    def _sampling(self, steps: DecodingSteps, prompts: float, adapted: bool) -> float:
+        card, token_bytes = self.card, cached_token_bytes(self.source, ITEMSIZE)
+        small = self._layers * (DECODING_KERNELS + adapted * LORA_KERNELS) * card.kernel_seconds
+        seconds = 2 * self._weights * self.own_tokens * prompts / card.flops
+        for rows, written in steps:
+            products = card.seconds(2 * self._weights * rows, self._weights * ITEMSIZE) + self._unpacking
+            cache = (rows * (self.shared_tokens + self.own_tokens) + written) * token_bytes / card.bandwidth
+            seconds += products + cache + small + rows * ROW_SECONDS
+        return seconds
 
     def _training(self, prompts: int, completion_tokens: float, extra_forward: bool) -> float:
         card, memory, config = self.card, self.recipe.memory, self.source.config.get_text_config()
@@ -139,7 +166,11 @@ class Costs:
         moved = ITEMSIZE * (WIDE_MOVES * config.hidden_size + INNER_MOVES * inner_width(config))
         layer = tokens * moved / card.bandwidth + passes * PASS_KERNELS * card.kernel_seconds
         products = 2 * self._weights * tokens / card.flops + passes * self._unpacking
-        return sweeps * (products + config.num_hidden_layers * layer / 2)
+        return sweeps * (products + self._layers * layer / 2)
+
+    @property
+    def _layers(self) -> int:
+        return self.source.config.get_text_config().num_hidden_layers
 
     @cached_property
     def _weights(self) -> int:
@@ -156,3 +187,10 @@ class Costs:
     @cached_property
     def _mean_length(self) -> float:
         return fmean(completion_lengths(self.recipe, CHUNK))
+
+
+def _decoding_steps(starts: Sequence[int], lengths: Sequence[int]) -> DecodingSteps:
+    steps = np.zeros((np.add(starts, lengths).max(), 2), dtype=np.int64)
+    for start, length in zip(starts, lengths, strict=True):
+        steps[start : start + length] += np.c_[np.ones(length, dtype=np.int64), np.arange(length)]
+    return [(rows, written) for rows, written in steps.tolist()]

@@ -190,8 +190,16 @@ class Footprint:
             copied = is_supported(source.config) and merges(state().device, dtype) and not recipe.load_in_4bit
             merged = projections * dtype.itemsize if copied else 0
             return parts | {"merged weights": merged, "activations": activations, "sampler cache": cache}
-        # On a GPU, the sampler's cache and the training pass take turns in the same memory.
-        return parts | ({"activations": activations} if activations > cache else {"sampler cache": cache})
+        # On a GPU, a training pass takes the cache's memory, less that of the rollouts in flight.
+        grpo, flying = recipe.grpo, 0
+        if "grpo" in recipe.stages and grpo.steps_per_generation > 1:
+            drawn = grpo.steps_per_generation * grpo.prompts_per_step * grpo.num_generations
+            flying = (
+                cache_size(most if grpo.rest_tied_problems else min(most, drawn), longest)[0] * length * token
+            )
+        if activations + flying > cache:
+            return parts | {"activations": activations} | ({"sampler cache": flying} if flying else {})
+        return parts | {"sampler cache": cache}
 
     @cached_property
     def _sizes(self) -> dict[str, tuple[float, int, int, int]]:

@@ -20,13 +20,13 @@ class Advantages(NamedTuple):
 def advantages_of(groups: Sequence[RolloutGroup], config: GrpoConfig) -> list[Advantages]:
     """A tied group's are exactly zero."""
 
-    def scale(group: RolloutGroup) -> float:
-        if config.scale_rewards == "none":
-            return 1.0
-        pool = groups if config.scale_rewards == "batch" else [group]
-        return stdev(reward for each in pool for reward in each.rewards) + STD_FLOOR
+    def spread(pool: Sequence[RolloutGroup]) -> float:
+        return stdev(reward for group in pool for reward in group.rewards) + STD_FLOOR
 
-    return [_advantages(group, scale(group)) for group in groups]
+    if config.scale_rewards == "group":
+        return [_advantages(group, spread([group])) for group in groups]
+    scale = spread(groups) if groups and config.scale_rewards == "batch" else 1.0
+    return [_advantages(group, scale) for group in groups]
 
 
 def _advantages(group: RolloutGroup, scale: float) -> Advantages:

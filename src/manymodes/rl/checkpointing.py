@@ -31,8 +31,8 @@ class Checkpointer:
         self._snapshot: Snapshot | None = None
         self._snapshot_due = 0.0
 
-    def between_batches(self) -> None:
-        """Here no rollouts are waiting, so a checkpoint need not hold any."""
+    def between_flights(self) -> None:
+        """Here no rollouts are in flight, so a checkpoint need not hold any."""
         step, started = self._state.global_step, time.perf_counter()
         save_due = step // self._save_steps > self._saved_step // self._save_steps
         if is_main() and (save_due or started >= self._snapshot_due):

@@ -1,7 +1,7 @@
 """Which problems GRPO samples next, and which groups it finishes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import groupby
 from random import Random
 from typing import Any
 
@@ -30,8 +30,11 @@ class Curriculum:
         """Fading sums of untied groups, all groups and rollouts."""
 
     def start_from(self, trajectories: Sequence[Trajectory]) -> None:
-        for id_, own in groupby(sorted(trajectories, key=lambda t: t.problem_id), lambda t: t.problem_id):
-            self.rates.observe(self._places[id_], [each.correct for each in own])
+        passes = defaultdict(list)
+        for each in trajectories:
+            passes[each.problem_id].append(each.correct)
+        for problem_id, own in passes.items():
+            self.rates.observe(self._places[problem_id], own)
 
     def draw(self, count: int) -> list[tuple[int, Problem]]:
         """Each with its position in the passes, which no other draw has."""
@@ -62,8 +65,8 @@ class Curriculum:
 
     @property
     def untied_share(self) -> float:
-        """Of the recent groups."""
-        return float(self._recent[0] / self._recent[1])
+        """Of the recent groups. It is never quite 0."""
+        return max(float(self._recent[0] / self._recent[1]), 1e-9)
 
     def state_dict(self) -> dict[str, Any]:
         return {"position": self.position} | {name: each.tolist() for name, each in self._arrays.items()}

@@ -1,10 +1,8 @@
 """Checks for the ways in which GRPO goes on running while it learns nothing."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 from math import isfinite
 
 import torch
@@ -14,7 +12,7 @@ from manymodes.errors import TrainingError
 from manymodes.models.adapter import Adapter
 from manymodes.models.policy import Policy
 from manymodes.records import RolloutGroup
-from manymodes.runtime.distributed import gather, own_share
+from manymodes.runtime.distributed import gather
 
 ADVICE = {
     "right": "the problems are too easy for this model; use harder ones",
@@ -22,8 +20,7 @@ ADVICE = {
     "unparsed": "the completions hold no single final answer; check the prompt, or start from SFT",
     "cut off": "the completions hit the token limit; raise max_new_tokens",
 }
-MOST_CLIPPED = 0.03
-FRESHNESS_INTERVAL, FRESHNESS_TOKENS = 20, 256
+FRESHNESS_INTERVAL = 20
 # Rounding can favour the earlier policy by chance, but not clearly and several times in a row.
 STALE_RATIO, STALE_STRIKES = 1.5, 3
 STALE_MARGIN = {torch.float32: 0.001, torch.bfloat16: 0.01}
@@ -80,44 +77,33 @@ def check_step(metrics: dict[str, float], config: GrpoConfig) -> None:
         )
 
 
-def outran_its_rollouts(steps: Sequence[dict[str, float]]) -> bool:
-    """Whether so much of a batch's stale rollouts was clipped that sampling ahead holds learning back."""
-    stale = [step for step in steps if step["staleness"]]
-    clipped = sum(step["clipped"] * step["trained_tokens"] for step in stale)
-    return clipped > MOST_CLIPPED * sum(step["trained_tokens"] for step in stale)
-
-
 class FreshnessGuard:
     """Catches a sampler whose rollouts fit an earlier policy better than the one it was last given."""
 
-    def __init__(self, policy_for: Callable[[Adapter], Policy]) -> None:
-        self._policy_for = policy_for
-        self._earlier = Adapter()
-        self._strikes = self._due = 0
+    def __init__(
+        self, policy_for: Callable[[Adapter], Policy], sample: Callable[[str], RolloutGroup]
+    ) -> None:
+        """`sample` gives a few short rollouts from this process's sampler, with a purpose's randomness."""
+        self._policy_for, self._sample = policy_for, sample
+        self._earlier, self._due = Adapter(), 0
 
-    def observe(self, step: int, groups: Sequence[RolloutGroup], current: Adapter) -> None:
+    def observe(self, step: int, current: Adapter) -> None:
         if step < self._due:
             return
-        # Each process has its own sampler, and checks what that one sampled.
-        mine, policies = own_share(groups), [self._policy_for(each) for each in (current, self._earlier)]
-        gaps = gather([_gaps(mine, policies)] if mine else [])
-        now, before = max(gaps, key=lambda pair: pair[0] - STALE_RATIO * pair[1])
-        if now <= STALE_RATIO * before + STALE_MARGIN[policies[0].model.dtype]:
-            self._earlier, self._strikes, self._due = current, 0, step + FRESHNESS_INTERVAL
-            return
-        self._strikes += 1
-        if self._strikes == STALE_STRIKES:
-            raise GuardError(
-                f"grpo: the sampler is running stale weights. Its log-probabilities are {now:.4f} nats a "
-                f"token from the current policy's, but only {before:.4f} from those of an earlier one"
-            )
+        policies = [self._policy_for(each) for each in (current, self._earlier)]
+        for strike in range(STALE_STRIKES):
+            group = self._sample(f"freshness {step} {strike}")
+            gaps = gather([[_gap(group, policy) for policy in policies]])
+            now, before = max(gaps, key=lambda pair: pair[0] - STALE_RATIO * pair[1])
+            if now <= STALE_RATIO * before + STALE_MARGIN[policies[0].model.dtype]:
+                self._earlier, self._due = current, step + FRESHNESS_INTERVAL
+                return
+        raise GuardError(
+            f"grpo: the sampler is running stale weights. Its log-probabilities are {now:.4f} nats a "
+            f"token from the current policy's, but only {before:.4f} from those of an earlier one"
+        )
 
 
-def _gaps(groups: Sequence[RolloutGroup], policies: Sequence[Policy]) -> list[float]:
-    """For each policy, its mean distance from the log-probabilities of the first few rollouts."""
-    rollouts = [each for group in groups for each in zip(group.examples, group.completions, strict=True)]
-    tokens = list(accumulate(each.length for _, each in rollouts))
-    del rollouts[bisect_left(tokens, FRESHNESS_TOKENS) + 1 :]
-    examples = [example for example, _ in rollouts]
-    sampled = torch.tensor([value for _, each in rollouts for value in each.logprobs])
-    return [(torch.cat(each.logprobs(examples)).cpu() - sampled).abs().mean().item() for each in policies]
+def _gap(group: RolloutGroup, policy: Policy) -> float:
+    sampled = torch.tensor([value for each in group.completions for value in each.logprobs])
+    return (torch.cat(policy.logprobs(group.examples)).cpu() - sampled).abs().mean().item()

@@ -1,8 +1,9 @@
-"""The GRPO loop: sample groups for the next few steps, and take those steps."""
+"""The GRPO loop: keep rollouts in flight, and take a step whenever enough groups have landed."""
 
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -17,10 +18,10 @@ from manymodes.records import Problem, RolloutGroup, Trajectory
 from manymodes.rl.advantages import advantages_of
 from manymodes.rl.checkpointing import Checkpointer, kept_folder
 from manymodes.rl.curriculum import Curriculum
-from manymodes.rl.guards import FreshnessGuard, GuardError, check_step, outran_its_rollouts
+from manymodes.rl.guards import FreshnessGuard, GuardError, check_step
 from manymodes.rl.metrics import rollout_metrics, validation_metrics
 from manymodes.rl.objective import compute_gradients, sampled_kl
-from manymodes.rl.rollouts import Rollouts
+from manymodes.rl.rollouts import Rollouts, is_trained_on
 from manymodes.rl.state import Best, TrainingState
 from manymodes.runtime.distributed import is_main, on_main, progress
 from manymodes.sampling.interface import Decoding
@@ -30,7 +31,7 @@ from manymodes.store.rollouts import RolloutLog, StoredGroup, stored_group
 from manymodes.store.stage_folder import Checkpoints
 from manymodes.strategies import posed
 
-ON_POLICY_BATCHES = 16
+FRESHNESS_ROLLOUTS, FRESHNESS_TOKENS = 8, 16
 KL_POINTS, LEAST_KL_INTERVAL = 50, 4
 
 Observer = Callable[[Sequence[Problem], Sequence[Trajectory]], dict[str, float]]
@@ -49,9 +50,8 @@ class GrpoLoop:
         self.reference = policy_for(parent)
         curriculum = Curriculum(context.splits.train, recipe.seed, config.num_generations)
         self.state = TrainingState(self.policy.parameters, config, curriculum)
-        openings = [source.chat.mode_ids(mode) for mode in modes if config.spread_modes] or [()]
-        self._rollouts = Rollouts(recipe, self.solver, context.reward, curriculum, openings)
-        self._freshness = FreshnessGuard(policy_for)
+        self._openings = [source.chat.mode_ids(mode) for mode in modes if config.spread_modes] or [()]
+        self._freshness = FreshnessGuard(policy_for, self._fresh_group)
         self._synced, self._synced_step = Adapter(), -1
 
     def train(self, folder: Path, observe: Observer) -> None:
@@ -76,7 +76,7 @@ class GrpoLoop:
                         rollouts.add(self._as_stored(groups))
                     bar.set_postfix(reward=values["reward"], tied=values["tied"], refresh=False)
                     bar.update()
-                checkpointer.between_batches()
+                checkpointer.between_flights()
 
         if not state.ties.ever_untied:
             raise GuardError(f"grpo: {state.ties.diagnosis()}")
@@ -85,38 +85,35 @@ class GrpoLoop:
         checkpointer.keep_last()
 
     def advance(self) -> Iterator[tuple[list[RolloutGroup], dict[str, float]]]:
-        """Sample for `steps_per_generation` steps at once, and take them. Yields their groups and metrics."""
-        config, state, first, started = self.config, self.state, self.state.global_step, time.perf_counter()
-        ahead = config.steps_per_generation if first >= state.on_policy_until else 1
-        steps = min(ahead, config.steps - first)
+        """Take steps until nothing is in flight. Yields their groups and metrics."""
+        context, state, end = self.context, self.state, self.config.flight_end(self.state.global_step)
         self._sync_sampler()
-        self._rollouts.waiting.clear()
-        self._rollouts.sample(steps * config.prompts_per_step)
-        self._freshness.observe(first, list(self._rollouts.waiting), self._synced)
-        sampling = (time.perf_counter() - started) / steps
-
-        taken = []
-        for staleness in range(steps):
-            if self._ended:
-                break
-            started = time.perf_counter()
-            groups, terms = self._rollouts.deal(steps - staleness, state)
-            timing = {"sampling_seconds": sampling + time.perf_counter() - started}
-            taken.append(self.step(groups, staleness))
-            yield groups, rollout_metrics(groups) | terms | taken[-1] | timing
-        if outran_its_rollouts(taken):
-            state.on_policy_until = first + steps + ON_POLICY_BATCHES * ahead
+        self._freshness.observe(state.global_step, self._synced)
+        rollouts = Rollouts(context.recipe, self.solver, context.reward, state, self._openings, end)
+        with closing(rollouts):
+            while state.global_step < end and not self._ended:
+                started = time.perf_counter()
+                self._sync_sampler()
+                groups, values = rollouts.deal()
+                values["sampling_seconds"] = time.perf_counter() - started
+                values |= self.step(groups, int(values["staleness"]))
+                state.lookahead.observe(values, self.config.steps_per_generation)
+                if self._ended:
+                    rollouts.close()  # The last validation needs the sampler.
+                yield groups, rollout_metrics(groups) | values
 
     def step(self, groups: list[RolloutGroup], staleness: int) -> dict[str, float]:
-        """`staleness` counts the updates since the groups were sampled."""
+        """`staleness` counts the updates since the oldest group began."""
         config, state, started = self.config, self.state, time.perf_counter()
         state.ties.observe(groups)
         if state.ties.groups >= config.max_tied_groups and not state.ties.mastered:
             raise GuardError(
                 f"grpo: {state.ties.diagnosis()}. To go on regardless, raise grpo.max_tied_groups"
             )
-        trainable, most_tokens = self._rollouts.trainable(groups), self.context.recipe.max_new_tokens
-        values = compute_gradients(trainable, self.policy, self.reference, config, most_tokens)
+        trainable = [group for group in groups if is_trained_on(group, config)]
+        values = compute_gradients(
+            trainable, self.policy, self.reference, config, self.context.recipe.max_new_tokens
+        )
         values["grad_norm"] = torch.nn.utils.clip_grad_norm_(state.parameters, config.max_grad_norm).item()
         values["learning_rate"] = state.schedule.get_last_lr()[0]
         values["staleness"] = staleness
@@ -155,13 +152,21 @@ class GrpoLoop:
             publish_adapter(both, self.context.source, kept_folder(folder, state.global_step))
 
     def _as_stored(self, groups: Sequence[RolloutGroup]) -> list[StoredGroup]:
-        trainable, step = self._rollouts.trainable(groups), self.state.global_step
+        trainable = [group for group in groups if is_trained_on(group, self.config)]
         own = zip(trainable, advantages_of(trainable, self.config), strict=True)
-        left_out = [(group, [0.0] * len(group.rewards)) for group in groups if group not in trainable]
+        left_out = [(g, [0.0] * len(g.rewards)) for g in groups if not is_trained_on(g, self.config)]
         return [
-            stored_group(step, group, posed(group.problem), advantages)
+            stored_group(self.state.global_step, group, posed(group.problem), advantages)
             for group, advantages in [*((group, each.rollouts) for group, each in own), *left_out]
         ]
+
+    def _fresh_group(self, purpose: str) -> RolloutGroup:
+        [task] = self.context.tasks(self.context.splits.train[:1])
+        request = self.solver.request(task, FRESHNESS_ROLLOUTS, purpose)
+        decoding = Decoding(
+            min(FRESHNESS_TOKENS, self.context.recipe.max_new_tokens), self.config.temperature
+        )
+        return self.solver.graded(task, request, *self.solver.sampler.sample([request], decoding))
 
     @property
     def _ended(self) -> bool:

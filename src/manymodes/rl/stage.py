@@ -56,7 +56,7 @@ class Grpo(Stage[GrpoResult]):
         refill = f", and up to {MOST_DRAWS} times as many to replace tied groups" * config.rest_tied_problems
         return (
             f"{config.steps} steps of {config.prompts_per_step} prompts x {config.num_generations} "
-            f"rollouts, sampled {config.steps_per_generation} step(s) at a time: "
+            f"rollouts, those of {config.steps_per_generation} step(s) in flight: "
             f"{float(f'{passes:.2g}'):g} passes over the problems{refill}"
         )
 

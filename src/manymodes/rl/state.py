@@ -1,6 +1,6 @@
 """Everything that a GRPO run carries from one step to the next."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from manymodes.config.schema import GrpoConfig
 from manymodes.models.adapter import Adapter
 from manymodes.rl.curriculum import Curriculum
 from manymodes.rl.guards import TieStreak
+from manymodes.rl.lookahead import Lookahead
 from manymodes.store.migration import upgraded_curriculum
 
 
@@ -42,7 +43,7 @@ class TrainingState:
     def __init__(self, parameters: list[torch.Tensor], config: GrpoConfig, curriculum: Curriculum) -> None:
         self.global_step, self.max_steps = 0, config.steps  # TRL's names: reward functions may read them.
         self.best, self.ties, self.curriculum = Best(), TieStreak(), curriculum
-        self.on_policy_until = 0
+        self.lookahead = Lookahead(config.steps_per_generation)
         self._config, self.parameters = config, parameters
         self.optimizer = torch.optim.AdamW(
             self.parameters, config.learning_rate, weight_decay=config.weight_decay, fused=True
@@ -56,7 +57,7 @@ class TrainingState:
             "optimizer": self.optimizer.state_dict(),
             "ties": asdict(self.ties),
             "curriculum": self.curriculum.state_dict(),
-            "on_policy_until": self.on_policy_until,
+            "lookahead": asdict(self.lookahead),
             "best": [self.best.step, self.best.accuracy],
         }
         copied = tree_map_only(torch.Tensor, lambda tensor: tensor.detach().to("cpu", copy=True), values)
@@ -74,7 +75,7 @@ class TrainingState:
             Best(*saved["best"]),
         )
         self.schedule = self._schedule()
-        self.on_policy_until = saved["on_policy_until"]
+        self.lookahead = replace(self.lookahead, **saved.get("lookahead", {}))  # Format 2 has none.
         self.curriculum.load_state_dict(upgraded_curriculum(saved["curriculum"]))
         if self.best.step:
             self.best.adapter = Adapter.load(folder / "best", device)

@@ -31,6 +31,11 @@ def own_share[T](items: Sequence[T]) -> Sequence[T]:
     return items[len(items) * rank // count : len(items) * (rank + 1) // count]
 
 
+def is_own_turn(turn: int) -> bool:
+    """For work that comes a piece at a time."""
+    return turn % process_count() == state().process_index
+
+
 def gather[T](items: list[T]) -> list[T]:
     """Every process's items, in the order that `own_share` dealt them."""
     return gather_object(items)

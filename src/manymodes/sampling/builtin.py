@@ -1,9 +1,11 @@
 """The sampler for machines without vLLM. It shares the trainer's frozen weights and never alters them."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from random import Random
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,7 +16,7 @@ from manymodes.models.source import ModelSource
 from manymodes.records import Completion
 from manymodes.sampling.cuda_graphs import Eager, graphs_for
 from manymodes.sampling.decoders import Decoder, PaddedDecoder, SharingDecoder
-from manymodes.sampling.interface import Decoding, Request, ignore_progress
+from manymodes.sampling.interface import Decoding, LocalSampler, Request
 from manymodes.sampling.next_token import sample_tokens
 
 PREFILL_TOKENS = 4096
@@ -25,6 +27,7 @@ class Rollout:
     random: Random
     token_ids: list[int] = field(default_factory=list)
     logprobs: list[float] = field(default_factory=list)
+    completion: Future[Completion] = field(default_factory=Future)
 
 
 Row = list[Rollout]
@@ -32,77 +35,90 @@ Row = list[Rollout]
 Waiting = deque[tuple[tuple[int, ...], Row]]
 
 
-class BuiltinSampler:
+class BuiltinSampler(LocalSampler):
     def __init__(self, source: ModelSource, config: SamplerConfig) -> None:
-        self._source, self._batch_size = source, config.rollouts_at_once
-        self.chunk_size = 4 * self._batch_size
-        self._adapter, self._graphs = Adapter(), graphs_for(source.device)
+        self.source, self.batch_size = source, config.rollouts_at_once
+        self.chunk_size = 4 * self.batch_size
+        self.adapter, self._graphs = Adapter(), graphs_for(source.device)
 
     def use(self, adapter: Adapter) -> None:
-        self._adapter = adapter
+        self.adapter = adapter
 
-    def sample(
-        self,
-        requests: Sequence[Request],
-        decoding: Decoding,
-        advance: Callable[[int], object] = ignore_progress,
-    ) -> list[list[Completion]]:
-        groups = [(r.prompt.token_ids, [Rollout(Random(seed)) for seed in r.seeds]) for r in requests]
-        sizes = [len(row) for _, row in groups]
-        room = max([self._batch_size, *sizes])
-        # Longest first: rows of like length decode together, and the cache seldom grows.
-        waiting = deque(sorted(groups, key=lambda group: -len(group[0])))
-        if waiting and self._source.runs_flat:
-            most = min(room, sum(sizes)), len(waiting[0][0]) + decoding.max_tokens
-            # Other layers may wait for the device, as a mixture of experts does, which no graph can record.
-            graphs = self._graphs if self._source.fast_llama else Eager()
-            decoder = SharingDecoder(self._source.flat(self._adapter), graphs, *most)
-            self._decode(decoder, waiting, room, decoding, advance)
-        elif waiting:
-            model = self._source.instance(self._adapter)
-            while waiting:
-                self._decode(PaddedDecoder(model), _take(waiting, room), room, decoding, advance)
-        chat = self._source.chat
-        return [[chat.completion(each.token_ids, each.logprobs) for each in row] for _, row in groups]
+    def start(self, decoding: Decoding) -> "BuiltinFlight":
+        return BuiltinFlight(self, decoding)
 
     def close(self) -> None:
-        self._adapter, self._graphs = Adapter(), graphs_for(self._source.device)
+        self.adapter, self._graphs = Adapter(), graphs_for(self.source.device)
+
+    def model(self) -> Any:
+        return (self.source.flat if self.source.runs_flat else self.source.instance)(self.adapter)
+
+    def decoder(self, most_rows: int, most_tokens: int) -> Decoder:
+        if not self.source.runs_flat:
+            return PaddedDecoder(self.model())
+        # Other layers may wait for the device, as a mixture of experts does, which no graph can record.
+        graphs = self._graphs if self.source.fast_llama else Eager()
+        return SharingDecoder(self.model(), graphs, most_rows, most_tokens)
 
     def goes_on(self, rollout: Rollout, decoding: Decoding) -> bool:
-        stopped = rollout.token_ids[-1] in self._source.chat.stop_ids
+        stopped = rollout.token_ids[-1] in self.source.chat.stop_ids
         return not stopped and len(rollout.token_ids) < decoding.max_tokens
 
+
+class BuiltinFlight:
+    def __init__(self, sampler: BuiltinSampler, decoding: Decoding) -> None:
+        self._sampler, self._decoding, self._room = sampler, decoding, sampler.batch_size
+        self._waiting: Waiting = deque()
+        self._rows: list[Row] = []
+        self._decoder: Decoder | None = None
+        self._adapter = sampler.adapter
+
+    def add(self, requests: Sequence[Request]) -> list[list[Future[Completion]]]:
+        groups = [(r.prompt.token_ids, [Rollout(Random(seed)) for seed in r.seeds]) for r in requests]
+        self._room = max([self._room, *(len(row) for _, row in groups)])
+        # Longest first: rows of like length decode together, and the cache seldom grows.
+        self._waiting += sorted((group for group in groups if group[1]), key=lambda group: -len(group[0]))
+        return [[each.completion for each in row] for _, row in groups]
+
     @torch.inference_mode()
-    def _decode(
-        self,
-        decoder: Decoder,
-        waiting: Waiting,
-        room: int,
-        decoding: Decoding,
-        advance: Callable[[int], object],
-    ) -> None:
-        free = room
-        rows: list[Row] = []
-        logits: list[Tensor] = []
-        while rows or waiting:
-            # Prefill is efficient in bulk, so newcomers wait until a quarter of the room is free.
-            if 4 * free >= room:
-                while newcomers := _take(waiting, free):
-                    logits.append(decoder.admit([prompt for prompt, _ in newcomers]))
-                    rows += [row for _, row in newcomers]
-                    free = room - sum(map(len, rows))
+    def tick(self) -> int:
+        if not (self._rows or self._waiting):
+            return 0
+        decoder = self._current_decoder()
+        logits = [decoder.step([row[0].token_ids[-1] for row in self._rows])] if self._rows else []
+        free = self._room - sum(map(len, self._rows))
+        # Prefill is efficient in bulk, so newcomers wait until a quarter of the room is free.
+        is_roomy = 4 * free >= self._room
+        while is_roomy and decoder.admits and (newcomers := _take(self._waiting, free)):
+            logits.append(decoder.admit([prompt for prompt, _ in newcomers]))
+            self._rows += [row for _, row in newcomers]
+            free -= sum(len(row) for _, row in newcomers)
 
-            branches = self._extend(rows, torch.cat(logits) if len(logits) > 1 else logits[0], decoding)
-            order = _in_place_where_possible(list(branches))
-            rows = [branches[branch] for branch in order]
-            ended = room - free - sum(map(len, rows))
-            free += ended
-            advance(ended)
-            decoder.keep([row for row, _ in order])
-            logits = [decoder.step([token for _, token in order])] if order else []
+        branches = self._extend(torch.cat(logits) if len(logits) > 1 else logits[0])
+        order = _in_place_where_possible(list(branches))
+        decoder.keep([row for row, _ in order])
+        self._rows = [branches[branch] for branch in order]
+        if not (self._rows or self._waiting):
+            self.close()  # A training pass can use the cache's memory.
+        return self._room - free - sum(map(len, self._rows))
 
-    def _extend(self, rows: list[Row], logits: Tensor, decoding: Decoding) -> dict[tuple[int, int], Row]:
+    def close(self) -> None:
+        self._rows, self._waiting, self._decoder = [], deque(), None
+
+    def _current_decoder(self) -> Decoder:
+        sampler = self._sampler
+        if not self._decoder:
+            rollouts = sum(len(row) for _, row in self._waiting)
+            longest = max(len(prompt) for prompt, _ in self._waiting)
+            self._decoder = sampler.decoder(min(self._room, rollouts), longest + self._decoding.max_tokens)
+        elif self._adapter is not sampler.adapter:
+            self._decoder.use(sampler.model())
+        self._adapter = sampler.adapter
+        return self._decoder
+
+    def _extend(self, logits: Tensor) -> dict[tuple[int, int], Row]:
         """Give each rollout a token. Returns those that go on, by their row and that token."""
+        rows, decoding, chat = self._rows, self._decoding, self._sampler.source.chat
         owners = [index for index, row in enumerate(rows) for _ in row]
         rollouts = [rollout for row in rows for rollout in row]
         tokens, logprobs = sample_tokens(
@@ -114,8 +130,10 @@ class BuiltinSampler:
         ):
             rollout.token_ids.append(token)
             rollout.logprobs.append(logprob)
-            if self.goes_on(rollout, decoding):
+            if self._sampler.goes_on(rollout, decoding):
                 branches[owner, token].append(rollout)
+            else:
+                rollout.completion.set_result(chat.completion(rollout.token_ids, rollout.logprobs))
         return branches
 
 

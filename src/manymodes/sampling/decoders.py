@@ -21,6 +21,12 @@ from manymodes.sampling.cuda_graphs import LENGTH_STEP, Eager, round_up
 
 
 class Decoder(Protocol):
+    admits: bool
+    """Whether new rows can join now."""
+
+    def use(self, model: Any) -> None:
+        """The same model under another adapter, for the tokens that follow. The cache stays as it is."""
+
     def admit(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
         """Append a row for each prompt, and return the new rows' logits."""
 
@@ -34,6 +40,8 @@ class Decoder(Protocol):
 class SharingDecoder:
     """Prefills prompts as a prefix tree, and lets rows come and go without disturbing the others."""
 
+    admits = True
+
     def __init__(self, model: FlatModel, graphs: Eager, most_rows: int, most_tokens: int) -> None:
         self._model, self._graphs, self._device = model, graphs, model.head.weight.device
         self._lengths: list[int] = []
@@ -42,6 +50,10 @@ class SharingDecoder:
         self._size, self._flash = (0, 0), True
         if self._device.type == "cuda":  # Growing later would have every graph recorded again.
             self._reserve(*graphs.padded(most_rows, most_tokens))
+
+    def use(self, model: FlatModel) -> None:
+        self._graphs.forget()
+        self._model = model
 
     def admit(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
         tree, longest = PrefixTree(prompts, self._device), max(map(len, prompts))
@@ -147,8 +159,13 @@ class PaddedDecoder:
         self._model = model
         self._state: dict[str, Any] = {}
         self._attends = "position_ids" in signature(model.forward).parameters
+        self.admits = True
+
+    def use(self, model: Any) -> None:
+        self._model = model
 
     def admit(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
+        self.admits = False
         longest = max(map(len, prompts))
         self._mask = upload(
             [[0] * (longest - len(each)) + [1] * len(each) for each in prompts], self._model.device
@@ -156,7 +173,9 @@ class PaddedDecoder:
         return self._forward([(0,) * (longest - len(each)) + each for each in prompts])
 
     def keep(self, rows: list[int]) -> None:
-        if rows != list(range(len(self._mask))):
+        if not rows:
+            self._state, self.admits = {}, True
+        elif rows != list(range(len(self._mask))):
             kept = upload(rows, self._model.device, torch.long)
             self._mask = self._mask[kept]
             for state in self._state.values():

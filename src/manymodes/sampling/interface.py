@@ -1,6 +1,9 @@
 """What every sampler takes and gives."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -47,6 +50,41 @@ class Sampler(Protocol):
 
 def ignore_progress(_count: int) -> None:
     """The default for `advance`."""
+
+
+class Flight(Protocol):
+    """Completions that are being sampled. More may join them, and the sampler's adapter may change."""
+
+    def add(self, requests: Sequence[Request]) -> list[list[Future[Completion]]]:
+        """In the order of requests and seeds."""
+
+    def tick(self) -> int:
+        """Sample the next token of each. Returns how many have ended."""
+
+    def close(self) -> None:
+        """Give up those that have not ended."""
+
+
+class LocalSampler(ABC):
+    """A `Sampler` on this machine, which can be stepped a token at a time."""
+
+    @abstractmethod
+    def start(self, decoding: Decoding) -> Flight:
+        """One at a time. After `use`, its completions go on from the keys and values that they have."""
+
+    def sample(
+        self,
+        requests: Sequence[Request],
+        decoding: Decoding,
+        advance: Callable[[int], object] = ignore_progress,
+    ) -> list[list[Completion]]:
+        with closing(self.start(decoding)) as flight:
+            groups = flight.add(requests)
+            left = sum(map(len, groups))
+            while left:
+                left -= (ended := flight.tick())
+                advance(ended)
+        return [[each.result() for each in group] for group in groups]
 
 
 def derive_seeds(count: int, *context: int | str) -> tuple[int, ...]:

@@ -2,12 +2,15 @@
 
 import os
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from inspect import signature
 from itertools import count
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -19,11 +22,13 @@ from manymodes.models.adapter import Adapter
 from manymodes.models.source import ModelSource
 from manymodes.records import Completion
 from manymodes.runtime.distributed import state
-from manymodes.sampling.interface import Decoding, Request, ignore_progress
+from manymodes.sampling.interface import Decoding, LocalSampler, Request
 from manymodes.sampling.vllm_cleanup import Leftovers
 
 LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 """The sizes of adapter slot that vLLM offers."""
+ADAPTER_ID = 1
+"""Every version has the same one, so that a request in flight goes on under the next."""
 
 
 def vllm_obstacle(source: ModelSource, max_lora_rank: int, is_float32_on_gpu: bool) -> str | None:
@@ -37,7 +42,7 @@ def vllm_obstacle(source: ModelSource, max_lora_rank: int, is_float32_on_gpu: bo
     return None
 
 
-class VllmSampler:
+class VllmSampler(LocalSampler):
     """One engine a process at a time. Under a launcher, all processes must start theirs together."""
 
     chunk_size = 1024
@@ -45,9 +50,9 @@ class VllmSampler:
     def __init__(
         self, source: ModelSource, config: SamplerConfig, *, max_model_len: int, max_lora_rank: int, seed: int
     ) -> None:
-        self._chat, self._dtype, self._device = source.chat, source.dtype, source.device
+        self._chat, self._device = source.chat, source.device
         self._lora_request: Any = None
-        self._adapter_ids = count(1)
+        self._serial_numbers = count(1)
         self._launched = state().distributed_type != DistributedType.NO
         _configure_environment()
         self._leftovers = Leftovers()
@@ -84,27 +89,15 @@ class VllmSampler:
         self._lora_request = None
         if not adapter.factors:
             return
-        for loaded_id in self._engine.list_loras():
-            self._engine.remove_lora(loaded_id)
-        # The prefix cache is keyed on the adapter's name, so no two versions may share one.
-        adapter_id = next(self._adapter_ids)
-        with TemporaryDirectory(prefix="manymodes-adapter-") as folder:
-            # vLLM would cast it anyway. Doing so first halves what goes through the file.
-            adapter.map(lambda factor: factor.to(self._dtype)).save(Path(folder))
-            self._lora_request = LoRARequest(f"version-{adapter_id}", adapter_id, folder)
+        self._engine.remove_lora(ADAPTER_ID)
+        with TemporaryDirectory(prefix="manymodes-adapter-") as folder, _loaded_from_memory(adapter):
+            adapter.peft_config().save_pretrained(folder)
+            # The prefix cache is keyed on the adapter's name, so no two versions may share one.
+            self._lora_request = LoRARequest(f"version-{next(self._serial_numbers)}", ADAPTER_ID, folder)
             self._engine.add_lora(self._lora_request)
 
-    def sample(
-        self,
-        requests: Sequence[Request],
-        decoding: Decoding,
-        advance: Callable[[int], object] = ignore_progress,
-    ) -> list[list[Completion]]:
-        # A row for each seed. The prefix cache shares the prompt among the rows of a request.
-        rows = [(request.prompt.token_ids, seed) for request in requests for seed in request.seeds]
-        with _random_state_kept(self._device):
-            completions = iter(self._generate(rows, decoding, advance))
-        return [[next(completions) for _ in request.seeds] for request in requests]
+    def start(self, decoding: Decoding) -> "VllmFlight":
+        return VllmFlight(self, decoding)
 
     def close(self) -> None:
         if self._engine is None:
@@ -118,27 +111,26 @@ class VllmSampler:
         self._engine = None
         self._leftovers.clear()
 
-    def _generate(
-        self, rows: list[tuple[tuple[int, ...], int]], decoding: Decoding, advance: Callable[[int], object]
-    ) -> list[Completion]:
-        names = [str(index) for index in range(len(rows))]
-        ended: dict[str, Completion] = {}
+    def submit(self, prompt_ids: tuple[int, ...], seed: int, decoding: Decoding) -> str:
+        """Returns the request's name."""
+        name, prompt = str(next(self._serial_numbers)), {"type": "token", "prompt_token_ids": [*prompt_ids]}
+        params = self._sampling_params(decoding, seed)
+        self._engine.add_request(name, prompt, params, lora_request=self._lora_request)
+        return name
+
+    def step(self) -> dict[str, Completion]:
+        """Those that have ended, by name."""
         try:
-            for name, (prompt_ids, seed) in zip(names, rows, strict=True):
-                prompt = {"type": "token", "prompt_token_ids": list(prompt_ids)}
-                params = self._sampling_params(decoding, seed)
-                self._engine.add_request(name, prompt, params, lora_request=self._lora_request)
-            while self._engine.has_unfinished_requests():
-                for result in self._engine.step():
-                    ended[result.request_id] = self._completion(result.outputs[0])
-                    advance(1)
-        except BaseException as error:
-            with suppress(Exception):
-                self._engine.abort_request(names)  # Or they would turn up among the next call's results.
-            if isinstance(error, RuntimeError) and not advice_for(error):
-                raise TrainingError(f"the vLLM engine has failed: {error}. {RESUME}") from error
-            raise
-        return [ended[name] for name in names]
+            with _random_state_kept(self._device):
+                return {each.request_id: self._completion(each.outputs[0]) for each in self._engine.step()}
+        except RuntimeError as error:
+            if advice_for(error):
+                raise
+            raise TrainingError(f"the vLLM engine has failed: {error}. {RESUME}") from error
+
+    def abort(self, names: list[str]) -> None:
+        with suppress(Exception):  # The engine may be what failed.
+            self._engine.abort_request(names)
 
     def _sampling_params(self, decoding: Decoding, seed: int) -> Any:
         from vllm.sampling_params import RequestOutputKind, SamplingParams
@@ -159,6 +151,46 @@ class VllmSampler:
     def _completion(self, output: Any) -> Completion:
         steps = zip(output.token_ids, output.logprobs, strict=True)
         return self._chat.completion(output.token_ids, [scores[token].logprob for token, scores in steps])
+
+
+class VllmFlight:
+    def __init__(self, sampler: VllmSampler, decoding: Decoding) -> None:
+        self._sampler, self._decoding = sampler, decoding
+        self._pending: dict[str, Future[Completion]] = {}
+
+    def add(self, requests: Sequence[Request]) -> list[list[Future[Completion]]]:
+        # A row for each seed. The prefix cache shares the prompt among the rows of a request.
+        submit = partial(self._sampler.submit, decoding=self._decoding)
+        return [
+            [self._pending.setdefault(submit(each.prompt.token_ids, seed), Future()) for seed in each.seeds]
+            for each in requests
+        ]
+
+    def tick(self) -> int:
+        ended = self._sampler.step() if self._pending else {}
+        for name, completion in ended.items():
+            self._pending.pop(name).set_result(completion)
+        return len(ended)
+
+    def close(self) -> None:
+        self._sampler.abort(list(self._pending))  # Or they would turn up among the next flight's results.
+        self._pending.clear()
+
+
+@contextmanager
+def _loaded_from_memory(adapter: Adapter) -> Iterator[None]:
+    """vLLM reads adapters only from files, which for a 7B model would take most of a step."""
+    from vllm.lora.lora_model import LoRAModel
+
+    def load(*_: Any, **options: Any) -> Any:
+        tensors, build = adapter.peft_weights(), LoRAModel.from_lora_tensors
+        options["device"] = str(next(iter(tensors.values())).device)
+        return build(
+            tensors=tensors, **{k: v for k, v in options.items() if k in signature(build).parameters}
+        )
+
+    with patch.object(LoRAModel, "from_local_checkpoint", load):
+        yield
 
 
 def _configure_environment() -> None:
