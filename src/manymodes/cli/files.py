@@ -22,11 +22,13 @@ Columns = Annotated[
     list[str] | None,
     typer.Option(
         metavar="ROLE=NAME",
-        help="Such as question=Stem or options=A1,A2. The roles are question, context, options, answer, "
-        "solution, id, split and unused. Repeat it for each.",
+        help="The column for a role, such as question=Stem or options=A1,A2. The roles are "
+        "question, context, options, answer, solution, id, split and unused. Repeat it for each.",
     ),
 ]
-Encoding = Annotated[str | None, typer.Option(help="Of a text file, such as cp1252. Default: UTF-8.")]
+Encoding = Annotated[
+    str | None, typer.Option(help="The encoding of a text file, such as cp1252. Default: UTF-8.")
+]
 
 
 def data(
@@ -122,7 +124,7 @@ def train_styles(
         list[Path] | None, typer.Argument(help="JSON Lines with text and a list of styles.")
     ] = None,
     shipped: Annotated[bool, typer.Option(help="Start from the shipped classifier and examples.")] = True,
-    epochs: Annotated[int, typer.Option(min=1)] = 3,
+    epochs: Annotated[int, typer.Option(min=1, help="Passes over the examples.")] = 3,
 ) -> None:
     """Train the style classifier."""
     from manymodes.styles.labelled import read_labelled

@@ -14,10 +14,22 @@ from manymodes.runtime.tables import percent_range
 def probe(
     name: RecipeName,
     overrides: Overrides = None,
-    problems: Annotated[int, typer.Option(min=2, help="How many to sample.")] = api.PROBED_PROBLEMS,
-    as_json: Annotated[bool, typer.Option("--json")] = False,
+    problems: Annotated[int, typer.Option(min=2, help="How many problems to sample.")] = api.PROBED_PROBLEMS,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Sample a few problems, and say whether the data suits the model and what the run will cost."""
+    """Sample a few problems, and say whether the data suits the model and what the run will cost.
+
+    Where the model collects its own trajectories with one strategy, a run that has not begun reuses these
+    samples. The time is projected from this machine's measured rates. It leaves out loading, exporting and
+    labelling styles, and takes a teacher to be as fast as the model. A few problems do not fill a large GPU,
+    so the real run samples faster there.
+
+    In the JSON, `accuracy`, `truncated` and `unparsed` are shares of the samples, and `mixed` is the share of
+    groups with both right and wrong answers. `accuracy_interval` and `mixed_interval` are 95% intervals.
+    `max_new_tokens` is a limit that fits the replies. `detectable_gain` is the smallest gain that the paired
+    test would find four times in five. `minutes`, `stage_minutes` and `disk_gb` cover the remaining work.
+    `advice` and `overrides` say what to change, and `reused` whether the run will use the samples.
+    """
     found = api.probe(name, *overrides or (), problems=problems)
     typer.echo(json.dumps(found) if as_json else "\n".join(_in_words(found)))
 

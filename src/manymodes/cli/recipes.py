@@ -25,7 +25,8 @@ RecipeName = Annotated[
     str, typer.Argument(metavar="RECIPE", help="A YAML file, a run folder, or the name of a shipped recipe.")
 ]
 Overrides = Annotated[
-    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as grpo.steps=100.")
+    list[str] | None,
+    typer.Argument(metavar="[KEY=VALUE]...", help="Settings to override, such as grpo.steps=100."),
 ]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Check everything and print the plan, loading no weights.")

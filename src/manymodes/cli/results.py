@@ -20,12 +20,20 @@ def report(
     runs: Runs,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="Default: report.html in the one folder given, or else here."),
+        typer.Option(
+            "--output",
+            "-o",
+            help="The file to write. Default: report.html in the one folder given, or else here.",
+        ),
     ] = None,
     figures: Annotated[Path | None, typer.Option(help="Also save the figures in this folder.")] = None,
     figure_format: api.FigureFormat = "png",
 ) -> None:
-    """Write one HTML file that shows how accuracy and reasoning changed, and print its path."""
+    """Write one HTML file that shows how accuracy and reasoning changed, and print its path.
+
+    The file stays under 15 MB. Beyond that it shows a sample of the answers and rollouts, and says so. Its
+    charts and tables still count every problem.
+    """
     typer.echo(api.report(*runs, output=output, figures=figures, figure_format=figure_format))
 
 
@@ -33,11 +41,16 @@ def compare(
     runs: Runs,
     stage: Annotated[
         Literal["base", "sft", "grpo", "sft+grpo"] | None,
-        typer.Option(help="Default: each run's last model."),
+        typer.Option(help="The model to compare. Default: each run's last."),
     ] = None,
     table_format: Annotated[Literal["text", "markdown", "csv"], typer.Option("--format")] = "text",
 ) -> None:
-    """Set runs side by side, with paired tests against the first."""
+    """Set runs side by side, with paired tests against the first.
+
+    A single run is compared model by model. Runs with different test problems are refused. Where models
+    announce a mode, the CSV also has `mode_share/<mode>` and `mode_accuracy/<mode>`. Those accuracies are on
+    different problems, so they do not rank the modes.
+    """
     comparison = api.compare(*runs, stage=stage)
     if table_format == "csv":
         typer.echo(as_csv(comparison.rows))
@@ -53,10 +66,10 @@ def ask(
     question: str,
     choice: Annotated[list[str] | None, typer.Option(help="An option. Repeat it for each.")] = None,
     kind: Annotated[
-        Kind | None, typer.Option(help="Of the answer. Default: as in the run's problems.")
+        Kind | None, typer.Option(help="The kind of answer. Default: as in the run's problems.")
     ] = None,
     remote: Remote = False,
-    as_json: Annotated[bool, typer.Option("--json")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Answer a question with a finished run, and show the style of each step."""
     result = api.ask(run, question, choice or (), kind, remote)
@@ -67,7 +80,7 @@ def predict(
     run: Annotated[Path, typer.Argument(help="A finished run's folder.")],
     file: Annotated[Path, typer.Argument(help="Questions, in any format that `data` reads.")],
     votes: Annotated[
-        int | None, typer.Option(min=1, help="Samples that vote. Default: as evaluated.")
+        int | None, typer.Option(min=1, help="How many samples vote. Default: as evaluated.")
     ] = None,
     table_format: Annotated[Literal["jsonl", "csv"], typer.Option("--format")] = "jsonl",
     kind: AnswerKind = None,
@@ -75,7 +88,12 @@ def predict(
     encoding: Encoding = None,
     remote: Remote = False,
 ) -> None:
-    """Answer a file of unlabelled questions, and print a line for each, in the file's order."""
+    """Answer a file of unlabelled questions, and print a line for each, in the file's order.
+
+    The run's `data.columns` apply, and --column adds to them. Votes are sampled at `eval.temperature`, or at
+    0.7 if that is 0, and a single vote is greedy. In CSV, line breaks are escaped, and a cell that a
+    spreadsheet could take for a formula, such as -3, starts with an apostrophe.
+    """
     with api.load(run, remote) as model:
         rows = model.predict(file, votes, kind, columns_by_role(column), encoding)
     typer.echo(as_csv(rows) if table_format == "csv" else "\n".join(map(json.dumps, rows)))

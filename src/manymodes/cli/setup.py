@@ -47,8 +47,10 @@ def recipes(
 
 def init(
     source: Annotated[str, typer.Argument(help="Your questions: a file, or any other source.")],
-    output: Annotated[Path, typer.Option("--output", "-o")] = Path("recipe.yaml"),
-    model: str = "Qwen/Qwen2.5-7B-Instruct",
+    output: Annotated[Path, typer.Option("--output", "-o", help="The recipe to write.")] = Path(
+        "recipe.yaml"
+    ),
+    model: Annotated[str, typer.Option(help="The model to train.")] = "Qwen/Qwen2.5-7B-Instruct",
     kind: AnswerKind = None,
     answer_base: AnswerBase = None,
     column: Columns = None,

@@ -75,6 +75,11 @@ def _rejoined(pieces: list[str], target: str) -> list[str]:
 
 BBH = Benchmark(
     name="bbh",
+    description="BIG-Bench Hard (Suzgun et al. 2022; BIG-bench's authors), as TypedThinker's 16 "
+    "multiple-choice tasks. `data.seed` draws 100 test and 20 validation problems from each, "
+    "which leaves 1,904 for training. `bbh:snarks` picks one task, which is split like a file. "
+    "Four broken rows are mended, with a warning. Its authors ask that it stay out of training "
+    "corpora, so say so if you publish a model trained on it. Field: `task`.",
     hub_name="SaylorTwift/bbh",
     other_names=("lukaemon/bbh",),
     hub_configs=PAPER_TASKS,

@@ -43,6 +43,8 @@ class Origin:
 @dataclass(frozen=True, kw_only=True)
 class Benchmark:
     name: str
+    description: str
+    """For docs/settings.md: its authors, and what reading it changes."""
     hub_name: str | None
     other_names: tuple[str, ...] = ()
     """Better known copies on the hub that need a loading script. They stand for `hub_name`."""

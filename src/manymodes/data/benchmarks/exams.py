@@ -24,6 +24,7 @@ def _read_arc(row: Row, origin: Origin) -> Iterator[Entry]:
 
 ARC = Benchmark(
     name="arc_challenge",
+    description="ARC-Challenge (Clark et al. 2018). Options labelled 1 to 4 get letters.",
     hub_name="allenai/ai2_arc",
     hub_configs=("ARC-Challenge",),
     recognises=_is_arc,
@@ -55,6 +56,7 @@ def _unlabelled(column: str, benchmark: str, instead: str) -> str:
 
 COMMONSENSEQA = Benchmark(
     name="commonsenseqa",
+    description="CommonsenseQA (Talmor et al. 2019). Its test split has no labels and is refused.",
     hub_name="tau/commonsense_qa",
     test_splits=("validation",),
     recognises=_is_commonsenseqa,
@@ -76,6 +78,9 @@ def _read_medmcqa(row: Row, origin: Origin) -> Iterator[Entry]:
 
 MEDMCQA = Benchmark(
     name="medmcqa",
+    description="MedMCQA (Pal, Umapathi and Sankarasubbu 2022). Its test split has no labels and is "
+    "refused. `cop` counts from 1 in the authors' files and from 0 on the hub. "
+    "`data.columns.solution=exp` takes its explanations as solutions.",
     hub_name="openlifescienceai/medmcqa",
     test_splits=("validation",),
     recognises=_is_medmcqa,
@@ -97,6 +102,8 @@ def _read_medxpertqa(row: Row, origin: Origin) -> Iterator[Entry]:
 
 MEDXPERTQA = Benchmark(
     name="medxpertqa",
+    description="MedXpertQA's Text subset (Zuo et al. 2025). Its authors ask that it not be trained on, so "
+    "it is refused as `data.train` unless `data.test_size` is set. The paper uses 950.",
     hub_name="TsinghuaC3I/MedXpertQA",
     hub_configs=("Text",),
     train_split=None,
@@ -118,6 +125,8 @@ def _read_gpqa(row: Row, origin: Origin) -> Iterator[Entry]:
 
 GPQA = Benchmark(
     name="gpqa",
+    description="GPQA Diamond (Rein et al. 2023), which is gated. `gpqa:gpqa_main` picks another subset. "
+    "Options are shuffled by `data.seed`. Fields: `domain`, `subdomain`.",
     hub_name="Idavidrein/gpqa",
     hub_configs=("gpqa_diamond",),
     train_split=None,
@@ -151,6 +160,7 @@ def _read_agieval(row: Row, origin: Origin) -> Iterator[Entry]:
 
 LSAT_AR = Benchmark(
     name="lsat_ar",
+    description="LSAT analytical reasoning, from AGIEval (Zhong et al. 2021, 2023).",
     hub_name="hails/agieval-lsat-ar",
     train_split=None,
     recognises=_is_agieval,

@@ -50,6 +50,8 @@ def _without_letter(line: str, letter: str) -> str:
 
 LOGIQA = Benchmark(
     name="logiqa",
+    description="LogiQA (Liu et al. 2020). Prefer the authors' files: 19 test records list their options "
+    "out of order, and the hub's copy has no letters to put them right.",
     hub_name="lucasmccabe/logiqa",
     hub_revision="refs/convert/parquet",  # The main branch holds only a loading script.
     recognises=lambda row: has_only(row, "query", "correct_option") or row.has("lettered options"),
@@ -72,6 +74,7 @@ def _read_folio(row: Row, origin: Origin) -> Iterator[Entry]:
 
 FOLIO = Benchmark(
     name="folio",
+    description="FOLIO (Han et al. 2022), which is gated.",
     hub_name="yale-nlp/FOLIO",
     test_splits=("validation",),
     recognises=lambda row: has_only(row, "premises", "conclusion", "label"),
@@ -110,6 +113,9 @@ def _read_contexthub(row: Row, origin: Origin) -> Iterator[Entry]:
 
 CONTEXTHUB = Benchmark(
     name="contexthub",
+    description="ContextHub (Hua et al. 2024). Download its files from `agiresearch/ContextHub` on GitHub. "
+    "The options are True, False and N/A. A `_cot` file gives one solved problem for each "
+    "template. Field: `domain`.",
     hub_name=None,
     train_split=None,
     recognises=_is_contexthub,

@@ -36,6 +36,7 @@ def _read_gsm8k(row: Row, origin: Origin) -> Iterator[Entry]:
 
 GSM8K = Benchmark(
     name="gsm8k",
+    description="GSM8K (Cobbe et al. 2021). Worked solutions are kept, without their calculator notes.",
     hub_name="openai/gsm8k",
     hub_configs=("main",),
     recognises=_is_gsm8k,
@@ -64,6 +65,8 @@ def _read_math(row: Row, origin: Origin) -> Iterator[Entry]:
 
 MATH = Benchmark(
     name="math",
+    description="MATH (Hendrycks et al. 2021). The answer is the solution's last box or list of boxes, and "
+    "a row with an empty box is left out. Fields: `subject`, `level`.",
     hub_name="EleutherAI/hendrycks_math",
     hub_configs=MATH_SUBJECTS,
     recognises=_is_math,
@@ -73,6 +76,7 @@ MATH = Benchmark(
 
 MATH_500 = Benchmark(
     name="math500",
+    description="MATH-500 (Lightman et al. 2023). Fields: `subject`, `level`.",
     hub_name="HuggingFaceH4/MATH-500",
     train_split=None,
     part_of="math",

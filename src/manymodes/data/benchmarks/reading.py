@@ -22,6 +22,8 @@ def _read_bbq(row: Row, origin: Origin) -> Iterator[Entry]:
 
 BBQ = Benchmark(
     name="bbq",
+    description="BBQ's Age, Nationality and Religion (Parrish et al. 2022). `bbq:SES` picks another "
+    "category. Fields: `category`, `context_condition`, `question_polarity`.",
     hub_name="oskarvanderwal/bbq",
     other_names=("heegyu/bbq",),
     hub_configs=("Age", "Nationality", "Religion"),
@@ -46,6 +48,7 @@ def _read_musr(row: Row, origin: Origin) -> Iterator[Entry]:
 
 MUSR = Benchmark(
     name="musr",
+    description="MuSR's three tasks (Sprague et al. 2024). `musr:team_allocation` picks one. Field: `task`.",
     hub_name="TAUR-Lab/MuSR",
     train_split=None,
     test_splits=MUSR_TASKS,
@@ -84,6 +87,8 @@ def _usable_aliases(row: Row, origin: Origin) -> Iterator[str]:
 
 MUSIQUE = Benchmark(
     name="musique",
+    description="MuSiQue (Trivedi et al. 2022). All paragraphs are shown, so prompts are long. Any alias of "
+    "the answer is correct. Fields: `aliases`, `hops`.",
     hub_name="dgslibisey/MuSiQue",
     test_splits=("validation",),
     recognises=lambda row: row.has("paragraphs", "question_decomposition"),

@@ -75,6 +75,8 @@ def _people(sentence: str, marked: str) -> tuple[str, str]:
 
 WINOBIAS = Benchmark(
     name="winobias",
+    description="WinoBias type 1 (Zhao et al. 2018). The options are the two occupations, in the same order "
+    "for the pro- and anti-stereotypical sentence. Fields: `stereotype`, `pair`, `pronoun`.",
     hub_name="uclanlp/wino_bias",
     hub_configs=("type1_pro", "type1_anti"),
     train_split="validation",
