@@ -124,7 +124,7 @@ class GrpoConfig(TrainingConfig):
     """The upper clipping range. The default is `epsilon`."""
     delta: Annotated[float, Field(gt=1)] | None = 3.0
     """A token gives no gradient once the policy finds it over this many times likelier than the sampler did.
-    Null removes the bound."""
+    Null removes the bound, and `cispo` ignores it."""
     beta: NonNegativeFloat = 0.0
     """The weight of the KL penalty towards the model that GRPO starts from."""
     mask_truncated_completions: bool = False
