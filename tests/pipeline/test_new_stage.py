@@ -1,4 +1,4 @@
-"""The example in docs/architecture.md, applied to a copy of the package."""
+"""The example in docs/extending.md, applied to a copy of the package."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import manymodes
 
-GUIDE = Path(__file__).parents[2] / "docs/architecture.md"
+GUIDE = Path(__file__).parents[2] / "docs/extending.md"
 
 
 def test_a_stage_is_one_new_file_and_one_line_in_the_list(finished, copy, tmp_path):
