@@ -16,6 +16,7 @@ from manymodes.data.benchmarks.declaration import Benchmark, Origin
 from manymodes.data.files import read_file
 from manymodes.data.generators.alice import ALICE, alice
 from manymodes.data.generators.puzzles import generate_problems
+from manymodes.data.generators.sums import SUMS, sums
 from manymodes.data.generators.two_premise import TWO_PREMISE, two_premise
 from manymodes.data.generators.winocontrol import WINOCONTROL, winocontrol
 from manymodes.data.hub import default_split, hub_rows, is_data_set
@@ -48,6 +49,8 @@ def load_source(name: str, config: DataConfig, *, training: bool = False) -> Sou
         return Source(name, problems, splits=Splits([], [], problems))
     if name == ALICE:
         return alice()
+    if name == SUMS:
+        return sums(config.seed)
     if name == TWO_PREMISE:
         return two_premise(config.seed)
     prefix, _, suffix = name.partition(":")
