@@ -62,6 +62,8 @@ def whole_run(model: str, problems: int, folder: Path) -> Figures:
     settings = {
         "model": model,
         "output": folder,
+        "data.train": "generated",
+        "data.test_size": "null",
         "data.max_train": problems,
         "data.max_test": problems,
         "collect.trajectories": "null",
@@ -76,6 +78,21 @@ def whole_run(model: str, problems: int, folder: Path) -> Figures:
     summary = json.loads((folder / "summary.json").read_text())
     stages = {name: summary[name]["seconds"] for name in ("collect", "sft", "grpo", "export")}
     return figures | {"stages": stages | {"eval": sum(each["seconds"] for each in summary["eval"].values())}}
+
+
+def around_a_run(model: str, rows: int, run: Path, scratch: Path) -> Figures:
+    """The commands that come before and after a run, on a file of this many questions."""
+    file, output = scratch / f"{rows}.jsonl", f"output={scratch / f'probed-{rows}'}"
+    file.write_text(
+        to_jsonl({"question": p.question, "answer": p.answer} for p in generate_problems(rows, 1))
+    )
+    recipe = scratch / f"{rows}.yaml"
+    return {
+        "init": run_command("init", file, "--model", model, "--output", recipe),
+        "probe": run_command("probe", recipe, output, "max_new_tokens=16"),
+        "plan": run_command("run", recipe, output, "max_new_tokens=16", "--dry-run", "--gpu", "a100-80"),
+        "predict": run_command("predict", run, file),
+    }
 
 
 def measure(options: argparse.Namespace, scratch: Path) -> Figures:
@@ -93,6 +110,10 @@ def measure(options: argparse.Namespace, scratch: Path) -> Figures:
         "time_growth": large["seconds"] / small["seconds"],
         "time_growth_in_stages": sum(large["stages"].values()) / sum(small["stages"].values()),
         "memory_growth": large["peak_gb"] / small["peak_gb"],
+        "by_rows": {
+            rows: around_a_run(model, rows, scratch / str(options.problems), scratch)
+            for rows in (options.problems, GROWTH * options.problems)
+        },
         "small_run": small,
         "large_run": large,
     }

@@ -8,7 +8,7 @@ prompt: "Reason briefly. {answer_format}\n\n{question}"
 max_new_tokens: 48
 
 data:
-  train: [generated, sums]
+  train: [generated, generated_sums]
   test_size: 160
   max_train: 400
   validation_size: 48

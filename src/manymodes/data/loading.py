@@ -35,7 +35,7 @@ logger = logging.getLogger(__name__)
 
 GENERATED = "generated"
 GENERATED_TEST_SIZE = 300
-GENERATORS = (GENERATED, ALICE, TWO_PREMISE, WINOCONTROL)
+GENERATORS = (GENERATED, SUMS, ALICE, TWO_PREMISE, WINOCONTROL)
 
 
 def load_problems(source: str, **settings: Any) -> list[Problem]:

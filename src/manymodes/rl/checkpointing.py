@@ -4,6 +4,7 @@ import logging
 import shutil
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -30,6 +31,8 @@ class Checkpointer:
         self._saved_step = state.global_step
         self._snapshot: Snapshot | None = None
         self._snapshot_due = 0.0
+        self._writer = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
 
     def between_flights(self) -> None:
         """Here no rollouts are in flight, so a checkpoint need not hold any."""
@@ -39,7 +42,7 @@ class Checkpointer:
             self._snapshot = self._state.snapshot()
             self._snapshot_due = started + (time.perf_counter() - started) / SNAPSHOT_TIME_SHARE
         if save_due:
-            on_main(self._write)
+            on_main(self._write_in_background)
             self._saved_step = step
 
     @contextmanager
@@ -48,8 +51,10 @@ class Checkpointer:
         try:
             yield
         except KeyboardInterrupt:
-            self._write()
+            self._write_in_background()
             raise
+        finally:
+            self._wait()
 
     def keep_last(self) -> None:
         def write() -> None:
@@ -58,10 +63,20 @@ class Checkpointer:
 
         on_main(write)
 
-    def _write(self) -> None:
+    def _write_in_background(self) -> None:
+        self._wait()
         if self._snapshot and self._snapshot.step > self._checkpoints.step:
-            with self._checkpoints.saving(self._snapshot.step) as folder:
-                self._snapshot.save(folder)
+            self._writing = self._writer.submit(self._write, self._snapshot)
+
+    def _wait(self) -> None:
+        """A write's error is raised here."""
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
+
+    def _write(self, snapshot: Snapshot) -> None:
+        with self._checkpoints.saving(snapshot.step) as folder:
+            snapshot.save(folder)
 
 
 def kept_folder(grpo_folder: Path, step: int) -> Path:
