@@ -63,7 +63,6 @@ def whole_run(model: str, problems: int, folder: Path) -> Figures:
         "model": model,
         "output": folder,
         "data.train": "generated",
-        "data.test_size": "null",
         "data.max_train": problems,
         "data.max_test": problems,
         "collect.trajectories": "null",

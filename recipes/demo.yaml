@@ -2,17 +2,17 @@
 _launch: ...; from manymodes import launch; launch(globals()); r'''
 
 # The whole pipeline in a few minutes on a CPU. The problems and their worked solutions are generated from
-# templates, because a model this small cannot write useful trajectories itself.
+# templates, because a model this small cannot write useful trajectories itself. Most solutions of the sums
+# skip the working. SFT copies that habit, and GRPO finds that the working pays.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 prompt: "Reason briefly. {answer_format}\n\n{question}"
 max_new_tokens: 48
 
 data:
-  train: [generated, generated_sums]
-  test_size: 160
-  max_train: 400
-  validation_size: 48
-  max_test: 160
+  train: [generated, generated_sums]  # The sizes below are for each.
+  max_train: 200
+  validation_size: 24
+  max_test: 100
 
 collect:
   trajectories: solutions
@@ -21,9 +21,10 @@ collect:
 sft:
   learning_rate: 5.0e-4
   epochs: 1
+  batch_size: 4
 
 grpo:
   steps: 16
   prompts_per_step: 4
-  eval_steps: 8
+  eval_steps: 16
 # '''

@@ -1,13 +1,17 @@
 # Keep the next line and the last one: they let `accelerate launch` run this file.
 _launch: ...; from manymodes import launch; launch(globals()); r'''
 
-# The demo with more GRPO, and enough test problems to show a gain.
+# The puzzles alone, on which a gain takes more GRPO and more test problems.
 extends: demo
 
 data:
+  train: generated
   max_train: 1500
   validation_size: 128
   max_test: 500
+
+sft:
+  batch_size: 8
 
 grpo:
   learning_rate: 1.5e-4
