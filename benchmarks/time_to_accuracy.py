@@ -147,7 +147,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     names = ["trl", "default", "recommended", "mode-aware"]
     parser.add_argument("--contestants", nargs="+", choices=names, default=["trl", "recommended"])
     parser.add_argument("--peer", choices=peers.grpo_settings(1), default="one-micro-batch")
-    parser.add_argument("--steps", type=int, default=600, help=f"of `plain`; a multiple of {VALIDATIONS}")
+    parser.add_argument("--steps", type=int, default=600, help=f"of `plain`; a multiple of {5 * VALIDATIONS}")
     parser.add_argument("--seeds", type=int, default=5)
     harness.run(parser, measure, arguments)
 

@@ -34,6 +34,7 @@ from manymodes.rl.loop import GrpoLoop
 from manymodes.rl.rollouts import Rollouts
 from manymodes.rl.state import TrainingState
 from manymodes.sampling.builtin import BuiltinSampler, Rollout
+from manymodes.sampling.decoders import SharingDecoder
 from manymodes.sampling.interface import Decoding, Request
 
 SHARED_TOKENS, OWN_TOKENS, LONGEST_PROMPT = 140, 80, 400
@@ -135,7 +136,7 @@ def trace_trl(context: Context, batches: Sequence[Sequence[Example]], micro_batc
 class Replay(BuiltinSampler):
     """The real scheduler. It is its own decoder, which computes nothing and notes the size of each step."""
 
-    VOCABULARY, admits = 128, True
+    VOCABULARY, prefill_tokens = 128, SharingDecoder.prefill_tokens
 
     def __init__(self, context: Context, lengths: Sequence[int], slots: int) -> None:
         super().__init__(context.source, SamplerConfig(batch_size=slots))

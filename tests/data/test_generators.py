@@ -95,3 +95,13 @@ def test_a_sentence_that_is_published_twice_is_used_once(winobias, write):
         write(f"1 [The analyst] thanked the accountant because [{pronoun}] was glad.", f"wino/{side}.txt.dev")
     splits = load_splits(DataConfig(train=f"winocontrol:{winobias}"))
     assert len(splits.train + splits.validation + splits.test) == 20 * 18
+
+
+def test_sums_are_right_and_a_third_of_their_solutions_show_the_working():
+    problems = load_problems("generated_sums")
+    assert len({each.question for each in problems}) == len(problems) == 2000
+    for problem in problems:
+        first, second, third = map(int, re.findall(r"\d+", problem.question))
+        assert problem.solution.endswith(f" {first + second + third}.\nAnswer: {problem.answer}")
+        assert problem.solution.startswith(("Adding", f"{first} + {second} = {first + second},"))
+    assert sum("=" in each.solution for each in problems) / len(problems) == pytest.approx(1 / 3, abs=0.04)

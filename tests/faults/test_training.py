@@ -22,7 +22,13 @@ def test_no_two_rollouts_share_their_randomness(recipe, tmp_path, monkeypatch):
     requests = [request for _, batch, *_ in calls for request in batch]
     assert len({request.prompt.token_ids for request in requests}) == 2
     seeds = [seed for request in requests for seed in request.seeds]
-    assert len(set(seeds)) == len(seeds) == 64 + 2 * 8  # With the check for stale weights.
+    assert len(set(seeds)) == len(seeds) == 64 + 2 * 4  # With the check for stale weights.
+
+
+def test_a_problem_that_is_drawn_twice_in_a_step_gets_new_rollouts(recipe, tmp_path):
+    run(recipe, tmp_path, *BRIEF, "data.max_train=2", "grpo.prompts_per_step=6")
+    groups = read_rows(tmp_path / "grpo/rollouts.jsonl")
+    assert len({str(group["rollouts"]) for group in groups}) == 12
 
 
 def test_one_long_prompt_at_the_end_of_the_file_is_named_by_the_plan(recipe, tmp_path):

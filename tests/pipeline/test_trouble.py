@@ -46,7 +46,9 @@ def same_export(first, second):
     ).read_bytes()
 
 
-def test_signals_save_the_work_so_far_and_end_the_command(recipe, finished, tmp_path, monkeypatch, command):
+def test_signals_save_the_work_so_far_and_end_the_command(
+    recipe, tmp_path, tmp_path_factory, monkeypatch, command
+):
     monkeypatch.setattr(checkpointing, "SNAPSHOT_TIME_SHARE", 1e9)
     on_call(monkeypatch, Policy, "backward", 5, lambda: signal.raise_signal(signal.SIGINT))
     on_call(monkeypatch, GrpoLoop, "step", 6, lambda: signal.raise_signal(signal.SIGTERM))
@@ -55,7 +57,8 @@ def test_signals_save_the_work_so_far_and_end_the_command(recipe, finished, tmp_
     assert command(*arguments)[0] == 143
     assert Checkpoints(tmp_path / "grpo").step in (4, 5)
     assert command(*arguments)[0] == 0
-    assert same_export(tmp_path, finished[0])
+    run(recipe, unbroken := tmp_path_factory.mktemp("unbroken"), *RARE_SAVES)
+    assert same_export(tmp_path, unbroken)
 
 
 @pytest.mark.parametrize(

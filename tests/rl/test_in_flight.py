@@ -3,11 +3,15 @@
 from collections import Counter
 
 import pytest
-from runs import read_rows, run
+import torch
+from runs import plan, read_rows, run
 from toy import TOY_GRPO
 
 from manymodes.rl import lookahead
+from manymodes.rl.curriculum import Curriculum
 from manymodes.rl.lookahead import Lookahead
+from manymodes.rl.rollouts import Rollouts
+from manymodes.rl.state import TrainingState
 from manymodes.sampling.builtin import BuiltinFlight, BuiltinSampler
 
 ROOMY = [*TOY_GRPO, "grpo.save_steps=100", "sampler.batch_size=64"]
@@ -83,3 +87,13 @@ def test_the_lookahead_gives_way_and_returns_gradually():
 
 def test_what_rounding_clips_does_not_count():
     assert list(depths((0, 0.05), (3, 0.07), (3, 0.09))) == [8, 8, 5]
+
+
+@pytest.mark.parametrize("rests", [False, True])
+def test_a_group_is_whole_when_fewer_modes_were_learnt_than_divide_it(recipe, tmp_path, rests):
+    context = plan(recipe, tmp_path, "stages=grpo", f"grpo.rest_tied_problems={rests}").context
+    state = TrainingState([torch.zeros(1)], context.recipe.grpo, Curriculum(context.splits.train, 0, 8))
+    state.curriculum.is_worth_finishing = lambda _: True
+    solver, openings = context.samplers.solver(), [(1,), (2,), (3,)]
+    groups, _ = Rollouts(context.recipe, solver, context.reward, state, openings, end=1).deal()
+    assert {(len(group.completions), len(set(group.completions))) for group in groups} == {(6, 6)}

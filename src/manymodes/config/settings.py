@@ -10,7 +10,7 @@ OPERATIONAL = {
     *("save_steps", "keep_checkpoints", "rollouts_mb", "max_logprob_gap", "max_tied_groups"),
     *("concurrency", "api_key_env", "base", "by"),
 }
-"""Settings that change how a stage runs, but not what it produces."""
+"""Settings that change how a stage runs. At most they change the order of GRPO's groups."""
 ASIDE = {"output", "stages", "export", "sampler", "memory", "wandb", "styles", "grid"}
 USED_BY = {
     "adapter": {"adapter"},

@@ -11,7 +11,7 @@ from manymodes.sampling.interface import Decoding, LocalSampler, Request
 from manymodes.strategies import Task
 
 TOKENS_BETWEEN_LANDINGS = 8
-"""Processes compare notes this often. A lone one keeps the same beat, so that it samples the same."""
+"""Processes compare notes this often. A lone one keeps the same beat, so that groups land alike."""
 
 
 class Sampling(NamedTuple):

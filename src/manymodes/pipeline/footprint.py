@@ -186,13 +186,16 @@ class Footprint:
         most = max(recipe.sampler.rollouts_at_once, recipe.grpo.num_generations, recipe.collect.samples)
         rows, length = cache_size(most, longest)
         cache = rows * length * token
+        grpo = recipe.grpo
+        flies = "grpo" in recipe.stages and grpo.steps_per_generation > 1
         if self._on_cpu:
             copied = is_supported(source.config) and merges(state().device, dtype) and not recipe.load_in_4bit
-            merged = projections * dtype.itemsize if copied else 0
+            # The sampler keeps its copy through a training pass while it has rollouts in flight.
+            merged = copied * (1 + flies) * projections * dtype.itemsize
             return parts | {"merged weights": merged, "activations": activations, "sampler cache": cache}
         # On a GPU, a training pass takes the cache's memory, less that of the rollouts in flight.
-        grpo, flying = recipe.grpo, 0
-        if "grpo" in recipe.stages and grpo.steps_per_generation > 1:
+        flying = 0
+        if flies:
             drawn = grpo.steps_per_generation * grpo.prompts_per_step * grpo.num_generations
             flying = (
                 cache_size(most if grpo.rest_tied_problems else min(most, drawn), longest)[0] * length * token

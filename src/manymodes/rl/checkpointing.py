@@ -45,6 +45,10 @@ class Checkpointer:
             on_main(self._write_in_background)
             self._saved_step = step
 
+    def raise_if_failed(self) -> None:
+        if self._writing and self._writing.done():
+            self._wait()
+
     @contextmanager
     def saving_on_interruption(self) -> Iterator[None]:
         """The latest snapshot needs neither the step in progress nor the other processes."""

@@ -9,7 +9,7 @@ RETREAT, ADVANCE = 0.7, 0.1
 @dataclass
 class Lookahead:
     steps: float
-    """Groups are in flight for this many steps, rounded down. 1 is on-policy."""
+    """Groups are drawn for this many steps at a time, rounded down."""
     rounding: float = 0.0
     """The share of tokens that was clipped in the latest fresh step, which no staleness explains."""
 

@@ -31,7 +31,7 @@ from manymodes.store.rollouts import RolloutLog, StoredGroup, stored_group
 from manymodes.store.stage_folder import Checkpoints
 from manymodes.strategies import posed
 
-FRESHNESS_ROLLOUTS, FRESHNESS_TOKENS = 8, 16
+FRESHNESS_ROLLOUTS, FRESHNESS_TOKENS = 4, 32
 KL_POINTS, LEAST_KL_INTERVAL = 50, 4
 
 Observer = Callable[[Sequence[Problem], Sequence[Trajectory]], dict[str, float]]
@@ -76,6 +76,7 @@ class GrpoLoop:
                         rollouts.add(self._as_stored(groups))
                     bar.set_postfix(reward=values["reward"], tied=values["tied"], refresh=False)
                     bar.update()
+                    checkpointer.raise_if_failed()
                 checkpointer.between_flights()
 
         if not state.ties.ever_untied:

@@ -122,7 +122,7 @@ class Rollouts:
         parts = [part.result() for part in draw.parts]
         completions, grades = [c for p in parts for c in p.completions], [g for p in parts for g in p.grades]
         group = replace(parts[0], completions=completions, grades=grades)
-        if len(grades) < self._config.num_generations:
+        if len(grades) < self._whole * len(self._openings):
             [so_far], _ = self._rewarded([group])
             if self._state.curriculum.is_worth_finishing(so_far):
                 self._sample(draw, self._whole - self._first, " rest")
@@ -132,7 +132,7 @@ class Rollouts:
     def _sample(self, draw: Draw, count: int, part: str) -> None:
         """`count` rollouts after each opening."""
         for opening in self._openings:
-            purpose = f"grpo {draw.position // self._config.prompts_per_step}{part}{opening or ''}"
+            purpose = f"grpo {draw.position}{part}{opening or ''}"
             task = Task(draw.problem, self._strategy, opening=opening)
             draw.parts.append(self._flight.add(task, count, purpose))
 

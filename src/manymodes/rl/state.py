@@ -25,7 +25,7 @@ class Best:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A state in host memory, which later steps cannot change."""
+    """A copy of the state, which later steps cannot change."""
 
     step: int
     values: dict[str, Any]

@@ -19,8 +19,6 @@ from manymodes.sampling.decoders import Decoder, PaddedDecoder, SharingDecoder
 from manymodes.sampling.interface import Decoding, LocalSampler, Request
 from manymodes.sampling.next_token import sample_tokens
 
-PREFILL_TOKENS = 4096
-
 
 @dataclass
 class Rollout:
@@ -89,7 +87,7 @@ class BuiltinFlight:
         free = self._room - sum(map(len, self._rows))
         # Prefill is efficient in bulk, so newcomers wait until a quarter of the room is free.
         is_roomy = 4 * free >= self._room
-        while is_roomy and decoder.admits and (newcomers := _take(self._waiting, free)):
+        while is_roomy and (newcomers := _take(self._waiting, free, decoder.prefill_tokens)):
             logits.append(decoder.admit([prompt for prompt, _ in newcomers]))
             self._rows += [row for _, row in newcomers]
             free -= sum(len(row) for _, row in newcomers)
@@ -137,10 +135,10 @@ class BuiltinFlight:
         return branches
 
 
-def _take(waiting: Waiting, free: int) -> Waiting:
+def _take(waiting: Waiting, free: int, most_tokens: int) -> Waiting:
     taken: Waiting = deque()
     tokens = 0
-    while waiting and len(waiting[0][1]) <= free and tokens < PREFILL_TOKENS:
+    while waiting and len(waiting[0][1]) <= free and tokens < most_tokens:
         prompt, row = group = waiting.popleft()
         taken.append(group)
         free -= len(row)

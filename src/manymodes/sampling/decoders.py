@@ -19,10 +19,13 @@ from manymodes.models.projection import product
 from manymodes.models.tree import PrefixTree
 from manymodes.sampling.cuda_graphs import LENGTH_STEP, Eager, round_up
 
+PADDED_PREFILL_TOKENS = 16384
+
 
 class Decoder(Protocol):
-    admits: bool
-    """Whether new rows can join now."""
+    @property
+    def prefill_tokens(self) -> int:
+        """About how many tokens of prompts `admit` takes now, which may be none."""
 
     def use(self, model: Any) -> None:
         """The same model under another adapter, for the tokens that follow. The cache stays as it is."""
@@ -40,7 +43,7 @@ class Decoder(Protocol):
 class SharingDecoder:
     """Prefills prompts as a prefix tree, and lets rows come and go without disturbing the others."""
 
-    admits = True
+    prefill_tokens = 4096
 
     def __init__(self, model: FlatModel, graphs: Eager, most_rows: int, most_tokens: int) -> None:
         self._model, self._graphs, self._device = model, graphs, model.head.weight.device
@@ -159,13 +162,15 @@ class PaddedDecoder:
         self._model = model
         self._state: dict[str, Any] = {}
         self._attends = "position_ids" in signature(model.forward).parameters
-        self.admits = True
+
+    @property
+    def prefill_tokens(self) -> int:
+        return 0 if self._state else PADDED_PREFILL_TOKENS
 
     def use(self, model: Any) -> None:
         self._model = model
 
     def admit(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
-        self.admits = False
         longest = max(map(len, prompts))
         self._mask = upload(
             [[0] * (longest - len(each)) + [1] * len(each) for each in prompts], self._model.device
@@ -174,7 +179,7 @@ class PaddedDecoder:
 
     def keep(self, rows: list[int]) -> None:
         if not rows:
-            self._state, self.admits = {}, True
+            self._state = {}
         elif rows != list(range(len(self._mask))):
             kept = upload(rows, self._model.device, torch.long)
             self._mask = self._mask[kept]

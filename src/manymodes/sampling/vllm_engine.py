@@ -182,7 +182,8 @@ def _loaded_from_memory(adapter: Adapter) -> Iterator[None]:
     """vLLM reads adapters only from files, which for a 7B model would take most of a step."""
     from vllm.lora.lora_model import LoRAModel
 
-    def load(*_: Any, **options: Any) -> Any:
+    def load(_folder: str, adaptable: set[str], **options: Any) -> Any:
+        options["expected_lora_modules"] = adaptable
         tensors, build = adapter.peft_weights(), LoRAModel.from_lora_tensors
         options["device"] = str(next(iter(tensors.values())).device)
         return build(
