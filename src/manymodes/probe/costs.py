@@ -37,8 +37,12 @@ def stage_minutes(plan: Plan, trial: Trial, mixed: float) -> dict[str, float]:
         sampled = config.steps * config.prompts_per_step / (untied if config.rest_tied_problems else 1)
         trained = sampled * (1 if config.beta and not config.rest_tied_problems else untied)
         validations = 1 + ceil(config.steps / config.eval_steps)
+        # A group is in flight for as long as its longest rollout, and twice if it is sampled in two parts.
+        longest = fmean(max(each.length for each in group.completions) for group in trial.groups)
+        flights = config.steps / config.steps_per_generation * (1 + config.rest_tied_problems)
         seconds["grpo"] = (
-            sampling(sampled, config.num_generations, length)
+            flights * longest * length / own_length * trial.decoding_step_seconds
+            + sampling(sampled, config.num_generations, length)
             + trained * (prompt + config.num_generations * length) * trial.training_seconds
             + sampling(validations * len(splits.validation), 1, length)
         )

@@ -28,7 +28,9 @@ class Trial:
     prompt_seconds: float
     """To read one prompt."""
     token_seconds: float
-    """To sample one token."""
+    """To sample one token, in a full batch."""
+    decoding_step_seconds: float
+    """What each step of decoding costs beyond that, when the batch is as small as one group."""
     training_seconds: float
     """To train on one token."""
 
@@ -66,13 +68,22 @@ def run_trial(plan: Plan, count: int) -> Trial:
             started = time.perf_counter()
             groups = solver.solve(tasks, decoding, size, purpose, bar.update)
             sampling = time.perf_counter() - started
+        started = time.perf_counter()
+        [lone] = solver.solve(tasks[:1], decoding, recipe.grpo.num_generations, "probe alone")
+        alone = time.perf_counter() - started
         is_kept = bool(collect and _keep(plan, collect, groups))
         trains = plan.footprint.training and recipe.needs_training_problems
         training = _training_seconds(context, adapter, groups) if trains else 0
     tokens = sum(each.length for group in groups for each in group.completions)
     # A sampler with a cache of prompts does not read them a second time.
     writing = sampling - reading if sampling > reading else sampling
-    return Trial(groups, is_kept, reading / len(tasks), writing / max(tokens, 1), training)
+    prompt, token, lengths = (
+        reading / len(tasks),
+        writing / max(tokens, 1),
+        [c.length for c in lone.completions],
+    )
+    step = max(0, alone - prompt - sum(lengths) * token) / max(lengths)
+    return Trial(groups, is_kept, prompt, token, step, training)
 
 
 def _own_collection(plan: Plan) -> Collect | None:
