@@ -106,10 +106,10 @@ def make_tokenizer(template=TEMPLATE, bos=True, eos="<|end|>", merges=()):
     )
 
 
-def family_tokenizer(name):
+def family_tokenizer(name, merges=()):
     """With a family's real chat template, as TRL ships it, and that template's control tokens."""
     template = Path(find_spec("trl").origin).with_name("chat_templates").joinpath(f"{name}.jinja").read_text()
-    tokenizer = make_tokenizer(template, eos="<|endoftext|>")
+    tokenizer = make_tokenizer(template, eos="<|endoftext|>", merges=merges)
     controls = re.findall(r"<[|｜][\w▁]+[|｜]?>|<\w+\|>|<\w+_of_turn>|\[/?INST\]", template)
     tokenizer.add_tokens(sorted(set(controls)), special_tokens=True)
     tokenizer.add_tokens(["<think>", "</think>"])

@@ -3,6 +3,7 @@
 import threading
 import time
 import traceback
+from urllib.parse import urlsplit
 
 import pytest
 import torch
@@ -220,3 +221,26 @@ def test_a_setting_adds_and_omits_fields_and_an_address_keeps_its_query(server, 
     assert path == "/v1/chat/completions?api-version=2024-10-21"
     assert [body.pop(name) for name in ("reasoning_effort", "top_k", "max_tokens")] == ["low", 20, 9]
     assert body.keys() == {"model", "messages"}
+
+
+@pytest.mark.parametrize(("query", "sent"), [("?api-version=2024-10-21", KEY), ("", None)])
+def test_azure_gets_the_key_in_its_own_header(server, connect, query, sent):
+    connect(base_url=server.url + query, api_key_env="TEACHER_KEY").sample([ask()], DECODING)
+    [(_, headers, _)] = server.calls
+    assert headers["api-key"] == sent
+
+
+def test_azure_is_known_by_its_host_names():
+    hosts = [
+        "a.openai.azure.com:443",
+        "a.openai.azure.us",
+        "A.Azure.CN",
+        "notazure.com",
+        "a.azure.com.example",
+    ]
+    assert [endpoint.is_azure(urlsplit(f"//{host}/v1")) for host in hosts] == [True] * 3 + [False] * 2
+
+
+def test_template_variables_are_sent_to_an_endpoint(server, connect):
+    connect(chat_template_kwargs={"enable_thinking": False}).sample([ask()], DECODING)
+    assert server.calls[0][2]["chat_template_kwargs"] == {"enable_thinking": False}

@@ -15,7 +15,7 @@ from manymodes.data.generators.puzzles import generate_problems
 from manymodes.records import STYLES
 from manymodes.styles import training
 from manymodes.styles.labelled import SHIPPED_EXAMPLES, read_labelled
-from manymodes.styles.language import is_english
+from manymodes.styles.language import are_english
 from manymodes.styles.learned import LearnedClassifier
 from manymodes.styles.steps import Trace, label_texts
 
@@ -44,16 +44,13 @@ def test_no_test_question_or_writer_is_in_training(benchmark_data):
         assert not {row.get(column) for row in test} & {row[column] for row in train}
 
 
-def test_the_demos_solutions_perform_their_types(classify):
-    problems = [each for each in generate_problems(90, seed=5) if each.fields["family"] in STYLES]
+@pytest.mark.parametrize("family", ["deductive", "inductive", "abductive", "analogical"])
+def test_the_demos_solutions_perform_their_types(classify, family):
+    problems = [each for each in generate_problems(90, seed=5) if each.fields["family"] == family]
     labelled = label_texts(
         [each.solution for each in problems], classify, [each.question for each in problems]
     )
-    carried = [
-        any(problem.fields["family"] in step.styles for step in steps)
-        for problem, steps in zip(problems, labelled, strict=True)
-    ]
-    assert fmean(carried) > 0.8
+    assert fmean(any(family in step.styles for step in steps) for steps in labelled) > 0.8
 
 
 def test_every_sentence_of_a_long_trace_is_judged_once_with_its_question(classify):
@@ -86,7 +83,22 @@ def test_other_languages_get_a_reason_and_no_shares(command, tmp_path, text):
     "text", ["3 + 4 = 7", "Al₂(SO₄)₃(aq) + 3BaCl₂(aq)", "Answer: B", "Pneumocystis jirovecii"]
 )
 def test_formulas_and_names_are_not_another_language(text):
-    assert is_english(text)
+    assert are_english([text]) == [True]
+
+
+def test_only_the_english_stretches_of_a_text_get_verdicts(classify):
+    english, chinese = (SPRINKLER,) * 14, ("所以答案是B，因为水会蒸发。", "3 + 4 = 7") * 10
+    [verdicts] = classify([Trace("", (*english, *chinese, SPRINKLER))])
+    assert [each is not None for each in verdicts] == [True] * 14 + [False] * 20 + [True]
+
+
+def test_a_text_that_changes_language_says_so(command, tmp_path):
+    texts = write_rows(
+        tmp_path / "texts.jsonl", [{"text": f"{SPRINKLER}\n" * 14 + "所以答案是B，因为水会蒸发。"}]
+    )
+    row = json.loads(command("styles", texts)[1])
+    assert row["styles"]["abductive"] > 0
+    assert "only English" in row["reason"]
 
 
 def test_adapting_learns_a_users_labels_and_keeps_the_rest(command, tmp_path, monkeypatch):

@@ -109,13 +109,15 @@ def styles(
             for start, end, found in own:
                 _emit(text=text[start:end], styles=found, trace=place + 1, **asked)
         elif count and not judge:
-            _emit(styles={}, reason=ONLY_ENGLISH)
+            _emit(styles=shares(reasoning_steps(text, own)) if count < len(own) else {}, reason=ONLY_ENGLISH)
         else:
             _emit(styles=shares(reasoning_steps(text, own)), **({"unreadable_steps": count} if judge else {}))
     if judge:
         log.info("%d of %d verdicts were unreadable", sum(unreadable), sum(map(len, labelled)))
     elif any(unreadable):
-        log.warning("%d texts have no styles, because %s", sum(map(bool, unreadable)), ONLY_ENGLISH)
+        log.warning(
+            "%d texts have sentences without styles, because %s", sum(map(bool, unreadable)), ONLY_ENGLISH
+        )
 
 
 def train_styles(

@@ -6,7 +6,7 @@ from typing import Any
 from manymodes.config.schema import ModelConfig, Recipe
 from manymodes.engine.lora import ADAPTER_FOLDER
 from manymodes.engine.peft_adapter import PeftAdapter
-from manymodes.engine.samplers import Samplers
+from manymodes.engine.samplers import Samplers, template_inputs
 from manymodes.engine.wandb_run import WandbRun
 from manymodes.models.adapter import Adapter
 from manymodes.records import Problem, Splits, Trajectory
@@ -78,10 +78,7 @@ class Context:
         }
 
     def template_inputs(self, model: ModelConfig) -> Inputs:
-        """Options that the model's template does not use are none."""
-        source = self.samplers.source(model)
-        used = None if model.base_url else source.template.used_by(source.chat.tokenizer.chat_template)
-        return {"chat template options": used or None}
+        return template_inputs(model, self.samplers.source(model))
 
     def collection_inputs(self) -> Inputs:
         trajectories = self.finished["collect"].files[TRAJECTORIES_FILE]

@@ -76,7 +76,6 @@ def trainable_policy(
 ) -> Policy:
     """A new adapter on top of `parent`, which stays frozen and unmerged."""
     frozen = frozen_policy(source, parent, recipe, temperature)
-    _check_can_stop(source, frozen.model.get_output_embeddings().weight)
     checkpointing = bool(recipe.memory.gradient_checkpointing)
     if checkpointing:
         frozen.model.gradient_checkpointing_enable({"use_reentrant": False})
@@ -116,9 +115,9 @@ def _rename_checkpoint(source: ModelSource, _model: Any, weights: dict[str, Any]
             weights[f"{PEFT_PREFIX}{name}.lora_{factor[0]}.default.weight"] = weights.pop(key)
 
 
-def _check_can_stop(source: ModelSource, head: torch.Tensor) -> None:
+def check_can_stop(source: ModelSource) -> None:
     """Tokens that were never trained have nearly one embedding, and LoRA leaves embeddings alone."""
-    end = source.chat.end_id
+    end, head = source.chat.end_id, source.instance().get_output_embeddings().weight
     distances = torch.cat([(rows - head[end]).norm(dim=1) for rows in head.split(8192)]).float()
     if distances.kthvalue(2).values < UNTRAINED_DISTANCE * distances.median():
         raise InputError(

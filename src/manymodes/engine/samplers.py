@@ -52,7 +52,12 @@ def model_identity(model: ModelConfig, source: ModelSource) -> Any:
     """Changes whenever its outputs could, and does not give an address away."""
     if not model.base_url:
         return source.identity
-    return digest({".model": model.model, ".base_url": model.base_url, **model.request})
+    return digest({".model": model.model, ".base_url": model.base_url, **model.request_fields})
+
+
+def template_inputs(model: ModelConfig, source: ModelSource) -> dict[str, Any]:
+    """Options that the model's template does not use are none."""
+    return {"chat template options": None if model.base_url else source.template_options or None}
 
 
 class Samplers:
@@ -71,9 +76,10 @@ class Samplers:
     def source(self, model: ModelConfig) -> ModelSource:
         recipe, name = self.recipe, model.model
         revision = (name == recipe.model and recipe.revision) or self._commits.get(name)
-        template = TemplateOptions(recipe.template_defaults if name == recipe.model else {}, self.today)
+        options = (recipe.template_defaults if name == recipe.model else {}) | model.chat_template_kwargs
+        template = TemplateOptions(options, self.today)
         source = ModelSource(name, revision, recipe.dtype, recipe.load_in_4bit, template)
-        return self._sources.setdefault(name, source)
+        return self._sources.setdefault(digest([name, options]), source)
 
     def identity(self, model: ModelConfig) -> Any:
         return model_identity(model, self.source(model))
@@ -127,19 +133,20 @@ class Samplers:
         recipe, model = self.recipe, model or self.recipe.own_model
         if not self._running or self._running[0] != model:
             self.check_installed()
-            self.close(keeping=model.model)
+            self.close(keeping=self.source(model))
             vllm = self._engine_limits(model) if not model.base_url and self.uses_vllm else None
             sampler = start_sampler(model, self.source(model), recipe.sampler, vllm)
             self._running = model, Solver(sampler, self.chat(model), self._grader, recipe.seed)
         return self._running[1]
 
-    def close(self, keeping: str | None = None) -> None:
+    def close(self, keeping: ModelSource | None = None) -> None:
         """Also unloads the weights of every model but one."""
         if self._running:
             self._running[1].sampler.close()
             self._running = None
-        for name in self._sources.keys() - {keeping}:
-            self._sources[name].unload()
+        for source in self._sources.values():
+            if source is not keeping:
+                source.unload()
         release_memory()
 
     def _engine_limits(self, model: ModelConfig) -> dict[str, int]:

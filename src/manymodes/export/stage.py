@@ -63,7 +63,7 @@ class Export(Stage[ExportResult]):
 
     def run(self, context: Context, folder: Path) -> ExportResult:
         recipe, source, chat = context.recipe, context.source, context.source.chat
-        context.samplers.close(keeping=recipe.model)  # The export needs the memory.
+        context.samplers.close(keeping=context.source)  # The export needs the memory.
         card = model_card(recipe, source, self.needs, context.splits.test[0], context.summary)
         probes = [
             (

@@ -7,30 +7,33 @@ from typing import Any
 from jinja2 import TemplateError
 
 from manymodes.errors import InputError
+from manymodes.models.template import QUESTION, switched
 from manymodes.records import THINK_CLOSE, THINK_OPEN, Completion, Messages, Prompt, mode_line
 
-QUESTION = {"role": "user", "content": "?"}
 THOUGHTS, REPLY = "\ue000", "\ue001"
 """Stand-ins, by which the template's own frame around them is found."""
-# How teachers end their thinking: most families, gpt-oss and Gemma 4.
+# How teachers end their thinking: most families, Mistral, gpt-oss and Gemma 4.
 _END_OF_THOUGHT = re.compile(
-    r"</think>|<\|end\|><\|start\|>assistant<\|channel\|>final<\|message\|>|<channel\|>"
+    r"</think>|\[/THINK\]|<\|end\|><\|start\|>assistant<\|channel\|>final<\|message\|>|<channel\|>"
 )
-_OPENING = re.compile(r"^\s*(<think>|<\|channel\|>\w+<\|message\|>|<\|channel>thought)\s*")
+_OPENING = re.compile(r"^\s*(<think>|\[THINK\]|<\|channel\|>\w+<\|message\|>|<\|channel>thought)\s*")
 
 
 class ChatFormat:
-    def __init__(
-        self, tokenizer: Any, extra_stop_ids: Iterable[int] = (), thinking_off: bool = False
-    ) -> None:
+    def __init__(self, tokenizer: Any, extra_stop_ids: Iterable[int] = ()) -> None:
         if not tokenizer.chat_template:
             raise InputError(f"{tokenizer.name_or_path} has no chat template; use an instruction-tuned model")
         self.tokenizer = tokenizer
+        self._controls = {
+            id_: each.content for id_, each in tokenizer.added_tokens_decoder.items() if each.special
+        }
+        longest_first = sorted(self._controls.values(), key=len, reverse=True)
+        self._control = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
         self.end_id = self._end_of_turn()
         self.stop_ids = frozenset({self.end_id, tokenizer.eos_token_id, *extra_stop_ids} - {None})
         ending = self._render([QUESTION]).rstrip()
         self._opens_think = ending.endswith(THINK_OPEN)
-        self._thinking_off = thinking_off or ending.endswith((THINK_CLOSE, "<channel|>"))
+        self._thinking_off = self._is_switched_off() or ending.endswith((THINK_CLOSE, "<channel|>"))
         self._thinking_frame, self._plain_frame = self._frame(THOUGHTS), self._frame("")
 
     def prompt(self, messages: Messages) -> Prompt:
@@ -67,10 +70,12 @@ class ChatFormat:
         else:
             frame = ("" if self._opens_think else f"{THINK_OPEN}\n") + THOUGHTS + THINK_CLOSE + REPLY
 
-        contents, token_ids = {THOUGHTS: thoughts, REPLY: reply}, []
-        for part in re.split(f"({THOUGHTS}|{REPLY})", frame):
+        # Tokens merge across all but the frame's control tokens. In the contents, those are plain text.
+        contents, token_ids = {ord(THOUGHTS): thoughts, ord(REPLY): reply}, []
+        for part in self._control.split(frame):
+            is_text = not self._control.fullmatch(part)
             token_ids += self.tokenizer.encode(
-                contents.get(part, part), add_special_tokens=False, split_special_tokens=part in contents
+                part.translate(contents), add_special_tokens=False, split_special_tokens=is_text
             )
         return (*token_ids, self.end_id) if finished else tuple(token_ids)
 
@@ -90,16 +95,22 @@ class ChatFormat:
         text = f"{THINK_OPEN}\n{text}" if self._opens_think else text
         return Completion(text, finished, len(token_ids), tuple(token_ids), tuple(logprobs))
 
-    def _render(self, messages: Messages, reply_follows: bool = True) -> str:
+    def _render(self, messages: Messages, reply_follows: bool = True, **variables: Any) -> str:
         try:
             return self.tokenizer.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=reply_follows
+                messages, tokenize=False, add_generation_prompt=reply_follows, **variables
             )
         except TemplateError as error:
             advice = ". Put system_prompt into prompt instead" if messages[0]["role"] == "system" else ""
             raise InputError(
                 f"the chat template of {self.tokenizer.name_or_path} refuses the prompt: {error}{advice}"
             ) from error
+
+    def _is_switched_off(self) -> bool:
+        """By the run's options or by the template's own default."""
+        off, on = (switched(self.tokenizer.chat_template, each) for each in (False, True))
+        own, without, thinking = (self._render([QUESTION], **each) for each in ({}, off, on))
+        return bool(on) and own == without != thinking
 
     def _frame(self, thoughts: str) -> str:
         """What the template writes after its prompt, up to the reply. Empty if it drops or changes a part."""
@@ -114,7 +125,5 @@ class ChatFormat:
         """The token with which the template closes a reply, which is not always the tokenizer's EOS."""
         turns = [QUESTION, {"role": "assistant", "content": REPLY}]
         closing = self._render(turns, reply_follows=False).rpartition(REPLY)[2]
-        control_ids = self.tokenizer.added_tokens_decoder
         closing_ids = self.tokenizer.encode(closing, add_special_tokens=False)
-        markers = (id_ for id_ in closing_ids if id_ in control_ids and control_ids[id_].special)
-        return next(markers, self.tokenizer.eos_token_id)
+        return next((id_ for id_ in closing_ids if id_ in self._controls), self.tokenizer.eos_token_id)

@@ -35,7 +35,7 @@ from manymodes.models.padded import forks_exactly
 from manymodes.models.privacy import restrain_libraries
 from manymodes.models.projection import multiply_by_product
 from manymodes.models.stock_layers import StockLayers, is_attention_only
-from manymodes.models.template import SWITCH, TemplateOptions
+from manymodes.models.template import TemplateOptions
 from manymodes.models.tree import PrefixTree
 from manymodes.runtime.distributed import state
 from manymodes.runtime.files import model_digest
@@ -108,8 +108,12 @@ class ModelSource:
         except OSError:  # The file is optional.
             generation = GenerationConfig.from_model_config(self.config)
         stops = generation.eos_token_id
-        thinking_off = self.template.used_by(tokenizer.chat_template or "").get(SWITCH) is False
-        return ChatFormat(tokenizer, [stops] if isinstance(stops, int) else stops or [], thinking_off)
+        return ChatFormat(tokenizer, [stops] if isinstance(stops, int) else stops or [])
+
+    @property
+    def template_options(self) -> dict[str, Any]:
+        """Those that the model's template uses."""
+        return self.template.used_by(self.chat.tokenizer.chat_template)
 
     @cached_property
     def identity(self) -> dict[str, Any]:

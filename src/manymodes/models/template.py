@@ -8,11 +8,12 @@ from datetime import date
 from typing import Any
 
 from manymodes.errors import InputError
-from manymodes.models.chat import QUESTION
 from manymodes.records import THINK_OPEN
 
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
-SWITCH = "enable_thinking"
+QUESTION = {"role": "user", "content": "?"}
+SWITCH, EFFORT = "enable_thinking", "reasoning_effort"
+_NO_EFFORT = re.compile(r"""effort.*["']none["']""")
 _CLOSES_THINKING = r"{%- if add_generation_prompt and not enable_thinking %}{{ '\n</think>\n\n' }}{% endif %}"
 """A switch for templates that always open the block."""
 
@@ -38,7 +39,18 @@ class TemplateOptions:
         return "".join(settings) + template
 
     def used_by(self, template: str) -> dict[str, Any]:
-        return {name: value for name, value in self.defaults.items() if re.search(rf"\b{name}\b", template)}
+        switch = switched(template, self.defaults[SWITCH]) if SWITCH in self.defaults else {}
+        options = switch | dict(self.defaults)
+        return {name: value for name, value in options.items() if re.search(rf"\b{name}\b", template)}
+
+
+def switched(template: str, on: bool) -> dict[str, Any]:
+    """The variables that switch its thinking. One that always thinks can only be asked to think little."""
+    if SWITCH in template or EFFORT not in template:
+        return {SWITCH: on}
+    if _NO_EFFORT.search(template):
+        return {EFFORT: "high" if on else "none"}
+    return {} if on else {EFFORT: "low"}
 
 
 def _opens_thinking(tokenizer: Any) -> bool:

@@ -3,7 +3,7 @@
 from manymodes.data.problems import as_read
 from manymodes.engine.context import Context
 from manymodes.engine.lora import lora_targets
-from manymodes.models.template import SWITCH
+from manymodes.models.template import EFFORT, SWITCH
 from manymodes.pipeline.cards import Card
 from manymodes.pipeline.duration import MEAN_SHARE_OF_LIMIT
 from manymodes.pipeline.footprint import describe_sizes
@@ -31,9 +31,10 @@ def describe(plan: Plan) -> str:
 
 def _prompt(context: Context) -> str:
     chat, [task] = context.source.chat, context.tasks(context.splits.test[:1])
-    options = context.template_inputs(context.recipe.own_model)["chat template options"] or {}
-    switch = options.get(SWITCH)
-    mode = "as the template has it" if switch is None else "on" if switch else "off"
+    options = context.source.template_options
+    switch = options.get(SWITCH, options.get(EFFORT))
+    modes = {None: "as the template has it", True: "on", False: "off", "none": "off"}
+    mode = modes.get(switch, f"at {switch} effort")
     return f"thinking {mode}; ends with {chat.tokenizer.decode(chat.prompt(task.messages).token_ids)[-90:]!r}"
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from manymodes.engine.lora import check_can_stop
 from manymodes.engine.samplers import release_memory
 from manymodes.engine.stage import Stage
 from manymodes.errors import ManymodesError, TrainingError
@@ -18,6 +19,7 @@ from manymodes.pipeline.results import write_results
 from manymodes.pipeline.siblings import Busy
 from manymodes.rewards import grader_version
 from manymodes.runtime.distributed import gather, is_main, on_main
+from manymodes.sft.given import GivenAdapter
 from manymodes.store.stage_folder import UNFINISHED, StoredStage, fingerprints
 from manymodes.store.summary import Summary
 
@@ -30,6 +32,9 @@ def execute(plan: Plan) -> Summary:
     with plan.folder.writing() if is_main() else nullcontext(), closing(context.samplers):
         context.finished = _alone(plan, lambda: _arrange(plan))
         context.summary = on_main(lambda: write_results(plan))
+        if any(stage.trains and not isinstance(stage, GivenAdapter) for stage in plan.work.values()):
+            check_can_stop(context.source)  # It needs the weights, which a plan does not load.
+            context.samplers.close()
         with context.wandb.connected(plan.recipe, plan.folder):
             for stage in plan.stages:
                 if not plan.is_ready(stage) or not plan.may_run(stage) or stage.name in context.finished:

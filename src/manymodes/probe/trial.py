@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from manymodes.collect.stage import Collect
 from manymodes.engine.context import Context
-from manymodes.engine.lora import trainable_policy
+from manymodes.engine.lora import check_can_stop, trainable_policy
 from manymodes.engine.solver import save_head_start
 from manymodes.errors import InputError
 from manymodes.models.adapter import Adapter
@@ -100,6 +100,7 @@ def _keep(plan: Plan, collect: Collect, groups: Sequence[RolloutGroup]) -> bool:
 def _training_seconds(context: Context, parent: Adapter, groups: Sequence[RolloutGroup]) -> float:
     """Of real gradients, with made-up rewards so that no group ties. A group's prompt counts once."""
     recipe = context.recipe
+    check_can_stop(context.source)
     policy = trainable_policy(context.source, parent, recipe)
     config = recipe.grpo.model_copy(update={"beta": 0})
     timed = [

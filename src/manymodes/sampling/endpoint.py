@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from multiprocessing.pool import ThreadPool
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 import openai
 from accelerate.utils import patch_environment
@@ -20,6 +20,7 @@ from manymodes.sampling.interface import Decoding, Request, ignore_progress
 RETRIES = 5
 FINISHED = {"stop": True, "eos": True, "length": False, "content_filter": False}
 """By finish reason. With any other reason, the server gave up on the request."""
+AZURE_HOSTS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
 OPTIONAL = ("max_tokens", "seed", "top_p", "temperature")
 UNSUPPORTED = re.compile(
     r"unsupported|not support|unknown|unrecognized|cannot both|deprecated|not permitted", re.IGNORECASE
@@ -48,7 +49,7 @@ class EndpointSampler:
             "Authorization": f"Bearer {self._key}" if self._key else openai.omit,
             "OpenAI-Organization": openai.omit,
             "OpenAI-Project": openai.omit,
-            "api-key": self._key if self._key and self._host.endswith(".azure.com") else openai.omit,
+            "api-key": self._key if self._key and is_azure(address) else openai.omit,
         }
 
     def use(self, adapter: Adapter) -> None:
@@ -107,7 +108,9 @@ class EndpointSampler:
         if decoding.temperature:  # Without top_p, a server would apply the checkpoint's own.
             fields |= {"top_p": decoding.top_p, "seed": seed}
         fields = {name: value for name, value in fields.items() if name not in self._refused}
-        return {name: value for name, value in (fields | self._config.request).items() if value is not None}
+        return {
+            name: value for name, value in (fields | self._config.request_fields).items() if value is not None
+        }
 
     def _learn_refusal(self, error: openai.APIStatusError, sent: Collection[str]) -> bool:
         """Services differ in what they take, and name the field that they do not."""
@@ -129,6 +132,11 @@ class EndpointSampler:
     def _failure(self, what: str) -> ManymodesError:
         what = what.replace(self._key, "[key]") if self._key else what
         return ManymodesError(f"the endpoint for {self._config.model} at {self._host} {what[:500]}")
+
+
+def is_azure(address: SplitResult) -> bool:
+    """A gateway in front of Azure has a host name of its own, but keeps the query."""
+    return "api-version" in dict(parse_qsl(address.query)) or (address.hostname or "").endswith(AZURE_HOSTS)
 
 
 def _host(base_url: str, section: str) -> str:

@@ -76,6 +76,7 @@ class VllmSampler(LocalSampler):
                 logprobs_mode="processed_logprobs",
                 generation_config="vllm",
                 skip_tokenizer_init=True,
+                language_model_only=True,  # Or it would load a wrapper's processor, and profile its towers.
                 disable_log_stats=True,
                 use_tqdm_on_load=False,
                 # On a CPU, compiling takes longer than it saves.

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from manymodes.config.schema import SamplerConfig, StylesConfig
-from manymodes.engine.samplers import model_identity, start_sampler
+from manymodes.engine.samplers import model_identity, start_sampler, template_inputs
 from manymodes.errors import InputError
 from manymodes.models.source import ModelSource
+from manymodes.models.template import TemplateOptions
 from manymodes.records import Problem, Trajectory
 from manymodes.runtime.distributed import is_main
 from manymodes.runtime.files import file_digest
@@ -31,7 +32,8 @@ class Labeller:
     def __init__(self, config: StylesConfig) -> None:
         self.judge = config.judge
         self.classifier = LearnedClassifier(Path(config.classifier or SHIPPED_CLASSIFIER))
-        self._source = ModelSource(config.judge.model if config.judge else "")
+        template = TemplateOptions(self.judge.template_defaults if self.judge else {})
+        self._source = ModelSource(self.judge.model if self.judge else "", template=template)
         if self.judge:
             start_sampler(self.judge, self._source, JUDGE_SAMPLER).close()  # It checks its settings.
 
@@ -48,7 +50,9 @@ class Labeller:
         if not self.judge:
             return {"splitter": SPLITTER_VERSION, "styles.classifier": file_digest(self.classifier.file)}
         judge = [model_identity(self.judge, self._source), self.judge.max_new_tokens, INSTRUCTIONS]
-        return {"splitter": SPLITTER_VERSION, "styles.judge": judge}
+        return {"splitter": SPLITTER_VERSION, "styles.judge": judge} | template_inputs(
+            self.judge, self._source
+        )
 
     @property
     def quality(self) -> dict[str, Any] | None:

@@ -16,7 +16,7 @@ from manymodes.errors import InputError
 from manymodes.models.policy import batches_by_length
 from manymodes.records import LABELS, NO_STYLE, Labels
 from manymodes.runtime.files import write_bytes
-from manymodes.styles.language import is_english
+from manymodes.styles.language import are_english
 from manymodes.styles.model import Encoder, StyleModel
 from manymodes.styles.steps import Trace, Verdicts
 
@@ -44,12 +44,14 @@ class LearnedClassifier:
             raise InputError(f"{file}: not a classifier that train-styles wrote ({error})") from error
 
     def __call__(self, traces: Sequence[Trace]) -> list[Verdicts]:
-        readable = [is_english(" ".join(trace.sentences)) for trace in traces]
-        labels = map(_labels, self.probabilities(list(compress(traces, readable))))
-        return [
-            [next(labels) if is_read else None for _ in trace.sentences]
-            for trace, is_read in zip(traces, readable, strict=True)
+        readable = [are_english(trace.sentences) for trace in traces]
+        english = [
+            trace._replace(sentences=tuple(compress(trace.sentences, own)))
+            for trace, own in zip(traces, readable, strict=True)
+            if any(own)
         ]
+        labels = map(_labels, self.probabilities(english))
+        return [[next(labels) if is_read else None for is_read in own] for own in readable]
 
     @torch.inference_mode()
     def probabilities(self, traces: Sequence[Trace]) -> list[list[float]]:

@@ -70,7 +70,7 @@ class Styles(Stage[dict[str, Any]]):
             "classifier_quality": self._labeller.quality,
         }
         if count := result["not_english"]:
-            log.warning("%d answers have no styles, because %s", count, ONLY_ENGLISH)
+            log.warning("%d answers have sentences without styles, because %s", count, ONLY_ENGLISH)
         elif count := result["unreadable_steps"]:
             log.warning(
                 "%d verdicts were unreadable; the judge may need more styles.judge.max_new_tokens", count

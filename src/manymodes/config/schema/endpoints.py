@@ -2,14 +2,15 @@
 
 import os
 from contextlib import suppress
-from typing import ClassVar
+from typing import Any, ClassVar
 from urllib.parse import SplitResult, parse_qsl, urlencode, urlsplit
 
 from pydantic import PositiveInt, SerializationInfo, field_serializer
 
-from manymodes.config.schema.section import JsonSetting, Location, Section
+from manymodes.config.schema.section import JsonSetting, Location, Section, TemplateVariables
 
 STORED = "stored"
+TOKENS_TO_DELIBERATE = 512
 DEFAULT_TEACHER = "deepseek-ai/DeepSeek-R1-Distill-Qwen-7B"
 
 
@@ -57,6 +58,13 @@ class ModelConfig(EndpointConfig):
     """Where a recipe holds these settings."""
     model: Location
     """A hub name, a local folder, or the model's name at `base_url`."""
+    chat_template_kwargs: TemplateVariables = {}
+    """Its template's variables, such as `enable_thinking`."""
+
+    @property
+    def request_fields(self) -> dict[str, Any]:
+        variables = self.chat_template_kwargs
+        return ({"chat_template_kwargs": variables} if variables else {}) | self.request
 
 
 class TeacherConfig(ModelConfig):
@@ -71,4 +79,9 @@ class ReasonerConfig(ModelConfig):
 class JudgeConfig(ModelConfig):
     section = "styles.judge"
     max_new_tokens: PositiveInt = 32
-    """The token limit of a verdict. Raise it for a judge that thinks before it answers."""
+    """The token limit of a verdict. Under 512, a local judge's thinking is off by default."""
+
+    @property
+    def template_defaults(self) -> dict[str, Any]:
+        switch = {"enable_thinking": False} if self.max_new_tokens < TOKENS_TO_DELIBERATE else {}
+        return switch | self.chat_template_kwargs

@@ -9,7 +9,7 @@ from manymodes.config.schema.data import DataConfig
 from manymodes.config.schema.endpoints import EndpointConfig, ModelConfig
 from manymodes.config.schema.execution import GridConfig, MemoryConfig, SamplerConfig
 from manymodes.config.schema.results import EvalConfig, ExportConfig, StylesConfig, WandbConfig
-from manymodes.config.schema.section import DtypeName, JsonSetting, Location, Section
+from manymodes.config.schema.section import DtypeName, Location, Section, TemplateVariables
 from manymodes.config.schema.training import (
     CollectConfig,
     GrpoConfig,
@@ -60,9 +60,9 @@ class Recipe(Section):
     system_prompt: str | None = None
     """A system message for every prompt."""
     thinking: bool | Literal["auto", "template"] = "auto"
-    """The chat template's `enable_thinking`. `template` leaves it to the template. So does `auto`, unless
-    `max_new_tokens` is under 4,096, when it switches thinking off."""
-    chat_template_kwargs: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], JsonSetting] = {}
+    """The chat template's `enable_thinking`, or else its `reasoning_effort`. `template` leaves it to the
+    template. So does `auto`, unless `max_new_tokens` is under 4,096, when it switches thinking off."""
+    chat_template_kwargs: TemplateVariables = {}
     """Further variables for the chat template, such as `reasoning_effort`."""
     prompt_by_kind: bool = False
     """Ask for `<number>` where the gold answer is one. That gives the answer's form away, so it is meant for
@@ -148,11 +148,8 @@ class Recipe(Section):
 
     @property
     def own_model(self) -> ModelConfig:
-        model = ModelConfig(model=self.model, **dict(self.endpoint or ()))
-        if self.endpoint and (isinstance(self.thinking, bool) or self.chat_template_kwargs):
-            request = {"chat_template_kwargs": self.template_defaults} | model.request
-            return model.model_copy(update={"request": request})
-        return model
+        endpoint = dict(self.endpoint or ())
+        return ModelConfig(model=self.model, chat_template_kwargs=self.template_defaults, **endpoint)
 
     @property
     def template_defaults(self) -> dict[str, Any]:

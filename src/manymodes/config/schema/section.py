@@ -5,11 +5,12 @@ import re
 from os.path import expanduser
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue, ValidationInfo, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationInfo, field_validator
 
 DtypeName = Literal["auto", "bfloat16", "float32"]
 Location = Annotated[str, AfterValidator(expanduser)]
 JsonSetting = Annotated[JsonValue, AfterValidator(lambda value: _with_numbers(value))]
+TemplateVariables = dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], JsonSetting]
 SWITCHES = (bool, bool | None, bool | Literal["auto", "template"])
 
 

@@ -15,7 +15,7 @@ def english_only(run: ReportedRun) -> Iterator[str]:
         if profile.get("not_english")
     ]
     if counts:
-        yield f"Some answers got no shares, because the classifier reads only English: {', '.join(counts)}."
+        yield f"Some text got no shares, because the classifier reads only English: {', '.join(counts)}."
 
 
 def label_tables(profiles: dict[str, Any]) -> Iterator[Table]:
@@ -28,7 +28,7 @@ def label_tables(profiles: dict[str, Any]) -> Iterator[Table]:
     if rows:
         meaning = (
             "Text labelled is the share of the answers' characters that lie in sentences with a style. "
-            "Answers in other languages get no shares, because the classifier reads only English."
+            "Sentences in other languages get no style, because the classifier reads only English."
         )
         header = ["Model", "Text labelled", "Answers not in English"]
         yield Table("How much was labelled", [header, *rows], meaning)
