@@ -5,6 +5,7 @@ from datetime import date
 import pytest
 from runs import make_recipe, plan, read_rows, run
 from tiny import family_tokenizer, make_family
+from tokenizers.pre_tokenizers import ByteLevel
 
 from manymodes.config.schema import StylesConfig, TeacherConfig
 from manymodes.errors import InputError
@@ -162,6 +163,8 @@ def test_the_switch_sets_the_effort_where_a_template_has_no_other(name, defaults
 )
 def test_a_target_is_tokenised_as_the_templates_own_text(name, text, merged):
     chat = ChatFormat(family_tokenizer(name, merges=[("Ġ", "T"), (".", "Ċ")]))
+    # As in Qwen's tokenizer, a line break merges with the punctuation before it.
+    chat.tokenizer.backend_tokenizer.pre_tokenizer = ByteLevel(add_prefix_space=False, use_regex=False)
     whole = chat.tokenizer.apply_chat_template([*QUESTION, {"role": "assistant", "content": text}])[
         "input_ids"
     ]

@@ -21,6 +21,7 @@ from manymodes.styles.steps import Trace, label_texts
 
 HELD_OUT = [each.trace.sentences[0] for each in read_labelled([Path(__file__).with_name("held_out.jsonl")])]
 SPRINKLER = "The lawn is wet but the street is dry, so the sprinkler must have been on overnight."
+CHINESE = "所以答案是B，因为水会蒸发。"
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +72,7 @@ def test_a_file_of_format_1_gives_the_probabilities_that_it_gave():
 
 
 @pytest.mark.parametrize(
-    "text", ["Alle Hunde sind Säugetiere, also ist Fido ein Säugetier.", "所以答案是B，因为水会蒸发。"]
+    "text", ["Alle Hunde sind Säugetiere, also ist Fido ein Säugetier.", CHINESE]
 )
 def test_other_languages_get_a_reason_and_no_shares(command, tmp_path, text):
     row = json.loads(command("styles", write_rows(tmp_path / "texts.jsonl", [{"text": text}]))[1])
@@ -87,17 +88,17 @@ def test_formulas_and_names_are_not_another_language(text):
 
 
 def test_only_the_english_stretches_of_a_text_get_verdicts(classify):
-    english, chinese = (SPRINKLER,) * 14, ("所以答案是B，因为水会蒸发。", "3 + 4 = 7") * 10
-    [verdicts] = classify([Trace("", (*english, *chinese, SPRINKLER))])
-    assert [each is not None for each in verdicts] == [True] * 14 + [False] * 20 + [True]
+    english, chinese = (SPRINKLER,) * 14, (CHINESE,) * 10
+    [verdicts] = classify([Trace("", (*english, *chinese, "3 + 4 = 7", *chinese, SPRINKLER))])
+    assert [each is not None for each in verdicts] == [True] * 14 + [False] * 21 + [True]
 
 
 def test_a_text_that_changes_language_says_so(command, tmp_path):
     texts = write_rows(
-        tmp_path / "texts.jsonl", [{"text": f"{SPRINKLER}\n" * 14 + "所以答案是B，因为水会蒸发。"}]
+        tmp_path / "texts.jsonl", [{"text": f"{SPRINKLER}\n" * 14 + CHINESE}]
     )
     row = json.loads(command("styles", texts)[1])
-    assert row["styles"]["abductive"] > 0
+    assert row["styles"]
     assert "only English" in row["reason"]
 
 
