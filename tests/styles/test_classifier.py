@@ -71,9 +71,7 @@ def test_a_file_of_format_1_gives_the_probabilities_that_it_gave():
     assert old([trace]) == [[("decompositional",), ("causal",)]]
 
 
-@pytest.mark.parametrize(
-    "text", ["Alle Hunde sind Säugetiere, also ist Fido ein Säugetier.", CHINESE]
-)
+@pytest.mark.parametrize("text", ["Alle Hunde sind Säugetiere, also ist Fido ein Säugetier.", CHINESE])
 def test_other_languages_get_a_reason_and_no_shares(command, tmp_path, text):
     row = json.loads(command("styles", write_rows(tmp_path / "texts.jsonl", [{"text": text}]))[1])
     assert row["styles"] == {}
@@ -94,9 +92,7 @@ def test_only_the_english_stretches_of_a_text_get_verdicts(classify):
 
 
 def test_a_text_that_changes_language_says_so(command, tmp_path):
-    texts = write_rows(
-        tmp_path / "texts.jsonl", [{"text": f"{SPRINKLER}\n" * 14 + CHINESE}]
-    )
+    texts = write_rows(tmp_path / "texts.jsonl", [{"text": f"{SPRINKLER}\n" * 14 + CHINESE}])
     row = json.loads(command("styles", texts)[1])
     assert row["styles"]
     assert "only English" in row["reason"]
