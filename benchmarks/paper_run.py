@@ -18,6 +18,7 @@ from manymodes.runtime.machine import GB
 PROBLEMS = {"collected": 1500, "examples": 1500, "validation": 150, "tested": 3 * 1172}
 MEMORY_CARDS = {"a100-80": False, "a6000-48": False, "l40s-48": False, "a100-40": False, "rtx4090-24": True}
 """And whether each needs QLoRA."""
+UNTRACED = ("runtime", "vLLM", "sampler cache")
 
 
 def minutes(plan: Plan, card: Card, steps: int, with_trl: bool) -> Figures:
@@ -45,11 +46,11 @@ def minutes(plan: Plan, card: Card, steps: int, with_trl: bool) -> Figures:
 
 
 def memory(plan: Plan) -> Figures:
-    """The trace covers the trainer's tensors. vLLM and CUDA's own memory keep their estimates."""
+    """The trace covers the trainer's tensors. The sampler's and CUDA's own memory keep their estimates."""
     recipe, footprint = plan.context.recipe, plan.footprint
     parts = footprint.parts(recipe)
     return {
-        "traced_gb": (fullest_pass(plan).peak + parts["runtime"] + parts.get("vLLM", 0)) / GB,
+        "traced_gb": (fullest_pass(plan).peak + sum(parts.get(name, 0) for name in UNTRACED)) / GB,
         "estimated_gb": sum(parts.values()) / GB,
         "limit_gb": footprint.limit / GB,
         "sampler": recipe.sampler.backend,

@@ -37,4 +37,5 @@ grpo:
   num_generations: 8  # ours
   beta: 0.0  # ours
   steps_per_generation: 8  # ours; 128 rollouts in flight keep the GPU busy
+  save_steps: 100  # ours; rollouts land for each checkpoint
 # '''

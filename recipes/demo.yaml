@@ -11,12 +11,12 @@ max_new_tokens: 48
 data:
   train: [generated, generated_sums]  # The sizes below are for each.
   max_train: 200
-  validation_size: 24
-  max_test: 100
+  validation_size: 16
+  max_test: 80
 
 collect:
   trajectories: solutions
-  max_problems: 192
+  max_problems: 256
 
 sft:
   learning_rate: 5.0e-4
@@ -24,7 +24,8 @@ sft:
   batch_size: 4
 
 grpo:
-  steps: 16
+  learning_rate: 1.5e-4
+  steps: 24
   prompts_per_step: 4
-  eval_steps: 16
+  eval_steps: 24
 # '''

@@ -10,11 +10,13 @@ data:
   validation_size: 128
   max_test: 500
 
+collect:
+  max_problems: 192
+
 sft:
   batch_size: 8
 
 grpo:
-  learning_rate: 1.5e-4
   steps: 100
   prompts_per_step: 8
   steps_per_generation: 1  # One step already has 64 rollouts.

@@ -8,6 +8,7 @@ grpo:
   rest_tied_problems: true  # Each step is refilled to 4 groups that give a gradient.
   prompts_per_step: 4
   num_generations: 4
+  steps_per_generation: 4
   steps: 300  # A step samples about three times the rollouts of cr_grpo's, and more as groups tie.
   eval_steps: 25
   save_steps: 25

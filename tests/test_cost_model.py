@@ -4,6 +4,7 @@ from itertools import batched
 
 import pytest
 import torch
+from paper_run import UNTRACED
 from traced_costs import TracedCosts, fullest_pass, paper_plan, trace_trl
 from tracing import Trace
 
@@ -30,7 +31,7 @@ def test_the_memory_estimate_is_a_little_above_the_trace(tmp_path, card, qlora, 
         tmp_path, card_named(card), f"load_in_4bit={qlora}", f"memory.gradient_checkpointing={checkpointing}"
     )
     parts = plan.footprint.parts(plan.context.recipe)
-    estimate = sum(size for name, size in parts.items() if name not in ("runtime", "vLLM"))
+    estimate = sum(size for name, size in parts.items() if name not in UNTRACED)
     assert 1 <= estimate / fullest_pass(plan).peak <= 1.25
 
 
