@@ -65,6 +65,7 @@ def habits_recipe(task: str, folder: Path, seed: int) -> Recipe:
         model=str(folder / "model"),
         output=str(folder / "run"),
         stages=["grpo"],
+        dtype="float32",
         prompt="{question}",
         max_new_tokens=16,
         data=data | {"train": str(folder / "problems.jsonl")},
