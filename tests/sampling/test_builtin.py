@@ -145,3 +145,9 @@ def test_frozen_bf16_weights_survive_a_thousand_updates(tmp_path):
 def test_a_rollout_in_flight_goes_on_under_a_new_adapter(tmp_path, family):
     source = make_model(tmp_path, family)
     check_update_in_flight(BuiltinSampler(source, SamplerConfig()), source, 1e-4)
+
+
+def test_weights_that_the_sampler_loaded_can_be_trained_through(tmp_path):
+    source = make_model(tmp_path)
+    BuiltinSampler(source, SamplerConfig()).sample(requests_for(source), Decoding(1, 1.0))
+    assert not any(weight.is_inference() for weight in source.instance().parameters())

@@ -78,11 +78,15 @@ class BuiltinFlight:
         self._waiting += sorted((group for group in groups if group[1]), key=lambda group: -len(group[0]))
         return [[each.completion for each in row] for _, row in groups]
 
-    @torch.inference_mode()
     def tick(self) -> int:
-        if not (self._rows or self._waiting):
-            return 0
-        decoder = self._current_decoder()
+        # The decoder may load the weights, which training could not use if they came from inference mode.
+        return self._decode(self._current_decoder()) if self._rows or self._waiting else 0
+
+    def close(self) -> None:
+        self._rows, self._waiting, self._decoder = [], deque(), None
+
+    @torch.inference_mode()
+    def _decode(self, decoder: Decoder) -> int:
         logits = [decoder.step([row[0].token_ids[-1] for row in self._rows])] if self._rows else []
         free = self._room - sum(map(len, self._rows))
         # Prefill is efficient in bulk, so newcomers wait until a quarter of the room is free.
@@ -99,9 +103,6 @@ class BuiltinFlight:
         if not (self._rows or self._waiting):
             self.close()  # A training pass can use the cache's memory.
         return self._room - free - sum(map(len, self._rows))
-
-    def close(self) -> None:
-        self._rows, self._waiting, self._decoder = [], deque(), None
 
     def _current_decoder(self) -> Decoder:
         sampler = self._sampler
