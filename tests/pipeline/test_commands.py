@@ -165,3 +165,13 @@ def test_a_run_folder_stands_for_its_recipe_wherever_it_now_lies(finished, copy,
 def test_a_mistake_in_a_call_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_init_never_takes_a_note_after_the_answer_for_the_question(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    rows = [f"Twice {n} is:,{2 * n},What is {n} doubled? Is it not {2 * n}?" for n in range(9)]
+    (tmp_path / "quiz.csv").write_text("\n".join(["Item wording,Marked right,Tutor note", *rows]))
+    message, _ = command("init", "quiz.csv")
+    assert "--column 'solution=Tutor note'" in message
+    assert not command("init", "quiz.csv", "--column", "solution=Tutor note")[0]
+    assert 'question: "Item wording"' in (tmp_path / "recipe.yaml").read_text()

@@ -1,6 +1,8 @@
 """The roles that `init` proposes for columns whose names do not give them one."""
 
 import re
+from collections.abc import Sequence
+from itertools import dropwhile
 from typing import Any
 
 from manymodes.config.loading import validated
@@ -8,13 +10,15 @@ from manymodes.config.schema import DataConfig, Role
 from manymodes.config.settings import flatten
 from manymodes.data.loading import load_source
 from manymodes.data.roles import RoleError, Roles, roles_in
-from manymodes.data.rows import is_prose
+from manymodes.data.rows import Row, is_prose
 from manymodes.data.source import Source
 from manymodes.data.unused import LIKE_SOLUTION
 from manymodes.errors import InputError
 from manymodes.records import Problem
 
-_LIKE_ANSWER = re.compile(r"answer|key|decision|target|truth|result|correct|verdict|label", re.IGNORECASE)
+_LIKE_ANSWER = re.compile(
+    r"answer|key|decision|target|truth|result|correct|right|verdict|label", re.IGNORECASE
+)
 
 
 def propose_columns(name: str, settings: dict[str, Any]) -> tuple[list[Problem], Roles]:
@@ -53,7 +57,12 @@ def _guess(doubt: RoleError, roles: Roles) -> dict[Role, tuple[str, ...]]:
         return {"options": doubt.columns}
     taken = {name for names in roles.values() for name in names}
     free = {name: value for name, value in flatten(doubt.row.untaken).items() if name not in taken}
-    found = _likely_questions(free) if doubt.role == "question" else _likely_answers(free)
+    found = _likely_answers(free)
+    if doubt.role == "question":
+        # What follows the answer may well explain it, and so is the last choice.
+        late = _columns_after(roles["answer"] or found, doubt.row)
+        early = {name: value for name, value in free.items() if name not in late and " " in str(value)}
+        found = _likely_questions(early) or (late and list(early)) or _likely_questions(free)
     if found:
         return {doubt.role: (found[0],)}
     solutions = list(filter(LIKE_SOLUTION.search, free))
@@ -76,7 +85,9 @@ def _likely_answers(cells: dict[str, Any]) -> list[str]:
 def _may_give_away(doubt: RoleError, roles: Roles) -> bool:
     """Prose that follows the answer, or repeats the question, is left to the user."""
     [column], row = doubt.columns, doubt.row
-    names = list(flatten(row.cells))
     holds_question = any(str(row.peek(name)) in str(row.peek(column)) for name in roles["question"])
-    follows_answer = set(roles["answer"]) & set(names[: names.index(column)])
-    return holds_question or bool(follows_answer)
+    return holds_question or column in _columns_after(roles["answer"], row)
+
+
+def _columns_after(names: Sequence[str], row: Row) -> list[str]:
+    return list(dropwhile(lambda name: name not in names, flatten(row.cells)))[1:]

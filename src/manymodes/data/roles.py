@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import count, product, takewhile
+from shlex import quote
 from string import ascii_lowercase
 
 from manymodes.config.schema import DataConfig, Role
@@ -45,7 +46,7 @@ class RoleError(ValueError):
 
 def setting(role: Role, *columns: str) -> str:
     value = f"{role}={','.join(columns) or 'NAME'}"
-    return f"data.columns.{value} (--column {value})"
+    return f"{quote(f'data.columns.{value}')} (--column {quote(value)})"
 
 
 def roles_in(row: Row, named: Roles) -> Roles:

@@ -204,7 +204,8 @@ def _ask(entry: Entry, role: Role, *columns: str) -> None:
     unused = setting("unused", *entry.roles.get("unused", ()), *others)
     advice = {
         "options": f"If it holds options, set {named}; if the model should not see it, set {unused}",
-        "context": f"If it is part of the question, set {named}; if not, set {unused}",
+        "context": f"If it is part of the question, set {named}; if not, set {unused}. "
+        f"If it explains the answer, set {setting('solution', *others)}",
         "solution": f"If it explains the answer, set {named}; to pass it over, set {unused}",
         "unused": f"If it is no part of the question, set {unused}; otherwise give it a role",
     }
