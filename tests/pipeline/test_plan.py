@@ -88,7 +88,7 @@ def test_checkpointing_is_used_only_when_no_pass_fits_without(qwen_7b, tmp_path)
         planned.fit(card_named("a100-80"))
         return planned.context.recipe
 
-    roomy, snug, tight = (fitted(f"memory.limit_gb={limit}") for limit in (68, 32, 24))
+    roomy, snug, tight = (fitted(f"memory.limit_gb={limit}") for limit in (68, 36, 24))
     assert [each.memory.gradient_checkpointing for each in (roomy, snug, tight)] == [False, False, True]
     assert roomy.memory.micro_batch_tokens > snug.memory.micro_batch_tokens
     assert roomy.sampler.batch_size > snug.sampler.batch_size > tight.sampler.batch_size

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from shutil import rmtree
 
 import pytest
 import torch
@@ -25,18 +26,20 @@ def launch():
 
 
 def test_accelerate_launches_a_recipe_on_two_processes_that_train_like_one(
-    launch, recipe, finished, tmp_path
+    launch, recipe, copy, tmp_path_factory
 ):
-    table = subprocess.check_output([*launch, recipe, f"output={tmp_path}"], text=True, timeout=240)
+    # With room for all in flight, groups land in the same order however they are shared out.
+    two, roomy = tmp_path_factory.mktemp("two"), "sampler.batch_size=32"
+    table = subprocess.check_output([*launch, recipe, f"output={two}", roomy], text=True, timeout=240)
     assert table.count("| sft+grpo |") == 1
+    rmtree(copy / "grpo")
+    run(recipe, copy, roomy)
     for stage in ("sft", "grpo"):
-        ours, single = (
-            read_rows(folder / stage / "metrics.jsonl")[1:4] for folder in (tmp_path, finished[0])
-        )
+        ours, single = (read_rows(folder / stage / "metrics.jsonl")[1:4] for folder in (two, copy))
         assert [row["grad_norm"] for row in ours] == pytest.approx(
             [row["grad_norm"] for row in single], rel=0.01
         )
-    ours, single = (load_file(folder / "merged/model.safetensors") for folder in (tmp_path, finished[0]))
+    ours, single = (load_file(folder / "merged/model.safetensors") for folder in (two, copy))
     torch.testing.assert_close(ours, single, atol=2e-3, rtol=0)
 
 

@@ -1,4 +1,4 @@
-import csv
+import json
 import re
 import shlex
 from pathlib import Path
@@ -22,7 +22,7 @@ def test_the_commands_lead_from_a_sheet_to_a_model_that_answers(tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     make_model(tmp_path / "tiny")
     book = openpyxl.Workbook()
-    for row in [("Exercise", "Result"), *((f"{n} + {2 * n} =", 3 * n) for n in range(60))]:
+    for row in [("Exercise", "Result"), *((f"Work out this sum: {n} + {2 * n} =", 3 * n) for n in range(60))]:
         book.active.append(row)
     book.save("sums.xlsx")
     Path("new.csv").write_text("Exercise\n14 + 38 =\n91 - 27 =\n")
@@ -38,6 +38,7 @@ def test_the_commands_lead_from_a_sheet_to_a_model_that_answers(tmp_path, monkey
 
     assert list(printed) == ["init", "probe", "run", "predict"]
     assert "sft+grpo" in printed["run"]
-    first, _ = csv.DictReader(printed["predict"].splitlines(keepends=True))
+    assert printed["predict"].startswith("id,answer,finished,text")
+    first = json.loads(command("predict", "runs/recipe", "new.csv")[1].partition("\n")[0])
     [served] = pipeline("text-generation", "runs/recipe/merged")([{"role": "user", "content": "14 + 38 ="}])
     assert served["generated_text"][-1]["content"].strip() == first["text"].strip()

@@ -61,8 +61,9 @@ def _guess(doubt: RoleError, roles: Roles) -> dict[Role, tuple[str, ...]]:
     if doubt.role == "question":
         # What follows the answer may well explain it, and so is the last choice.
         late = _columns_after(roles["answer"] or found, doubt.row)
-        early = {name: value for name, value in free.items() if name not in late and " " in str(value)}
-        found = _likely_questions(early) or (late and list(early)) or _likely_questions(free)
+        early = {name: value for name, value in free.items() if name not in late}
+        phrases = [name for name, value in early.items() if late and " " in str(value)]
+        found = _likely_questions(early) or phrases or _likely_questions(free)
     if found:
         return {doubt.role: (found[0],)}
     solutions = list(filter(LIKE_SOLUTION.search, free))
