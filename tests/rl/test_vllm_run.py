@@ -35,6 +35,7 @@ def test_rollouts_follow_the_adapter_and_the_reward_rises(tmp_path, monkeypatch)
         "stages=grpo,eval,export",
         "grpo.learning_rate=2e-3",
         "grpo.prompts_per_step=10",
+        "grpo.steps=32",
     ]
     summary = run(recipe, tmp_path / "run", *TOY_GRPO, *settings)
 
@@ -48,7 +49,7 @@ def test_rollouts_follow_the_adapter_and_the_reward_rises(tmp_path, monkeypatch)
 
 def test_a_run_learns_from_rollouts_that_span_updates(tmp_path):
     settings = ["sampler.backend=vllm", "sampler.kv_cache_gb=0.25", "grpo.steps_per_generation=3"]
-    settings += ["grpo.learning_rate=2e-3", "grpo.prompts_per_step=6", "grpo.num_generations=2"]
+    settings += ["grpo.learning_rate=3e-3", "grpo.prompts_per_step=8", "grpo.num_generations=2"]
     recipe = make_recipe(tmp_path, hidden_size=256, eos_token_id=list(range(200, 230)))
     run(
         recipe,
@@ -56,8 +57,8 @@ def test_a_run_learns_from_rollouts_that_span_updates(tmp_path):
         *TOY_GRPO,
         *settings,
         "max_new_tokens=40",
-        "grpo.steps=30",
-        "grpo.save_steps=30",
+        "grpo.steps=60",
+        "grpo.save_steps=60",
     )
     steps = read_rows(tmp_path / "run/grpo/metrics.jsonl")[1:]
     assert 2 < max(step["staleness"] for step in steps) <= 4
