@@ -46,10 +46,8 @@ class Solver:
 
     def request(self, task: Task, count: int, purpose: str) -> Request:
         """Each `purpose` has its own randomness."""
-        prompt, reason = (
-            prompt_for(self.chat, task.messages),
-            f"{purpose} {task.label}" if task.label else purpose,
-        )
+        prompt = prompt_for(self.chat, task.messages)
+        reason = f"{purpose} {task.label}" if task.label else purpose
         seeds = derive_seeds(count, self.seed, reason, task.problem.id)
         return Request(replace(prompt, token_ids=prompt.token_ids + task.opening), seeds)
 

@@ -77,11 +77,8 @@ def run_trial(plan: Plan, count: int) -> Trial:
     tokens = sum(each.length for group in groups for each in group.completions)
     # A sampler with a cache of prompts does not read them a second time.
     writing = sampling - reading if sampling > reading else sampling
-    prompt, token, lengths = (
-        reading / len(tasks),
-        writing / max(tokens, 1),
-        [c.length for c in lone.completions],
-    )
+    prompt, token = reading / len(tasks), writing / max(tokens, 1)
+    lengths = [each.length for each in lone.completions]
     step = max(0, alone - prompt - sum(lengths) * token) / max(lengths)
     return Trial(groups, is_kept, prompt, token, step, training)
 

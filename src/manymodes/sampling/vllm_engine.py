@@ -187,9 +187,8 @@ def _loaded_from_memory(adapter: Adapter) -> Iterator[None]:
         options["expected_lora_modules"] = adaptable
         tensors, build = adapter.peft_weights(), LoRAModel.from_lora_tensors
         options["device"] = str(next(iter(tensors.values())).device)
-        return build(
-            tensors=tensors, **{k: v for k, v in options.items() if k in signature(build).parameters}
-        )
+        accepted = options.keys() & signature(build).parameters
+        return build(tensors=tensors, **{name: options[name] for name in accepted})
 
     with patch.object(LoRAModel, "from_local_checkpoint", load):
         yield
